@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: run test lint snapshots
+
+run: .venv/installed
+	@$(BIN)/codewave $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses auto --dist worksteal -q $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict codewave
+	$(BIN)/lint-imports
+
+snapshots: .venv/installed-dev
+	$(BIN)/pytest -q tests/tui --snapshot-update
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP_INSTALL) --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP_INSTALL) --editable '.[dev]'
+	@touch $@ .venv/installed

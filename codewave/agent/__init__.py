@@ -1,0 +1,1 @@
+"""An agent: one inbox, one worker, one session log."""

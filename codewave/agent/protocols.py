@@ -1,0 +1,43 @@
+"""What an agent needs of the things that are handed to it."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from codewave.llm.request import ToolSpec
+from codewave.records import Image
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    text: str
+    status: Literal["ok", "error", "background"] = "ok"
+    diff: str | None = None
+    images: tuple[Image, ...] = ()
+    heard: tuple[tuple[str, str], ...] = ()
+
+
+class Call(Protocol):
+    """A running tool's view of its turn."""
+
+    def progress(self, text: str) -> None:
+        """Shows the call's latest lines."""
+
+    def if_interrupted(self, describe: Callable[[], str]) -> None:
+        """Sets what the result will say of the call's effects, should the turn be cancelled."""
+
+    def releasable(self, release: Callable[[], bool]) -> AbstractContextManager[None]:
+        """Offers Ctrl-B meanwhile. `release` ends the wait, or says that it was already over."""
+
+
+class Tool(Protocol):
+    @property
+    def spec(self) -> ToolSpec: ...
+
+    @property
+    def side_by_side(self) -> bool:
+        """Whether neighbouring calls of such tools in one reply may run at once."""
+
+    async def run(self, arguments: dict[str, Any], call: Call) -> ToolOutput:
+        """Raises a `CodeWaveError` for a failure that the model should read."""

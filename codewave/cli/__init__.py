@@ -1,0 +1,1 @@
+"""Arguments and subcommands. Each loads only the front end that was asked for."""

@@ -1,0 +1,182 @@
+"""Settings: the user's file, then the project's, then variables, then flags. The later wins."""
+
+import difflib
+import hashlib
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args
+
+import platformdirs
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
+
+from codewave.errors import UsageError
+
+PermissionMode = Literal["default", "accept-edits", "plan", "bypass"]
+OutputFormat = Literal["text", "json", "stream-json"]
+
+MAX_DEFINITION_BYTES = 1_000_000
+
+_VARIABLES = {"CODEWAVE_MODEL": "model", "CODEWAVE_BASE_URL": "base_url", "CODEWAVE_API_KEY": "api_key"}
+# A rule from one source must not drop those of another, least of all a deny.
+_ACCUMULATING = ("allow", "deny", "add_dir")
+# With these, a cloned folder could widen permissions or send the key and the code elsewhere.
+_NEEDS_TRUST = ("model", "base_url", "api_key", "permission_mode", "allow", "add_dir", "trust")
+
+
+class Strict(BaseModel):
+    """A table that a person writes, in which an unknown key is a mistake."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class TaskSettings(Strict):
+    timeout: float = Field(120, gt=0)
+    log_limit_mb: float = Field(100, ge=0.01)
+    on_exit: Literal["ask", "stop", "keep"] = "ask"
+    prune_after_days: float = Field(14, ge=0)
+    prune_above_mb: float = Field(2000, ge=0)
+
+
+class Settings(Strict):
+    model: str | None = None
+    base_url: str | None = None
+    api_key: SecretStr | None = None
+    max_output_tokens: int | None = Field(None, gt=0)
+
+    permission_mode: PermissionMode = "default"
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    add_dir: tuple[Path, ...] = ()
+    trust: bool = False
+
+    resume: str | None = None
+    continue_last: bool = Field(False, alias="continue")
+    output_format: OutputFormat = "text"
+    max_time: float | None = Field(None, gt=0)
+    max_turns: int | None = Field(None, gt=0)
+    max_cost: float | None = Field(None, gt=0)
+
+    cancel_timeout: float = Field(10, gt=0)
+    max_subagents: int = Field(8, gt=0)
+    tasks: TaskSettings = Field(default_factory=TaskSettings)
+
+    theme: str = "dark"
+    escape_hold_ms: float | None = Field(None, ge=0, le=1000)
+    attention: Literal["notification", "bell", "off"] = "notification"
+
+
+@dataclass(frozen=True)
+class Folders:
+    project: Path
+    settings: Path
+    state: Path
+
+    @classmethod
+    def of(cls, project: str | os.PathLike[str]) -> "Folders":
+        root = Path(project).expanduser().resolve()
+        if not root.is_dir():
+            raise UsageError(f"{project} is not a folder.", "Name the project's folder, or run inside it.")
+        if home := os.environ.get("CODEWAVE_HOME"):
+            return cls(root, Path(home).expanduser().resolve(), Path(home).expanduser().resolve())
+        return cls(root, platformdirs.user_config_path("codewave"), platformdirs.user_state_path("codewave"))
+
+    @property
+    def project_settings(self) -> Path:
+        return self.project / ".codewave"
+
+    @property
+    def sessions(self) -> Path:
+        """Holds one folder for each of this project's sessions."""
+        name = re.sub(r"[^A-Za-z0-9_-]+", "-", self.project.name)[:32]
+        digest = hashlib.sha256(os.fsencode(self.project)).hexdigest()[:10]
+        return self.state / "projects" / f"{name}-{digest}"
+
+
+def load_settings(folders: Folders, flags: Mapping[str, Any]) -> tuple[Settings, list[str]]:
+    """The merged settings, and warnings about what was left out of them."""
+    user_file, project_file = folders.settings / "config.toml", folders.project_settings / "config.toml"
+    user = _read_layer(user_file)
+    project = {} if project_file == user_file else _read_layer(project_file)
+    variables = {key: os.environ[name] for name, key in _VARIABLES.items() if os.environ.get(name)}
+    given = {key: value for key, value in flags.items() if value is not None}
+    trusted = validate(Settings, _merge(user, given), "The given options").trust
+
+    warnings = []
+    if not trusted and (ignored := [key for key in _NEEDS_TRUST if key in project]):
+        project = {key: value for key, value in project.items() if key not in ignored}
+        warnings.append(
+            f"Ignored {', '.join(ignored)} in {project_file}, because this folder is not trusted. "
+            "Start with --trust to use them."
+        )
+    merged = _merge(_merge(_merge(user, project), variables), given)
+    return validate(Settings, merged, "The settings"), warnings
+
+
+def read_definition(path: Path) -> str:
+    """The text of a small file that a person wrote: settings, a theme, a workflow or an agent type."""
+    try:
+        if not path.is_file() or path.stat().st_size > MAX_DEFINITION_BYTES:
+            raise UsageError(f"{path} is not a regular file of at most 1 MB.", "Replace or remove it.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text.", "Save it with the UTF-8 encoding.") from None
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check its permissions.") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_definition(path))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.", "Correct that line.") from None
+    except RecursionError:
+        raise UsageError(f"{path} nests its values too deeply.", "Flatten them.") from None
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def validate(model: type[Model], data: object, source: str | Path) -> Model:
+    """Checks what a person wrote. The error names the source, the key and the nearest real key."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        fault = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    key = ".".join(map(str, fault["loc"]))
+    if fault["type"] != "extra_forbidden":
+        problem = fault["msg"].removeprefix("Value error, ").rstrip(".")
+        raise UsageError(f"{source}: {key or 'the content'} is wrong: {problem}.", "Correct it.")
+    nearest = difflib.get_close_matches(str(fault["loc"][-1]), _keys_at(model, fault["loc"][:-1]), 1, 0)
+    raise UsageError(
+        f"{source}: unknown key {key}.", f"Did you mean {nearest[0]}?" if nearest else "Remove it."
+    )
+
+
+def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
+    for part in location:
+        if field := model.model_fields.get(str(part)):
+            kinds = (field.annotation, *get_args(field.annotation))
+            model = next((k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel)), model)
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def _read_layer(path: Path) -> dict[str, Any]:
+    layer = read_toml(path) if os.path.lexists(path) else {}
+    validate(Settings, layer, path)
+    return layer
+
+
+def _merge(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(earlier)
+    for key, value in later.items():
+        if isinstance(value, Mapping) and isinstance(merged.get(key), Mapping):
+            merged[key] = _merge(merged[key], value)
+        elif key in _ACCUMULATING and isinstance(value, list | tuple):
+            merged[key] = [*merged.get(key, ()), *value]
+        else:
+            merged[key] = value
+    return merged

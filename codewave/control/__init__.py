@@ -1,0 +1,1 @@
+"""The socket through which other terminals and programs steer a running app."""

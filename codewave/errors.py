@@ -1,0 +1,52 @@
+"""Failures that a person or a model is meant to read."""
+
+
+class CodeWaveError(Exception):
+    """Names a cause and, where there is one, the remedy."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{cause} {remedy}".strip())
+        self.cause = cause
+        self.remedy = remedy
+
+
+class UsageError(CodeWaveError):
+    """A flag, a setting or a file that a person wrote is wrong."""
+
+
+class SessionError(CodeWaveError):
+    """A session cannot be opened."""
+
+
+class ModelError(CodeWaveError):
+    """The model gave no usable reply."""
+
+
+class LimitReached(CodeWaveError):
+    """A limit on turns or cost forbids another model request."""
+
+
+class ToolError(CodeWaveError):
+    """A tool call failed. The text becomes the call's error result."""
+
+
+class TaskError(CodeWaveError):
+    """A task does not exist, or cannot do what was asked of it."""
+
+
+class AgentTerminating(CodeWaveError):
+    """The agent is still stopping a cancelled turn."""
+
+    def __init__(self) -> None:
+        super().__init__("The agent is stopping a cancelled turn.", "Await when_idle(), then send again.")
+
+
+class AgentDisposed(CodeWaveError):
+    """The agent's owner has ended it."""
+
+    def __init__(self) -> None:
+        super().__init__("The agent has been disposed.", "Create another with workspace.create_agent().")
+
+
+class Denied(ToolError):
+    """A rule, the mode or the person refused a call."""

@@ -1,0 +1,1 @@
+"""Subagents and workflows, run as tasks."""

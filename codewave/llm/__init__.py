@@ -1,0 +1,1 @@
+"""Model servers: one module for each wire."""

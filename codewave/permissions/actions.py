@@ -1,0 +1,47 @@
+"""What a call wants to do, as far as permissions care."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class ReadPath:
+    tool: str
+    path: Path
+
+
+@dataclass(frozen=True)
+class EditPath:
+    tool: str
+    path: Path
+    diff: str
+
+
+@dataclass(frozen=True)
+class RunCommand:
+    """`folder` is where the command starts. Text typed to a running task counts as a command."""
+
+    tool: str
+    command: str
+    folder: Path
+
+
+@dataclass(frozen=True)
+class UseTool:
+    """A call that changes nothing itself, so that only a deny rule with the bare name stops it."""
+
+    tool: str
+
+
+Action = ReadPath | EditPath | RunCommand | UseTool
+
+
+class Permit(Protocol):
+    """What tools ask before they act."""
+
+    async def check(self, action: Action) -> None:
+        """Returns once the action is allowed, asking if need be. Raises `Denied` otherwise."""
+
+    def hides(self, path: Path) -> bool:
+        """Whether a deny rule keeps this file out of search results. Safe to call from a thread."""

@@ -1,0 +1,1 @@
+"""What a project folder and the settings folder define."""

@@ -1,0 +1,208 @@
+"""The facts that are stored and shown: tasks, and the records of a conversation."""
+
+import time
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+TaskType = Literal["shell", "subagent", "workflow"]
+TaskStatus = Literal["running", "completed", "failed", "killed"]
+StepStatus = Literal["pending", "running", "completed", "failed", "killed", "skipped"]
+Stopper = Literal["user", "model", "app"]
+
+ENDED = "ended"
+MATCHED = "matched"
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.1f}s"
+    minutes, whole = divmod(int(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}h {minutes:02}m" if hours else f"{minutes}m {whole:02}s" if minutes else f"{whole}s"
+
+
+class Stored(BaseModel):
+    """Immutable, with camelCase names in JSON. Times are milliseconds since the epoch."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        defer_build=True,
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+    )
+
+
+class WorkflowStep(Stored):
+    id: str
+    status: StepStatus = "pending"
+    needs: tuple[str, ...] = ()
+    run: str | None = None
+    prompt: str | None = None
+    start_time: int | None = None
+    end_time: int | None = None
+    exit_code: int | None = None
+    output_path: str | None = None
+
+
+class BackgroundTask(Stored):
+    """A command, a subagent or a workflow at one moment."""
+
+    id: str
+    type: TaskType
+    status: TaskStatus = "running"
+    description: str = ""
+    command: str | None = None
+    start_time: int
+    end_time: int | None = None
+    exit_code: int | None = None
+    output_path: str
+    ports: tuple[int, ...] = ()
+    waiting_for: Literal["slot", "approval", "input"] | None = None
+    session_id: str = ""
+    reason: str | None = Field(None, description="Why it failed or was stopped, beyond its exit code.")
+    stopped_by: Stopper | None = None
+    service: bool = False
+    keep: bool = False
+    interactive: bool = False
+    leftover: bool = Field(False, description="It holds the processes that a finished command left running.")
+    cpu_percent: float | None = None
+    memory_bytes: int | None = None
+    steps: tuple[WorkflowStep, ...] = ()
+
+    @property
+    def running(self) -> bool:
+        return self.status == "running"
+
+    @property
+    def title(self) -> str:
+        return self.description or self.command or self.id
+
+    @property
+    def seconds(self) -> float:
+        return max(0, (self.end_time or now_ms()) - self.start_time) / 1000
+
+
+class Usage(Stored):
+    """`input_tokens` counts the whole request, cached tokens included."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: getattr(self, name) + getattr(other, name) for name in Usage.model_fields})
+
+
+class Image(Stored):
+    media_type: str
+    base64: str
+
+
+class ToolCall(Stored):
+    """`fault` says why the call must not run, such as arguments that were not JSON."""
+
+    id: str
+    name: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    fault: str | None = None
+
+    @property
+    def subject(self) -> str:
+        """The argument that best says what the call is about."""
+        keys = ("command", "file_path", "pattern", "description", "task_id", "url")
+        return next((str(self.arguments[key]) for key in keys if self.arguments.get(key)), "")
+
+
+class UserMessage(Stored):
+    kind: Literal["user"] = "user"
+    text: str
+    images: tuple[Image, ...] = ()
+
+
+class Context(Stored):
+    """Text that a program injected for the next turn."""
+
+    kind: Literal["context"] = "context"
+    text: str
+
+
+class UserCommand(Stored):
+    """A finished `!command`."""
+
+    kind: Literal["command"] = "command"
+    task: BackgroundTask
+    output: str
+
+
+class Reply(Stored):
+    """One answer of the model. `provider_data` goes back only to the provider that `model` names."""
+
+    kind: Literal["reply"] = "reply"
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    model: str = ""
+    usage: Usage = Field(default_factory=Usage)
+    interrupted: bool = False
+    truncated: bool = False
+    provider_data: dict[str, Any] = Field(default_factory=dict)
+
+
+class ToolResult(Stored):
+    """`heard` holds the (task id, event) pairs that this result told the model of."""
+
+    kind: Literal["result"] = "result"
+    call_id: str
+    text: str
+    status: Literal["ok", "error", "denied", "interrupted", "skipped", "background"] = "ok"
+    seconds: float = 0
+    diff: str | None = None
+    images: tuple[Image, ...] = ()
+    heard: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def is_error(self) -> bool:
+        return self.status not in ("ok", "background")
+
+
+class Notice(Stored):
+    """News of a background task. `event` is ENDED, MATCHED, or `input:N` for its Nth wait for input."""
+
+    kind: Literal["notice"] = "notice"
+    task: BackgroundTask
+    event: str = ENDED
+    detail: str = Field("", description="The last output, the answer, the matching line or the prompt.")
+    error_tail: str = ""
+    already_heard: bool = Field(False, description="A tool result told the model first; only shown.")
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.task.id, self.event
+
+
+class Interruption(Stored):
+    """A turn that did not run to its end."""
+
+    kind: Literal["interruption"] = "interruption"
+    status: Literal["cancelled", "failed", "limit"]
+    reason: str
+
+
+class SubagentUsage(Stored):
+    kind: Literal["usage"] = "usage"
+    model: str
+    usage: Usage
+
+
+Record = Annotated[
+    UserMessage | Context | UserCommand | Reply | ToolResult | Notice | Interruption | SubagentUsage,
+    Field(discriminator="kind"),
+]

@@ -1,0 +1,1 @@
+"""Supervised tasks, their records and their logs."""

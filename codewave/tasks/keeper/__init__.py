@@ -1,0 +1,1 @@
+"""The process that holds a command outside the app. It imports only the standard library."""

@@ -1,0 +1,67 @@
+"""The base of tools whose parameters are a pydantic model."""
+
+import functools
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from codewave.agent.protocols import Call, ToolOutput
+from codewave.errors import ToolError
+from codewave.llm.request import ToolSpec
+
+
+class Parameters(BaseModel):
+    """Lenient, because a call whose meaning is plain should run: "5" is 5, and extras are ignored."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
+
+
+P = TypeVar("P", bound=Parameters)
+
+
+class TypedTool(ABC, Generic[P]):
+    name: ClassVar[str]
+    description: str
+    parameters: type[P]
+    side_by_side = False
+
+    @property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, _schema_of(self.parameters))
+
+    async def run(self, arguments: dict[str, Any], call: Call) -> ToolOutput:
+        given = {name: value for name, value in arguments.items() if value is not None}
+        try:
+            parsed = self.parameters.model_validate(given)
+        except ValidationError as error:
+            faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
+            raise ToolError(
+                f"Bad arguments for {self.name}. {faults}.", "Correct them and call again."
+            ) from None
+        return await self.perform(parsed, call)
+
+    @abstractmethod
+    async def perform(self, arguments: P, call: Call) -> ToolOutput: ...
+
+
+@functools.cache
+def _schema_of(parameters: type[Parameters]) -> dict[str, Any]:
+    schema = parameters.model_json_schema()
+    return _compact(schema, schema.get("$defs", {}))
+
+
+def _compact(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Keeps only what teaches the model: every request pays for it, and some servers refuse the rest."""
+    if "anyOf" in node:
+        node = {**next(option for option in node["anyOf"] if option.get("type") != "null"), **node}
+    if "$ref" in node:
+        node = {**definitions[node["$ref"].rpartition("/")[2]], **node}
+    compact = {key: node[key] for key in ("type", "description", "enum", "required") if key in node}
+    if "properties" in node:
+        compact["properties"] = {
+            name: _compact(item, definitions) for name, item in node["properties"].items()
+        }
+    if "items" in node:
+        compact["items"] = _compact(node["items"], definitions)
+    return compact

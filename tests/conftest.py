@@ -1,0 +1,39 @@
+"""Every test gets a scrubbed environment, a temporary home and an empty project folder."""
+
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_PASSED_ON = ("PATH", "PYTEST_", "TEXTUAL_SNAPSHOT_")
+
+
+@pytest.fixture(scope="session")
+def outer_environment():
+    """The environment that pytest started in, for tests that install packages."""
+    return dict(os.environ)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch, outer_environment):
+    """CodeWave's settings and state folder."""
+    for name in list(os.environ):
+        if not name.startswith(_PASSED_ON):
+            monkeypatch.delenv(name)
+    folder = tmp_path / "home" / ".codewave"
+    folder.mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(folder.parent))
+    monkeypatch.setenv("CODEWAVE_HOME", str(folder))
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.setenv("TERM", "xterm-256color")
+    return folder
+
+
+@pytest.fixture
+def project(tmp_path):
+    folder = tmp_path / "project"
+    folder.mkdir()
+    return folder.resolve()
