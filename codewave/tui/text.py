@@ -1,0 +1,79 @@
+"""Makes text from a model, a file or a command fit for the screen."""
+
+import re
+
+from rich.ansi import AnsiDecoder
+from rich.text import Text
+
+from codewave.records import ENDED, MATCHED, Notice, StepStatus, format_duration
+from codewave.tasks.keeper.text import plain
+
+TAB_SIZE = 4
+
+# Direction overrides are among these because they can make a command read as another.
+_UNFIT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COLOUR = re.compile(r"(\x1b\[[0-9;]{0,64}m)")
+_TO_LINE_START = re.compile(r"\r|\x1b\[[01]?G")
+
+_MARKS: dict[StepStatus, tuple[str, str]] = {
+    "pending": ("○", "foreground"),
+    "running": ("●", "primary"),
+    "completed": ("✓", "success"),
+    "failed": ("✗", "error"),
+    "killed": ("■", "warning"),
+    "skipped": ("–", "foreground"),
+}
+
+
+def safe(text: str) -> str:
+    """Each control character but the newline becomes a visible sign of itself, such as ␛."""
+    return _UNFIT.sub(_sign, text.replace("\r\n", "\n")).expandtabs(TAB_SIZE)
+
+
+def one_line(text: str) -> str:
+    return " ⏎ ".join(filter(None, map(str.strip, safe(text).split("\n"))))
+
+
+def log_text(raw: str) -> Text:
+    """A program's output with its colours, and of a line that was redrawn, its last state."""
+    decoder = AnsiDecoder()
+    lines = []
+    for line in raw.split("\n"):
+        *overdrawn, last = _TO_LINE_START.split(line.rstrip("\r"))
+        pieces = _COLOUR.split(last)
+        pieces[::2] = (_UNFIT.sub(_sign, plain(piece)) for piece in pieces[::2])
+        # A colour that was set in an overdrawn part still holds.
+        shown = decoder.decode_line("".join(_COLOUR.findall("".join(overdrawn)) + pieces))
+        shown.expand_tabs(8)
+        lines.append(shown)
+    return Text("\n").join(lines)
+
+
+def status_mark(status: StepStatus) -> tuple[str, str]:
+    """The symbol of a task's or a step's status, and the theme variable that colours it."""
+    return _MARKS[status]
+
+
+def notice_headline(notice: Notice) -> str:
+    task = notice.task
+    title = one_line(task.title)
+    title = title if len(title) <= 120 else title[:119] + "…"
+    facts = format_duration(task.seconds)
+    if notice.event != ENDED:
+        news = "◆ Matched" if notice.event == MATCHED else "? Waiting for input"
+        return f"{news}: {title} ({facts})"
+    if task.exit_code is not None:
+        facts += f", exit code {task.exit_code}"
+    return f"{status_mark(task.status)[0]} {task.status.capitalize()}: {title} ({facts})"
+
+
+def notice_colour(notice: Notice) -> str:
+    """The theme variable that colours a notice."""
+    if notice.event == ENDED:
+        return status_mark(notice.task.status)[1]
+    return "primary" if notice.event == MATCHED else "warning"
+
+
+def _sign(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return chr(0x2400 + code) if code < 0x20 else "␡" if code == 0x7F else "\ufffd"
