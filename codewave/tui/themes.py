@@ -1,0 +1,79 @@
+"""Themes: one TOML file each, named after the file. A person's own replace built-ins of the same name."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator
+from textual.theme import Theme
+
+import codewave
+from codewave.config import Strict, read_toml, validate
+from codewave.errors import UsageError
+
+DEFAULT_THEME = "dark"
+
+
+def _checked_colour(text: str) -> str:
+    if not re.fullmatch(r"#(?:[0-9A-Fa-f]{3}){1,2}", text):
+        raise ValueError(f'{text!r} is not a colour such as "#6cb6ff"')
+    return text
+
+
+Colour = Annotated[str, AfterValidator(_checked_colour)]
+
+
+class ThemeFile(Strict):
+    dark: bool
+    accent: Colour
+    foreground: Colour
+    background: Colour
+    surface: Colour
+    panel: Colour
+    muted: Colour
+    success: Colour
+    warning: Colour
+    error: Colour
+
+    def as_theme(self, name: str) -> Theme:
+        return Theme(
+            name=name,
+            primary=self.accent,
+            **self.model_dump(exclude={"muted"}),
+            variables={
+                # Textual would tint these, and the contrast that the author chose would be lost.
+                "text": self.foreground,
+                "text-muted": self.muted,
+                "foreground-muted": self.muted,
+                "text-primary": self.accent,
+                "text-accent": self.accent,
+                "text-success": self.success,
+                "text-warning": self.warning,
+                "text-error": self.error,
+                "block-cursor-foreground": self.background,
+                "button-color-foreground": self.background,
+                "link-color-hover": self.background,
+                "border-blurred": self.panel,
+                "scrollbar-background": self.surface,
+            },
+        )
+
+
+def load_themes(settings_folder: Path) -> tuple[list[Theme], list[str]]:
+    """Every usable theme, and a message for each file that is not one."""
+    themes: dict[str, Theme] = {}
+    problems = []
+    for folder in (_built_in_folder(), settings_folder / "themes"):
+        # Editors leave hidden lock and backup files beside the one that is open.
+        for path in sorted(folder.glob("[!.]*.toml")):
+            try:
+                themes[path.stem] = validate(ThemeFile, read_toml(path), path).as_theme(path.stem)
+            except UsageError as error:
+                problems.append(str(error))
+    return list(themes.values()), problems
+
+
+def _built_in_folder() -> Path:
+    """A wheel holds the themes inside the package; a checkout has them beside it."""
+    package = Path(codewave.__file__).parent
+    return package / "themes" if (package / "themes").is_dir() else package.parent / "themes"

@@ -1,0 +1,43 @@
+"""Keeps every baseline in snapshots/, named after its test, and the same wherever it is drawn."""
+
+import time
+from types import SimpleNamespace
+
+import pytest
+from pytest_textual_snapshot import SVGImageExtension
+
+from codewave import records
+from tests.support.pictures import SNAPSHOTS
+
+SVGImageExtension.dirname = classmethod(lambda cls, *, test_location: str(SNAPSHOTS))
+
+
+def pytest_configure(config):
+    # syrupy expects one folder for each test file.
+    config.addinivalue_line("filterwarnings", r"ignore:\s*Can not relate snapshot location")
+
+
+def pytest_collection_modifyitems(items):
+    owners = {}
+    for item in items:
+        if "snap_compare" in item.fixturenames and owners.setdefault(item.name, item) is not item:
+            raise pytest.UsageError(
+                f"{item.nodeid} and {owners[item.name].nodeid} would share a baseline. Rename one."
+            )
+
+
+@pytest.fixture(autouse=True)
+def utc(home):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "UTC")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Stops `records.now_ms` at `clock.now`, which is 2026-03-02 14:30:00 until a test moves it."""
+    stopped = SimpleNamespace(now=1_772_461_800_000)
+    monkeypatch.setattr(records, "time", SimpleNamespace(time_ns=lambda: stopped.now * 1_000_000))
+    return stopped
