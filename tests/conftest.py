@@ -5,6 +5,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support.model_server import ModelServer
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -37,3 +39,14 @@ def project(tmp_path):
     folder = tmp_path / "project"
     folder.mkdir()
     return folder.resolve()
+
+
+@pytest.fixture
+def model(home, monkeypatch):
+    """A scripted model server that the variables point to. It must have refused no request."""
+    with ModelServer() as server:
+        monkeypatch.setenv("CODEWAVE_MODEL", "openai:scripted")
+        monkeypatch.setenv("CODEWAVE_BASE_URL", server.url)
+        monkeypatch.setenv("CODEWAVE_API_KEY", "scripted-key-0123456789")
+        yield server
+    assert server.faults == []
