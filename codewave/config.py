@@ -65,6 +65,7 @@ class Settings(Strict):
     tasks: TaskSettings = Field(default_factory=TaskSettings)
 
     theme: str = "dark"
+    keys: dict[str, str | tuple[str, ...]] = Field(default_factory=dict)
     escape_hold_ms: float | None = Field(None, ge=0, le=1000)
     attention: Literal["notification", "bell", "off"] = "notification"
 
