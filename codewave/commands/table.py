@@ -1,0 +1,83 @@
+"""The slash commands, and what a submitted line asks for."""
+
+import difflib
+import re
+from dataclasses import dataclass
+
+from codewave.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Command:
+    """`argument` is in brackets where it may be left out."""
+
+    name: str
+    summary: str
+    argument: str = ""
+
+    @property
+    def usage(self) -> str:
+        return f"/{self.name} {self.argument}".rstrip()
+
+    @property
+    def needs_argument(self) -> bool:
+        return bool(self.argument) and not self.argument.startswith("[")
+
+
+COMMANDS = {
+    command.name: command
+    for command in (
+        Command("tasks", "Show the background tasks", "[ID]"),
+        Command("background", "Send running work to the background"),
+        Command("cancel", "Stop the turn and your own commands"),
+        Command("steer", "Add a message to the running turn", "TEXT"),
+        Command("approvals", "Answer a waiting approval"),
+        Command("workflow", "Start a saved workflow", "[NAME]"),
+        Command("shell", "Lend the terminal to a command", "[COMMAND]"),
+        Command("clear", "Start a new conversation"),
+        Command("resume", "Return to an earlier conversation", "[ID]"),
+        Command("model", "Show or change the model", "[PROVIDER:NAME]"),
+        Command("mode", "Change the permission mode", "[MODE]"),
+        Command("find", "Search the conversation", "[TEXT]"),
+        Command("end", "Go to the end of the conversation"),
+        Command("copy", "Copy the last reply, or all, as Markdown", "[all]"),
+        Command("export", "Save the conversation as Markdown", "[FILE]"),
+        Command("editor", "Write the prompt in $EDITOR"),
+        Command("theme", "Choose the colours", "[NAME]"),
+        Command("palette", "Search all actions"),
+        Command("help", "List the keys and commands"),
+        Command("suspend", "Suspend the app; tasks run on"),
+        Command("quit", "Quit"),
+        Command("bashes", "Deprecated: use /tasks"),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Invocation:
+    command: Command
+    argument: str
+
+
+def parse(line: str) -> Invocation | None:
+    """The slash command in a line, or None for a prompt, such as one that starts with `/etc/hosts`."""
+    if not (match := re.fullmatch(r"/([A-Za-z][\w-]*)(?:\s+(.*))?", line.rstrip(), re.DOTALL)):
+        return None
+    name, argument = match[1].lower(), match[2] or ""
+    if name not in COMMANDS:
+        nearest = difflib.get_close_matches(name, COMMANDS, 1)
+        remedy = f"Did you mean /{nearest[0]}?" if nearest else "/help lists them."
+        raise UsageError(f"There is no command /{name}.", f"{remedy} A space in front sends it as text.")
+    command = COMMANDS[name]
+    if command.needs_argument and not argument:
+        raise UsageError(f"/{name} needs more.", f"Type {command.usage}.")
+    if argument and not command.argument:
+        raise UsageError(f"/{name} takes nothing after it.", "Type it alone.")
+    return Invocation(command, argument)
+
+
+def completions(prefix: str) -> list[Command]:
+    """The commands whose names start so, an exact match first."""
+    prefix = prefix.lower()
+    found = [command for name, command in COMMANDS.items() if name.startswith(prefix)]
+    return sorted(found, key=lambda command: command.name != prefix)

@@ -1,0 +1,135 @@
+"""Drives the installed program in a real pseudo-terminal, and reads its screen as a person would."""
+
+import contextlib
+import fcntl
+import os
+import re
+import select
+import signal
+import struct
+import subprocess
+import sys
+import termios
+import threading
+from pathlib import Path
+
+import pyte
+
+from tests.support.waiting import PATIENCE, wait_until
+
+PROGRAM = str(Path(sys.executable).with_name("codewave"))
+
+ENTER, ESC, TAB, BACKSPACE = "\r", "\x1b", "\t", "\x7f"
+UP, DOWN, SHIFT_TAB, F1 = "\x1b[A", "\x1b[B", "\x1b[Z", "\x1bOP"
+FOCUS_LOST = "\x1b[O"
+
+# The kitty key protocol, which pyte would print as text, and the start of a sequence that is cut off.
+_KITTY = re.compile(rb"\x1b\[[<>]\d*u")
+_UNFINISHED = re.compile(rb"\x1b(\[[<>]?\d*)?\Z")
+# Makes the terminal the controlling one. `preexec_fn` is not safe beside threads.
+_LOGIN = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
+
+
+def ctrl(letter):
+    return chr(ord(letter.upper()) - 64)
+
+
+def pasted(text):
+    return f"\x1b[200~{text}\x1b[201~"
+
+
+class Terminal:
+    """Leaving the context ends the program, if it still runs."""
+
+    def __init__(self, *arguments, cwd, program=PROGRAM, size=(100, 30), env=None):
+        self.raw = b""
+        self._fed = 0
+        self._screen = pyte.Screen(*size)
+        self._stream = pyte.ByteStream(self._screen)
+        self._master, self._slave = os.openpty()
+        self.resize(*size)
+        self._mode_before = termios.tcgetattr(self._slave)
+        self.process = subprocess.Popen(
+            [sys.executable, "-ISc", _LOGIN, program, *map(str, arguments)],
+            stdin=self._slave,
+            cwd=cwd,
+            env={**os.environ, **(env or {})},
+        )
+        self._closing = threading.Event()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.hang_up()
+        try:
+            self.process.wait(PATIENCE)
+        finally:
+            self.process.kill()
+            self.process.wait()
+            os.close(self._slave)
+
+    @property
+    def text(self):
+        fresh = _UNFINISHED.sub(b"", self.raw[self._fed :])
+        self._fed += len(fresh)
+        self._stream.feed(_KITTY.sub(b"", fresh))
+        rows, columns = range(self._screen.lines), range(self._screen.columns)
+        return "\n".join("".join(self._screen.buffer[y][x].data for x in columns).rstrip() for y in rows)
+
+    @property
+    def restored(self):
+        """Whether the terminal is as a shell needs it: its old mode, the first screen, a cursor, no mouse."""
+        left_on = any(
+            self.raw.rfind(b"\x1b[?%dh" % mode) > self.raw.rfind(b"\x1b[?%dl" % mode)
+            for mode in (1049, 1000, 1003, 1004, 2004)
+        )
+        hidden = self.raw.rfind(b"\x1b[?25l") > self.raw.rfind(b"\x1b[?25h")
+        return not left_on and not hidden and termios.tcgetattr(self._slave) == self._mode_before
+
+    def send(self, keys):
+        data = keys.encode()
+        while data:
+            data = data[os.write(self._master, data) :]
+
+    def submit(self, line):
+        self.send(line + ENTER)
+
+    def until(self, condition, what=None):
+        """Like `wait_until`, and a failure shows the screen."""
+        try:
+            return wait_until(condition, what)
+        except AssertionError as error:
+            raise AssertionError(f"{error}\n{self.text}") from None
+
+    def sees(self, *texts):
+        self.until(lambda: all(text in self.text for text in texts), f"{texts} on the screen")
+
+    def no_longer_sees(self, text):
+        self.until(lambda: text not in self.text, f"{text!r} leaving the screen")
+
+    def resize(self, columns, rows):
+        self._screen.resize(rows, columns)
+        fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
+
+    def signal(self, number=signal.SIGTERM):
+        self.process.send_signal(number)
+
+    def hang_up(self):
+        """Closes the terminal's window."""
+        if not self._closing.is_set():
+            self._closing.set()
+            self._reader.join()
+            os.close(self._master)
+
+    def exit_code(self):
+        self.until(lambda: self.process.poll() is not None, "the program's end")
+        return self.process.returncode
+
+    def _read(self):
+        with contextlib.suppress(OSError):
+            while not self._closing.is_set():
+                if select.select([self._master], [], [], 0.02)[0]:
+                    self.raw += os.read(self._master, 1 << 16)
