@@ -1,0 +1,99 @@
+"""The task that a keeper holds: its record, its log, and what its output gives rise to."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+from codewave.tasks.keeper.capped_log import CappedLog
+from codewave.tasks.keeper.loop import Loop
+from codewave.tasks.keeper.record import RecordFile
+from codewave.tasks.keeper.text import decode, last_lines, plain
+from codewave.tasks.keeper.watch import PatternTooSlow, Watch, looks_like_prompt
+
+TAIL_BYTES = 16_384
+# A prompt within this time after input is that input's answer, and no news.
+ANSWER_SECONDS = 3.0
+
+_QUIET_SECONDS = 1.0
+_QUIET_SECONDS_IN_ANSWER = 0.2
+_REST_OF_LINE_SECONDS = 0.15
+
+
+class HeldTask:
+    def __init__(self, loop: Loop, record: dict[str, Any], on_change: Callable[[], None]) -> None:
+        self.record = record
+        self.task: dict[str, Any] = record["task"]
+        self._loop, self._on_change = loop, on_change
+        self._file = RecordFile(os.path.splitext(self.task["outputPath"])[0])
+        self._log = CappedLog(self.task["outputPath"], record["logLimit"])
+        self._tails = {"output": b"", "stdout": b"", "stderr": b""}
+        self._watch = Watch(record["notifyOn"]) if record["notifyOn"] else None
+        self._answer_until = 0.0
+        self._file.write(record)
+
+    @property
+    def tails(self) -> dict[str, str]:
+        return {name: decode(tail) for name, tail in self._tails.items()}
+
+    def change(self, **fields: object) -> None:
+        self.task.update(fields)
+        self._file.write(self.record)
+        self._on_change()
+
+    def take(self, stream: str, data: bytes) -> None:
+        self._log.write(data)
+        for name in ("output", stream):
+            self._tails[name] = (self._tails[name] + data[-TAIL_BYTES:])[-TAIL_BYTES:]
+        if self._watch:
+            self._match(self._watch.lines.feed(data))
+            self._loop.within(_REST_OF_LINE_SECONDS, self._match_unfinished_line)
+        if self.task["interactive"]:
+            if self.task["waitingFor"]:
+                self.change(waitingFor=None)
+            self._expect_prompt()
+
+    def note_input(self) -> None:
+        self.record["inputs"] += 1
+        self.record["inputOffset"] = self._log.written
+        self._answer_until = time.monotonic() + ANSWER_SECONDS
+        self.change(waitingFor=None)
+        self._expect_prompt()
+
+    def end(self, **fields: object) -> None:
+        self._match_unfinished_line()
+        self.task.update(fields, endTime=time.time_ns() // 1_000_000, waitingFor=None)
+        self.record["tails"] = self.tails
+        self._log.close()
+        self._file.write(self.record)
+        self._file.close()
+
+    def _tell(self, event: str, detail: str) -> None:
+        if all(news["event"] != event for news in self.record["news"]):
+            self.record["news"].append({"event": event, "detail": detail})
+
+    def _match_unfinished_line(self) -> None:
+        if self._watch:
+            self._match(self._watch.lines.unfinished())
+
+    def _match(self, lines: list[str]) -> None:
+        assert self._watch
+        try:
+            if (line := self._watch.first_match(lines)) is None:
+                return
+            self._tell("matched", last_lines(line, 1, 2000))
+        except PatternTooSlow:
+            self._tell("unwatched", "The notify_on pattern took too long on its output, so the watch ended.")
+        self._watch = None
+        self.change()
+
+    def _expect_prompt(self) -> None:
+        answering = time.monotonic() < self._answer_until
+        self._loop.after(_QUIET_SECONDS_IN_ANSWER if answering else _QUIET_SECONDS, self._check_for_prompt)
+
+    def _check_for_prompt(self) -> None:
+        output = plain(decode(self._tails["output"]))
+        if self.task["status"] == "running" and looks_like_prompt(output):
+            if time.monotonic() > self._answer_until:
+                self._tell(f"input:{self.record['inputs']}", last_lines(output, 10, 2000))
+            self.change(waitingFor="input")

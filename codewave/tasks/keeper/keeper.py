@@ -1,0 +1,201 @@
+"""Holds one command from its start until its last process is gone.
+
+The app that owns the task holds the other end of `channel`; when that closes, the app is dead.
+"""
+
+import contextlib
+import functools
+import json
+import os
+import signal
+import socket
+import time
+from typing import Any
+
+from codewave.tasks.keeper import tree
+from codewave.tasks.keeper.held import HeldTask
+from codewave.tasks.keeper.loop import Loop, Outbox
+from codewave.tasks.keeper.peer import Message, Peer
+from codewave.tasks.keeper.shell import Shell, parse_state
+
+SECONDS_UNTIL_SIGKILL = 1.0
+
+_SECONDS_UNTIL_GIVING_UP = 5.0
+# A process substitution or a pipeline's last words may trail the shell by a moment.
+_STRAGGLER_SECONDS = 0.1
+_PROGRESS_SECONDS = 0.05
+_READS_TO_DRAIN = 32
+
+
+class Keeper:
+    def __init__(self, channel: socket.socket) -> None:
+        self._loop = Loop()
+        self._owner: Peer | None = Peer(self._loop, channel, self._obey, self._drop)
+        self._peers = [self._owner]
+        self._state = b""
+        self._shell_status: int | None = None
+        self._stopping_since: float | None = None
+        self._stopped_by: str | None = None
+        self._started = False
+
+    def run(self) -> None:
+        self._loop.run()
+        for peer in self._peers:
+            peer.say_last_words()
+
+    def _start(self, order: Message) -> None:
+        tree.adopt_orphans()
+        self._loop.on_signal(signal.SIGCHLD, self._review)
+        self._loop.on_signal(signal.SIGTERM, lambda: self._stop(None))
+        record = {**order["record"], "keeperPid": os.getpid()}
+        self._listen(record["socket"])
+        self._held = HeldTask(self._loop, record, self._announce)
+        self._marker = self._held.task["id"]
+        self._leftover: dict[str, Any] | None = order["leftover"]
+        environment = {**order["environment"], tree.MARKER: self._marker}
+        self._shell = Shell(order["script"], record["folder"], environment, self._held.task["interactive"])
+        for descriptor in self._shell.outputs:
+            self._loop.watch(descriptor, functools.partial(self._copy, descriptor, 1))
+        if (terminal := self._shell.terminal) is not None:
+            self._keyboard = Outbox(self._loop, terminal, functools.partial(self._copy, terminal, 1))
+        self._started = True
+        self._announce()
+
+    def _listen(self, path: str) -> None:
+        listener = socket.socket(socket.AF_UNIX)
+
+        def accept() -> None:
+            self._peers.append(peer := Peer(self._loop, listener.accept()[0], self._obey, self._drop))
+            peer.send({"record": self._held.record})
+
+        # Without the socket, only other processes lose their hold on the task.
+        with contextlib.suppress(OSError):
+            listener.bind(path)
+            os.chmod(path, 0o600)
+            listener.listen()
+            self._loop.watch(listener.fileno(), accept)
+
+    def _obey(self, peer: Peer, message: Message) -> None:
+        match message["do"]:
+            case "start":
+                self._start(message)
+            case "own":
+                self._owner = peer
+            case "stop":
+                self._stop(message["by"])
+            case "background":
+                self._held.record["background"] = True
+                self._held.change()
+            case "keep":
+                self._held.change(keep=message["keep"] or self._owner is None)
+            case "input" if self._shell.terminal in self._shell.outputs:
+                self._held.note_input()
+                self._keyboard.put(message["text"].encode(errors="replace"))
+            case "tails":
+                peer.send({"tails": self._held.tails})
+
+    def _drop(self, peer: Peer) -> None:
+        self._peers.remove(peer)
+        if peer is self._owner:
+            self._owner = None
+            if not self._started:
+                self._loop.running = False
+            elif not self._held.task["keep"]:
+                self._stop("app")
+
+    def _announce(self) -> None:
+        for peer in self._peers:
+            peer.send({"record": self._held.record})
+
+    def _copy(self, descriptor: int, reads: int) -> None:
+        for _ in range(reads):
+            try:
+                data = os.read(descriptor, 1 << 16)
+            except BlockingIOError:
+                return
+            except OSError:  # how Linux ends a pseudo-terminal
+                data = b""
+            if not data:
+                self._loop.forget(descriptor)
+                self._shell.outputs.pop(descriptor, None)
+                return
+            if (stream := self._shell.outputs[descriptor]) == "state":
+                self._state += data
+                continue
+            self._held.take(stream, data)
+            if not self._held.record["background"]:
+                self._loop.within(_PROGRESS_SECONDS, self._send_progress)
+
+    def _send_progress(self) -> None:
+        if self._owner and not self._owner.behind:
+            self._owner.send({"progress": self._held.tails["output"]})
+
+    def _stop(self, by: str | None) -> None:
+        if self._stopping_since is not None:
+            return
+        self._reap()
+        self._stopping_since = time.monotonic()
+        # A command that had already ended keeps its own outcome.
+        if self._shell_status is None or self._leftover is None:
+            self._stopped_by = by
+        tree.send((signal.SIGTERM, signal.SIGCONT), self._marker)
+        self._loop.after(SECONDS_UNTIL_SIGKILL, self._kill)
+        self._review()
+
+    def _kill(self) -> None:
+        """Repeats, because a process may fork between the look and the signal."""
+        assert self._stopping_since is not None
+        tree.send((signal.SIGKILL,), self._marker)
+        if time.monotonic() - self._stopping_since > _SECONDS_UNTIL_GIVING_UP:
+            self._end(reason="Some of its processes could not be stopped; they may belong to another user.")
+        else:
+            self._loop.after(0.05, self._kill)
+
+    def _reap(self) -> bool:
+        """Whether any process of the command is left."""
+        statuses, children_left = tree.reap()
+        self._shell_status = statuses.get(self._shell.pid, self._shell_status)
+        return children_left or (not tree.HAS_SUBREAPER and bool(tree.marked(self._marker)))
+
+    def _review(self) -> None:
+        if not self._reap():
+            self._end()
+        elif self._shell_status is not None:
+            if self._leftover and self._stopping_since is None:
+                self._loop.within(_STRAGGLER_SECONDS, self._hand_over_leftovers)
+            elif not tree.HAS_SUBREAPER:  # no signal tells of an orphan's end
+                self._loop.within(1 if self._stopping_since is None else 0.05, self._review)
+
+    def _hand_over_leftovers(self) -> None:
+        """Ends the command's task, and holds the processes that it left as a task of their own."""
+        if self._stopping_since is not None or self._leftover is None:
+            return
+        record = json.loads(json.dumps(self._held.record))
+        record.update(background=True, notifyOn=None, news=[])
+        record["task"].update(self._leftover, startTime=time.time_ns() // 1_000_000, leftover=True)
+        self._held.record["leftoverId"] = self._leftover["id"]
+        successor = HeldTask(self._loop, record, self._announce)
+        self._report_end(successor=record)
+        self._held, self._leftover = successor, None
+        self._review()
+
+    def _end(self, reason: str | None = None) -> None:
+        with contextlib.suppress(OSError):
+            os.unlink(self._held.record["socket"])
+        self._report_end(reason=reason)
+        self._loop.running = False
+
+    def _report_end(self, reason: str | None = None, successor: dict[str, Any] | None = None) -> None:
+        for descriptor in list(self._shell.outputs):
+            self._copy(descriptor, _READS_TO_DRAIN)
+        code = None
+        if self._shell_status is not None and self._leftover is not None:
+            code = os.waitstatus_to_exitcode(self._shell_status)
+            if code < 0 and not self._stopped_by:
+                reason = reason or f"It was ended by signal {-code} ({signal.strsignal(-code)})."
+            code = code if code >= 0 else 128 - code
+        status = "killed" if self._stopped_by else "failed" if code else "completed"
+        self._held.end(status=status, exitCode=code, stoppedBy=self._stopped_by, reason=reason)
+        for peer in self._peers:
+            shell = parse_state(self._state) if peer is self._owner else None
+            peer.send({"record": self._held.record, "shell": shell, "successor": successor})

@@ -1,0 +1,52 @@
+"""Forks a keeper for each socket that the app passes on standard input, and ends with the app."""
+
+import gc
+import os
+import signal
+import socket
+import time
+
+from codewave.tasks.keeper import tree
+from codewave.tasks.keeper.keeper import Keeper
+
+
+def main() -> None:
+    app = socket.socket(fileno=0)
+    keepers: set[int] = set()
+
+    def reap(*_: object) -> None:
+        statuses, _children_left = tree.reap()
+        crashed = any(status for pid, status in statuses.items() if pid in keepers)
+        keepers.difference_update(statuses)
+        # A killed keeper's command falls to this process, and nothing else could stop it now.
+        if crashed and tree.HAS_SUBREAPER:
+            for _round in range(3):
+                tree.send((signal.SIGKILL,), "", sparing=keepers)
+                time.sleep(0.01)
+
+    tree.adopt_orphans()
+    signal.signal(signal.SIGCHLD, reap)
+    gc.freeze()  # keeps the pages that keepers share with this process shared
+    while channels := socket.recv_fds(app, 1, 1)[1]:
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+        with socket.socket(fileno=channels[0]) as channel:
+            try:
+                keepers.add(os.fork() or _become_keeper(channel))
+            except OSError:
+                pass  # out of processes: the app sees the channel close, and says so
+            finally:
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+
+
+def _become_keeper(channel: socket.socket) -> int:
+    code = 1
+    try:
+        os.setsid()
+        os.dup2(1, 0)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
+        channel.set_inheritable(False)
+        Keeper(channel).run()
+        code = 0
+    finally:
+        os._exit(code)

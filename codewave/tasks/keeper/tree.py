@@ -1,0 +1,98 @@
+"""Finds and signals every process that a command started, however it tried to get away."""
+
+import contextlib
+import os
+import signal
+import sys
+from collections.abc import Collection
+
+MARKER = "CODEWAVE_TASK"
+HAS_SUBREAPER = sys.platform == "linux"
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    """Makes daemonised descendants children of this process instead of init."""
+    if HAS_SUBREAPER:
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def reap() -> tuple[dict[int, int], bool]:
+    """The wait statuses of children that have exited, and whether any child is left."""
+    statuses: dict[int, int] = {}
+    while True:
+        try:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return statuses, False
+        if pid == 0:
+            return statuses, True
+        statuses[pid] = status
+
+
+def send(signals: Collection[int], marker: str, sparing: Collection[int] = ()) -> None:
+    """Signals all descendants of this process, except those in the subtrees of `sparing`."""
+    if not HAS_SUBREAPER:
+        for pid in marked(marker):
+            with contextlib.suppress(OSError):
+                for number in signals:
+                    os.kill(pid, number)
+        return
+    found = {int(name): _parent_and_birth(name) for name in os.listdir("/proc") if name.isdigit()}
+    parents = {pid: seen[0] for pid, seen in found.items() if seen and pid not in sparing}
+    for pid in _below([os.getpid()], parents):
+        with contextlib.suppress(OSError):
+            _send_unless_reused(pid, found[pid], signals)
+
+
+def marked(marker: str) -> list[int]:
+    """Without a subreaper: this process's descendants, and whatever carries the marker in its environment."""
+    import subprocess
+
+    argv = ["/bin/ps", "axeww", "-o", "pid=,ppid=,stat=,command="]
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, env={}) as listing:
+        rows = [line.split() for line in listing.communicate()[0].split(b"\n")]
+    rows = [row for row in rows if row[3:] and row[0].isdigit() and not row[2].startswith(b"Z")]
+    parents = {int(row[0]): int(row[1]) for row in rows if int(row[0]) != listing.pid}
+    carriers = [int(row[0]) for row in rows if f"{MARKER}={marker}".encode() in row]
+    return list({*carriers, *_below([os.getpid(), *carriers], parents)})
+
+
+def _below(roots: list[int], parents: dict[int, int]) -> list[int]:
+    """Parents come first, so that a shell is stopped before it can go on to its next command."""
+    children: dict[int, list[int]] = {}
+    for pid, parent in parents.items():
+        children.setdefault(parent, []).append(pid)
+    order = list(roots)
+    for pid in order:
+        order.extend(children.pop(pid, ()))
+    return order[len(roots) :]
+
+
+def _parent_and_birth(pid: int | str) -> tuple[int, int] | None:
+    try:
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as stat:
+            fields = stat.read(2048).rpartition(b")")[2].split()
+        return int(fields[1]), int(fields[19])
+    except (OSError, IndexError):
+        return None
+
+
+def _send_unless_reused(pid: int, seen: tuple[int, int] | None, signals: Collection[int]) -> None:
+    # An open /proc folder names one process for good, even once its id is given to another.
+    process = os.open(f"/proc/{pid}", os.O_RDONLY)
+    try:
+        now = _parent_and_birth(pid)
+        if seen and now and now[1] == seen[1]:
+            for number in signals:
+                try:
+                    signal.pidfd_send_signal(process, number)
+                except ProcessLookupError:
+                    return
+                except (OSError, AttributeError):  # old kernels, sandboxes and some Python builds lack it
+                    os.kill(pid, number)
+    finally:
+        os.close(process)

@@ -1,0 +1,110 @@
+"""Task records as they are stored, and how to read them truthfully."""
+
+import contextlib
+import json
+import os
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field
+
+from codewave.records import BackgroundTask, Stored, now_ms
+from codewave.tasks.keeper.record import RecordFile, is_held
+
+FORMAT_VERSION = 1
+
+
+class News(Stored):
+    event: str
+    detail: str
+
+
+class Tails(Stored):
+    output: str = ""
+    stdout: str = ""
+    stderr: str = ""
+
+
+class TaskRecord(Stored):
+    """`socket` reaches whoever holds the task: a command's keeper, else the app's control socket."""
+
+    version: int = FORMAT_VERSION
+    task: BackgroundTask
+    owner: str
+    background: bool
+    log_limit: int
+    socket: str = ""
+    news: tuple[News, ...] = ()
+    tails: Tails = Field(default_factory=Tails)
+
+    folder: str = ""
+    keeper_pid: int | None = None
+    notify_on: str | None = None
+    inputs: int = 0
+    input_offset: int = 0
+    leftover_id: str | None = None
+
+    answer: str | None = None
+    job: dict[str, Any] = Field(default_factory=dict, description="What resuming it needs.")
+
+    @property
+    def stem(self) -> str:
+        """The path that the task's files share, without a suffix."""
+        return os.path.splitext(self.task.output_path)[0]
+
+    def with_task(self, **fields: object) -> Self:
+        return self.model_copy(update={"task": self.task.model_copy(update=fields)})
+
+    def lost(self) -> Self:
+        holder = "its keeper process" if self.task.type == "shell" else "CodeWave"
+        steps = tuple(
+            step.model_copy(
+                update={"status": {"running": "failed", "pending": "skipped"}.get(step.status, step.status)}
+            )
+            for step in self.task.steps
+        )
+        reason = f"It was lost: {holder} was killed, or the machine restarted."
+        return self.with_task(
+            status="failed", reason=reason, end_time=now_ms(), waiting_for=None, steps=steps
+        )
+
+
+def save_unheld(record: TaskRecord) -> None:
+    """Writes a record whose holder is gone."""
+    with contextlib.closing(RecordFile(record.stem)) as file:
+        file.write(record.model_dump())
+
+
+def read_record(path: Path) -> TaskRecord | None:
+    """None for a file that is gone, damaged or of a newer format. A task that nobody holds is lost."""
+    record = _parse(path)
+    if record and record.task.running and not is_held(record.stem):
+        # Its holder may have recorded the end and let go between the two looks.
+        record = _parse(path)
+        if record and record.task.running:
+            save_unheld(record := record.lost())
+    return record
+
+
+def read_records(folder: Path, pattern: str = "*.json") -> list[TaskRecord]:
+    records = filter(None, map(read_record, folder.glob(pattern)))
+    return sorted(records, key=lambda record: record.task.start_time)
+
+
+def remove_files(stem: str) -> None:
+    for suffix in (".json", ".log", ".jsonl", ".lock", ".new"):
+        with contextlib.suppress(OSError):
+            os.unlink(stem + suffix)
+
+
+def _parse(path: Path) -> TaskRecord | None:
+    try:
+        record = TaskRecord.model_validate(json.loads(path.read_bytes()))
+    except (OSError, ValueError):
+        return None
+    # The path is taken from where the record lies, so that a moved state folder still works.
+    return (
+        record.with_task(output_path=str(path.with_suffix(".log")))
+        if record.version <= FORMAT_VERSION
+        else None
+    )
