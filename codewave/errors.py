@@ -30,6 +30,10 @@ class ToolError(CodeWaveError):
     """A tool call failed. The text becomes the call's error result."""
 
 
+class FileError(CodeWaveError):
+    """A file cannot be read or changed as asked."""
+
+
 class TaskError(CodeWaveError):
     """A task does not exist, or cannot do what was asked of it."""
 
