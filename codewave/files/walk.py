@@ -1,0 +1,28 @@
+"""Lists a project's files as its ignore files would have it."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+_REPOSITORY_FOLDERS = frozenset({".git", ".hg", ".svn", ".jj"})
+
+
+def walk(folder: Path, stopped: Callable[[], bool] = lambda: False) -> Iterator[Path]:
+    """Files and links, hidden ones too, in no set order. It enters no linked or unreadable folder."""
+    import rignore
+
+    entries = rignore.walk(
+        folder,
+        ignore_hidden=False,
+        # Outside a repository ignore files count too; inside one, those above it do not.
+        require_git=any((above / ".git").exists() for above in (folder, *folder.parents)),
+        should_exclude_entry=lambda path: path.name in _REPOSITORY_FOLDERS,
+    )
+    while not stopped():
+        try:
+            path = next(entries, None)
+            if path is None:
+                return
+            if not path.is_dir():
+                yield path
+        except OSError:
+            continue

@@ -1,0 +1,87 @@
+"""Carries out the policy's verdicts for one agent: passes a call, asks about it, or refuses it."""
+
+import asyncio
+import shlex
+from pathlib import Path
+
+from codewave.concurrency import despite_cancel
+from codewave.errors import Denied, FileError
+from codewave.events import ApprovalRequest, Approver, CallDenied, Listener, Warned
+from codewave.files.disk import shown
+from codewave.permissions.actions import Action, EditPath, RunCommand, UseTool
+from codewave.permissions.policy import Policy
+from codewave.permissions.verdict import Verdict
+
+
+class Gate:
+    """`asker` names a subagent or a workflow. A `read_only` gate refuses all but reads, in every mode."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        approver: Approver | None,
+        listener: Listener,
+        asker: str | None = None,
+        read_only: bool = False,
+    ) -> None:
+        self._policy = policy
+        self._approver = approver
+        self._listener = listener
+        self._asker = asker
+        self._read_only = read_only
+
+    async def check(self, action: Action) -> None:
+        verdict = await self._judge(action)
+        if verdict.kind == "allow":
+            return
+        if self._approver is None:
+            raise self._denial(
+                action,
+                f"{verdict.why} That needs approval, and nobody is here to give it.",
+                f"The user can allow it by starting CodeWave with {_flags_for(verdict)}.",
+            )
+        diff = action.diff if isinstance(action, EditPath) else None
+        approval = await self._approver(
+            ApprovalRequest(action.tool, self._subject(action), verdict.why, diff, verdict.rules, self._asker)
+        )
+        if approval.choice == "deny":
+            reason = approval.reason.strip()
+            if reason:
+                raise self._denial(action, f"The user denied this call, and said: {reason}")
+            raise self._denial(action, "The user denied this call.", "Do not try it another way.")
+        if approval.choice == "always" and verdict.rules:
+            await self._remember(verdict.rules)
+        await self._judge(action)  # The mode may have turned to plan while the question was open.
+
+    def hides(self, path: Path) -> bool:
+        return self._policy.hides(path)
+
+    async def _judge(self, action: Action) -> Verdict:
+        verdict = await asyncio.to_thread(self._policy.judge, action)
+        if verdict.kind == "deny":
+            raise self._denial(action, verdict.why)
+        if self._read_only and verdict.changes:
+            raise self._denial(action, "This agent may only read.", "Report what should be done instead.")
+        return verdict
+
+    async def _remember(self, rules: tuple[str, ...]) -> None:
+        try:
+            await despite_cancel(asyncio.to_thread(self._policy.allow_always, rules))
+        except FileError as error:
+            self._listener(Warned(f"The approval holds for this conversation only. {error}"))
+
+    def _denial(self, action: Action, cause: str, remedy: str = "") -> Denied:
+        denial = Denied(cause, remedy)
+        self._listener(CallDenied(action.tool, self._subject(action), str(denial)))
+        return denial
+
+    def _subject(self, action: Action) -> str:
+        if isinstance(action, UseTool):
+            return ""
+        return action.command if isinstance(action, RunCommand) else shown(self._policy.project, action.path)
+
+
+def _flags_for(verdict: Verdict) -> str:
+    if verdict.rules:
+        return " ".join(f"--allow {shlex.quote(rule)}" for rule in verdict.rules)
+    return verdict.flag

@@ -1,0 +1,108 @@
+"""Judges reading and writing a path, by where it really leads."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from codewave.config import Folders, PermissionMode
+from codewave.files.disk import real, shown
+from codewave.permissions.rules import PathRule, Rule, rule_for_path
+from codewave.permissions.verdict import ALLOW, Verdict
+
+# What is written there runs later, or decides what may run.
+_PROTECTED = (".git", ".codewave")
+
+
+@dataclass(frozen=True)
+class PathJudge:
+    """`open_folders` are the project and the added folders, with their links resolved."""
+
+    folders: Folders
+    open_folders: Sequence[Path]
+    mode: PermissionMode
+    allow: Sequence[Rule]
+    deny: Sequence[Rule]
+
+    @property
+    def hides_files(self) -> bool:
+        return any(isinstance(rule, PathRule) and rule.tool == "Read" for rule in self.deny)
+
+    def denying(self, path: Path, *families: str) -> PathRule | None:
+        """A deny holds for the name that was used, and for the file behind it."""
+        rules = [rule for rule in self.deny if isinstance(rule, PathRule) and rule.tool in families]
+        names = (Path(os.path.normpath(path)), real(path)) if rules else ()
+        return next((rule for rule in rules if any(map(rule.matches, names))), None)
+
+    def read(self, tool: str, path: Path) -> Verdict:
+        if rule := self.denying(path, "Read") or _naming(self.deny, tool, "Read"):
+            return denied_by(rule)
+        target = real(path)
+        if self.mode == "bypass" or self._inside(target) or self._is_task_log(target):
+            return ALLOW
+        if _naming(self.allow, tool, "Read") or self._allowing(target, "Read", "Edit"):
+            return ALLOW
+        return self._ask("Read", target, "is outside the project")
+
+    def write(self, tool: str, path: Path) -> Verdict:
+        # A diff shows the file, so what may not be read may not be edited.
+        if rule := self.denying(path, "Edit", "Read") or _naming(self.deny, tool, "Edit"):
+            return denied_by(rule)
+        target = real(path)
+        rules = self._allowing(target, "Edit")
+        if self.mode != "bypass":
+            if guard := self._guard(path, target):
+                if not any(guard in rule.text.casefold() for rule in rules):
+                    return self._ask("Edit", target, "belongs to Git's or CodeWave's own files")
+            elif not rules and not self._inside(target):
+                return self._ask("Edit", target, "is outside the project")
+            elif not rules and self.mode != "accept-edits" and not _naming(self.allow, tool, "Edit"):
+                return self._ask("Edit", target, "would be changed")
+        return Verdict("allow", changes=True)
+
+    def _allowing(self, target: Path, *families: str) -> list[PathRule]:
+        return [r for r in self.allow if isinstance(r, PathRule) and r.tool in families and r.matches(target)]
+
+    def _inside(self, target: Path) -> bool:
+        """CodeWave's own folders hold keys and other projects' sessions, even if opened from above."""
+        own = self._own_folder(target)
+        holders = [folder for folder in self.open_folders if target.is_relative_to(folder)]
+        return any(own is None or folder.is_relative_to(own) for folder in holders)
+
+    def _own_folder(self, target: Path) -> Path | None:
+        own = (real(self.folders.settings), real(self.folders.state))
+        return next((folder for folder in own if target.is_relative_to(folder)), None)
+
+    def _is_task_log(self, target: Path) -> bool:
+        above = target.parent
+        return (
+            target.suffix == ".log"
+            and above.name == "tasks"
+            and above.parent.parent == real(self.folders.sessions)
+        )
+
+    def _guard(self, path: Path, target: Path) -> str | None:
+        """The name that a rule has to spell out to allow this write, if it is a protected one."""
+        project = self.folders.project
+        for name in (target, Path(os.path.normpath(path))):
+            parts = name.relative_to(project).parts if name.is_relative_to(project) else name.parts
+            if guard := next((part.casefold() for part in parts if part.casefold() in _PROTECTED), None):
+                return guard if name == target else target.name.casefold()
+        linked = [real(project / name) for name in _PROTECTED]
+        holder = next((folder for folder in linked if target.is_relative_to(folder)), None)
+        if holder := holder or (None if self._inside(target) else self._own_folder(target)):
+            return holder.name.casefold()
+        return None
+
+    def _ask(self, family: str, target: Path, fact: str) -> Verdict:
+        project = self.folders.project
+        rules = (rule_for_path(family, target, project),)
+        return Verdict("ask", f"{shown(project, target)} {fact}.", rules, changes=family == "Edit")
+
+
+def denied_by(rule: Rule) -> Verdict:
+    return Verdict("deny", f"The rule {rule.text} denies this. Do not try it another way.")
+
+
+def _naming(rules: Sequence[Rule], tool: str, family: str) -> Rule | None:
+    return next((rule for rule in rules if rule.names(tool, family)), None)

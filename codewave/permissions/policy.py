@@ -1,0 +1,70 @@
+"""One conversation's mode and rules."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from codewave.config import Folders, PermissionMode, Settings
+from codewave.errors import FileError
+from codewave.files.disk import real
+from codewave.permissions.actions import Action, EditPath, ReadPath, RunCommand
+from codewave.permissions.paths import PathJudge, denied_by
+from codewave.permissions.rules import Rule, parse_rule
+from codewave.permissions.saved import load_rules, save_rules
+from codewave.permissions.verdict import ALLOW, Verdict
+
+_PLANNING = Verdict(
+    "deny", "Plan mode allows only reading. Present your plan, and wait until it is accepted."
+)
+
+
+class Policy:
+    """`warnings` names the rules that were left out; the others hold."""
+
+    def __init__(self, folders: Folders, settings: Settings) -> None:
+        self.mode: PermissionMode = settings.permission_mode
+        self.warnings: list[str] = []
+        self.project = folders.project
+        self._folders = folders
+        added = [real(folders.project / folder.expanduser()) for folder in settings.add_dir]
+        self._open_folders = [folders.project, *added]
+        self._saved = folders.state / "approvals" / f"{folders.sessions.name}.json"
+        self._deny = self._parse(settings.deny, "deny")
+        self._allow = self._parse(settings.allow, "allow")
+        try:
+            self._allow += self._parse(load_rules(self._saved), "allow")
+        except FileError as error:
+            self.warnings.append(str(error))
+
+    def judge(self, action: Action) -> Verdict:
+        """Looks at the disk and may load the shell parser, so call it in a thread."""
+        paths = self._paths()
+        if isinstance(action, ReadPath):
+            verdict = paths.read(action.tool, action.path)
+        elif isinstance(action, EditPath):
+            verdict = paths.write(action.tool, action.path)
+        elif isinstance(action, RunCommand):
+            verdict = Verdict("allow" if paths.mode == "bypass" else "ask", changes=True)
+        else:
+            verdict = next((denied_by(r) for r in self._deny if r.names(action.tool, action.tool)), ALLOW)
+        return _PLANNING if paths.mode == "plan" and verdict.changes else verdict
+
+    def hides(self, path: Path) -> bool:
+        return bool(self._deny) and self._paths().denying(path, "Read") is not None
+
+    def allow_always(self, rules: Iterable[str]) -> None:
+        """The rules hold at once, even if saving them then raises a `FileError`."""
+        parsed = self._parse(rules, "allow")
+        self._allow.extend(parsed)
+        save_rules(self._saved, [rule.text for rule in parsed])
+
+    def _paths(self) -> PathJudge:
+        return PathJudge(self._folders, self._open_folders, self.mode, self._allow, self._deny)
+
+    def _parse(self, texts: Iterable[str], kind: str) -> list[Rule]:
+        rules = []
+        for text in texts:
+            try:
+                rules.append(parse_rule(text, self.project, denying=kind == "deny"))
+            except ValueError as error:
+                self.warnings.append(f"Ignored the {kind} rule {text!r}: {error}. The other rules hold.")
+        return rules

@@ -1,0 +1,123 @@
+"""Rules as people write them: `Bash(git *)`, `Edit(src/**)`, `Read(.env)`, or a tool's bare name."""
+
+import difflib
+import fnmatch
+import os
+import re
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from codewave.files import globs
+from codewave.files.disk import real
+
+_FAMILIES = {"Bash": "Bash", "Read": "Read", "Glob": "Read", "Grep": "Read", "Edit": "Edit", "Write": "Edit"}
+_TOOLS = (*_FAMILIES, "Agent", "Workflow", "TaskOutput", "TaskStop", "TaskInput", "TodoWrite", "WebFetch")
+_RULE = re.compile(r"\s*([\w-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
+_COMMAND_TOKEN = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\s+|.""", re.DOTALL)
+# No argument can hold this, so words joined by it cannot be mistaken for other words.
+_GAP = "\0"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A rule for whole tools. Its subclasses narrow it to some commands or paths."""
+
+    text: str
+    tool: str
+
+    def names(self, tool: str, family: str) -> bool:
+        """`Bash`, `Read` and `Edit` also stand for the other tools that do the same."""
+        return type(self) is Rule and self.tool in (tool, family)
+
+
+@dataclass(frozen=True)
+class CommandRule(Rule):
+    """`fixed` is the words that come before the first wildcard."""
+
+    pattern: str
+    fixed: tuple[str, ...]
+
+    def matches(self, words: Sequence[str]) -> bool:
+        line = _GAP.join(words)
+        return fnmatch.fnmatchcase(line, self.pattern) or (
+            self.pattern.endswith(f"{_GAP}*") and fnmatch.fnmatchcase(line, self.pattern[:-2])
+        )
+
+
+@dataclass(frozen=True)
+class PathRule(Rule):
+    """`tool` is `Read` or `Edit`. A rule that matches a folder holds for all that is in it."""
+
+    expression: re.Pattern[str]
+
+    def matches(self, path: Path) -> bool:
+        return bool(self.expression.match(str(path)))
+
+
+def parse_rule(text: str, project: Path, denying: bool) -> Rule:
+    """Raises a ValueError that says what is wrong."""
+    if not (parsed := _RULE.fullmatch(text)):
+        raise ValueError("write it as Tool or Tool(pattern)")
+    tool, pattern, text = parsed[1], parsed[2], text.strip()
+    if tool not in _TOOLS and not tool.startswith("mcp__"):
+        nearest = difflib.get_close_matches(tool.capitalize(), _TOOLS, 1, 0)[0]
+        raise ValueError(f"there is no tool {tool}; the nearest is {nearest}")
+    if pattern is None or (tool == "Bash" and pattern.strip() == "*"):
+        return Rule(text, tool)
+    if not pattern.strip():
+        raise ValueError("its brackets are empty")
+    if tool not in _FAMILIES:
+        raise ValueError(f"{tool} takes no pattern")
+    if tool == "Bash":
+        return _command_rule(text, pattern.strip())
+    return PathRule(text, _FAMILIES[tool], _path_expression(pattern.strip(), project, denying))
+
+
+def rule_for_command(words: Sequence[str]) -> str:
+    """The rule that allows exactly this command."""
+    return f"Bash({shlex.join(words)})"
+
+
+def rule_for_path(family: str, path: Path, project: Path) -> str:
+    name = f"./{path.relative_to(project)}" if path.is_relative_to(project) else str(path)
+    return f"{family}({globs.escape(name)})"
+
+
+def _command_rule(text: str, pattern: str) -> CommandRule:
+    if pattern.endswith(":*"):  # The older spelling of `git *` that people bring from other agents.
+        pattern = f"{pattern[:-2]} *"
+    glob, literal, wild = "", "", False
+    for token in _COMMAND_TOKEN.findall(pattern):
+        if token in ("'", '"', "\\"):
+            raise ValueError("a quote is not closed")
+        if token in (";", "&", "|", "<", ">"):
+            raise ValueError("a rule names one command, without operators or redirections")
+        piece = _GAP if token.isspace() else token if len(token) == 1 else "".join(shlex.split(token))
+        wild |= token == "*"
+        glob += "*" if token == "*" else re.sub(r"[*?\[]", r"[\g<0>]", piece)
+        literal += "" if wild else piece
+    return CommandRule(text, "Bash", glob, tuple(literal.removesuffix(_GAP).split(_GAP)))
+
+
+def _path_expression(pattern: str, project: Path, denying: bool) -> re.Pattern[str]:
+    pattern = re.sub(r"(?<=.)/(\*\*)?$", "/", pattern) if pattern.endswith("/**") else pattern
+    if "/" not in pattern.rstrip("/") and pattern.rstrip("/") not in ("", "~", ".", ".."):
+        anchored = pattern.endswith("/") and not denying
+        bases = {Path("/") if denying else project}
+        rest = pattern.rstrip("/") if anchored else f"**/{pattern.rstrip('/')}"
+    else:
+        fixed, rest = globs.split_fixed(f"{pattern.rstrip('/')}/")
+        base = project / os.path.expanduser(re.sub("^/+", "/", fixed))
+        bases = {Path(os.path.normpath(base))}
+        # A link in the project must not stretch an allow rule to wherever it points.
+        if denying or not base.is_relative_to(project):
+            bases.add(real(base))
+        if denying and pattern.startswith("/") and not pattern.startswith("//"):
+            bases.add(project / fixed.lstrip("/"))  # As in ignore files, it may mean the project's root.
+    start = "|".join(re.escape(str(base).rstrip("/")) for base in bases)
+    tail = f"/{globs.translate(rest.rstrip('/'))}" if rest else ""
+    ignore_case = denying and sys.platform == "darwin"
+    return re.compile(rf"(?:{start}){tail}(?:/|\Z)", re.IGNORECASE if ignore_case else 0)

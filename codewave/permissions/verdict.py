@@ -1,0 +1,39 @@
+"""What the policy says of an action, or of one part of it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`changes` is false only for what is known to be a read.
+
+    An ask has the `rules` that would allow it, or where no rule can, the `flag` that would.
+    """
+
+    kind: Literal["allow", "ask", "deny"]
+    why: str = ""
+    rules: tuple[str, ...] = ()
+    changes: bool = False
+    flag: str = "--permission-mode bypass"
+
+
+ALLOW = Verdict("allow")
+
+
+def strictest(verdicts: Iterable[Verdict]) -> Verdict:
+    """The verdict on a whole, from those on its parts."""
+    asks, changes = [], False
+    for verdict in verdicts:
+        if verdict.kind == "deny":
+            return verdict
+        changes |= verdict.changes
+        if verdict.kind == "ask":
+            asks.append(verdict)
+    if not asks:
+        return Verdict("allow", changes=changes)
+    why = " ".join(list(dict.fromkeys(ask.why for ask in asks))[:3])
+    if ruleless := next((ask for ask in asks if not ask.rules), None):
+        return Verdict("ask", why, (), changes, ruleless.flag)
+    return Verdict("ask", why, tuple(dict.fromkeys(rule for ask in asks for rule in ask.rules)), changes)

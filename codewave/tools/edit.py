@@ -1,0 +1,145 @@
+"""The Edit and Write tools."""
+
+import asyncio
+from abc import abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, TypeVar
+
+from pydantic import Field
+
+from codewave.agent.protocols import Call, ToolOutput
+from codewave.concurrency import despite_cancel
+from codewave.errors import FileError
+from codewave.files.diff import unified_diff
+from codewave.files.disk import MAX_FILE_BYTES, locate, real, shown
+from codewave.files.replace import flatten, keep_line_ends, replace
+from codewave.files.seen import SeenFiles, Version, version_of
+from codewave.files.text import TextFile, printable
+from codewave.files.writer import FileWriter
+from codewave.permissions.actions import EditPath, Permit, ReadPath
+from codewave.tools.typed import Parameters, TypedTool
+
+
+class _FileParameters(Parameters):
+    file_path: str
+
+
+class EditParameters(_FileParameters):
+    old_string: str
+    new_string: str
+    replace_all: bool = False
+
+
+class WriteParameters(_FileParameters):
+    content: str = Field(max_length=MAX_FILE_BYTES)
+
+
+P = TypeVar("P", bound=_FileParameters)
+
+
+@dataclass
+class _Draft:
+    """What the latest revision of one call came to."""
+
+    base: Version = b""
+    result: Version = b""
+    diff: str = ""
+    summary: str = ""
+
+
+@dataclass
+class _ChangeTool(TypedTool[P]):
+    """Shows a change, asks, and then makes it afresh on the file as it is by then."""
+
+    # Whether the change leaves what another agent has changed meanwhile in place.
+    merges: ClassVar[bool]
+
+    root: Path
+    permit: Permit
+    seen: SeenFiles
+    writer: FileWriter
+
+    @abstractmethod
+    def revise(self, arguments: P, text: str | None, name: str) -> tuple[str, str]:
+        """The new text, and the result that tells of it. `text` is None if there is no such file."""
+
+    async def perform(self, arguments: P, call: Call) -> ToolOutput:
+        given = locate(self.root, arguments.file_path)
+        path, name = await asyncio.to_thread(real, given), shown(self.root, given)
+        read_as, draft = self.seen.version(path), _Draft()
+
+        def revise(before: bytes | None, expected: Version | None, when: str) -> bytes:
+            draft.base = version_of(before)
+            if expected is not None and not self._unchanged(path, expected, draft.base):
+                raise FileError(f"{name} changed {when}, so it was left alone.", "Read it again, then retry.")
+            file = TextFile() if before is None else TextFile.for_editing(before, given)
+            old = None if before is None else file.text
+            new, draft.summary = self.revise(arguments, old, name)
+            after = file.encode(new)
+            draft.result = version_of(after)
+            draft.diff = printable(unified_diff(old and flatten(old), flatten(new), name))
+            return after
+
+        def propose(before: bytes | None) -> bytes:
+            # A file that is gone has nothing to lose, and cannot be read again.
+            return revise(before, None if before is None else read_as, "since you read it")
+
+        try:
+            await self.writer.preview(path, propose)
+        except FileError as error:
+            await self.permit.check(ReadPath(self.name, given))  # The error may quote the file.
+            raise FileError(printable(str(error))) from None
+        await self.permit.check(EditPath(self.name, given, draft.diff))
+        approved = draft.base
+
+        async def land() -> None:
+            await self.writer.change(path, lambda before: revise(before, approved, "while approval was open"))
+            call.if_interrupted(lambda: f"The write finished first. {draft.summary}")
+            if draft.base == read_as or not self.merges:
+                self.seen.note(path, draft.result)
+
+        call.if_interrupted(lambda: f"{name} was not changed.")
+        await despite_cancel(land())
+        return ToolOutput(draft.summary, diff=draft.diff or None)
+
+    def _unchanged(self, path: Path, earlier: Version, now: Version) -> bool:
+        return self.writer.only_agents_changed(path, earlier, now) if self.merges else earlier == now
+
+
+class EditTool(_ChangeTool[EditParameters]):
+    name = "Edit"
+    description = (
+        "Replace text in a file. old_string must match exactly (without Read's line numbers), "
+        "and only once unless replace_all."
+    )
+    parameters = EditParameters
+    merges = True
+
+    def revise(self, arguments: EditParameters, text: str | None, name: str) -> tuple[str, str]:
+        old, new = arguments.old_string, arguments.new_string
+        if not old and not text:
+            return new, f"Wrote {name}."
+        if text is None:
+            raise FileError(f"{name} does not exist.", "Check the path, or create it with Write.")
+        if not old:
+            raise FileError("old_string is empty.", "Give the text to replace, or use Write.")
+        if flatten(old) == flatten(new):
+            raise FileError("old_string and new_string are the same.", "Give the changed text.")
+        if max(0, len(new) - len(old)) * flatten(text).count(flatten(old)) > MAX_FILE_BYTES:
+            raise FileError(f"{name} would grow by more than 20 MB.", "Change it with a command.")
+        changed, count = replace(text, old, new, arguments.replace_all)
+        return changed, f"Edited {name}." if count == 1 else f"Edited {name} in {count} places."
+
+
+class WriteTool(_ChangeTool[WriteParameters]):
+    name = "Write"
+    description = "Create a file, with its folders, or replace all of one. Prefer Edit for changes."
+    parameters = WriteParameters
+    merges = False
+
+    def revise(self, arguments: WriteParameters, text: str | None, name: str) -> tuple[str, str]:
+        if text is None:
+            return arguments.content, f"Created {name}."
+        spelled_out = "\r\n" in arguments.content
+        return arguments.content if spelled_out else keep_line_ends(text, arguments.content), f"Wrote {name}."

@@ -1,0 +1,78 @@
+"""How Read and Grep open a file, so that both see the same lines, and how they stop on a cancel."""
+
+import asyncio
+import io
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from codewave.concurrency import despite_cancel
+from codewave.errors import FileError
+from codewave.files.disk import MAX_FILE_BYTES, open_regular
+from codewave.files.replace import flatten
+from codewave.files.text import TextFile, refuse_binary
+from codewave.tasks.keeper.text import decode, plain
+
+T = TypeVar("T")
+Stopped = Callable[[], bool]
+
+BLOCK_BYTES = 1 << 20
+MAX_OUTPUT_CHARACTERS = 50_000
+
+
+@dataclass(frozen=True)
+class Source:
+    """`stream` gives UTF-8. `original` is the file's bytes, unless it is too large to hold."""
+
+    stream: BinaryIO
+    log: bool
+    encoding: str = "utf-8"
+    original: bytes | None = None
+
+    def clean(self, data: bytes) -> str:
+        """Control characters stay in other files than logs, because an edit has to match them."""
+        text = flatten(decode(data))
+        return plain(text) if self.log else text
+
+
+@contextmanager
+def open_source(path: Path) -> Iterator[Source]:
+    log = path.suffix == ".log"
+    try:
+        with open_regular(path) as file:
+            # A stray byte in a command's output says nothing about the rest of it.
+            if log and path.parent.name == "tasks":
+                yield Source(file, log)
+                return
+            refuse_binary(file.read(8192), path)
+            file.seek(0)
+            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+                yield Source(file, log)
+                return
+            data = file.read(MAX_FILE_BYTES)
+            decoded = TextFile.decode(data, path)
+            stream = io.BytesIO(decoded.text.encode(errors="surrogateescape"))
+            yield Source(stream, log, decoded.encoding, data)
+    except OSError as error:
+        raise FileError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+async def in_thread(work: Callable[[Stopped], T]) -> T:
+    """A cancel tells `work` to stop, and waits until it has."""
+    stop = threading.Event()
+    running = asyncio.ensure_future(asyncio.to_thread(work, stop.is_set))
+    try:
+        await asyncio.wait([running])
+    except asyncio.CancelledError:
+        stop.set()
+        await despite_cancel(asyncio.gather(running, return_exceptions=True))
+        raise
+    return running.result()
+
+
+def clip(line: str, width: int) -> str:
+    return line if len(line) <= width else f"{line[:width]}… [line cut]"
