@@ -34,6 +34,11 @@ def one_line(text: str) -> str:
     return " ⏎ ".join(filter(None, map(str.strip, safe(text).split("\n"))))
 
 
+def encodable(text: str) -> str:
+    """For the clipboard or a file, which take everything but a lone surrogate."""
+    return text.encode(errors="replace").decode()
+
+
 def log_text(raw: str) -> Text:
     """A program's output with its colours, and of a line that was redrawn, its last state."""
     decoder = AnsiDecoder()

@@ -1,0 +1,154 @@
+"""The blocks of work that runs: the model's tool calls and the person's own commands."""
+
+import json
+import time
+from collections.abc import Sequence
+
+from codewave.records import BackgroundTask, ToolCall, ToolResult, format_duration
+from codewave.tasks.keeper.text import plain
+from codewave.tui.chat.blocks import Block, fenced, marked, output, tail
+from codewave.tui.chat.diff import diff_summary, hunks
+from codewave.tui.chat.parts import Diff, Header, Output, Part, cut
+from codewave.tui.text import status_mark
+
+COMMAND_LINES = 20
+LONGEST_SUBJECT = 500
+# A clock on every quick call would only flicker.
+CLOCK_AFTER_SECONDS = 3
+
+_RESULT_MARKS = {
+    "ok": status_mark("completed"),
+    "error": status_mark("failed"),
+    "denied": ("⊘", "warning"),
+    "interrupted": status_mark("killed"),
+    "skipped": status_mark("skipped"),
+    "background": ("→", "primary"),
+}
+_RESULT_WORDS = {"ok": "", "error": "failed", "background": "in the background"}
+_TODO_LOOKS = {
+    "pending": ("plain", "  ○ ", "muted"),
+    "in_progress": ("bold", "  ● ", "primary"),
+    "completed": ("muted", "  ✓ ", "success"),
+}
+
+
+def _facts(*facts: str) -> str:
+    return " · ".join(filter(None, facts))
+
+
+def _clock(seconds: float) -> str:
+    return format_duration(int(seconds)) if seconds >= CLOCK_AFTER_SECONDS else ""
+
+
+class Call(Block):
+    compact = True
+    foldable = True
+    started: float | None = None
+    progress = ""
+    result: ToolResult | None = None
+
+    def __init__(self, call: ToolCall) -> None:
+        self.call = call
+
+    def build(self, folded: bool) -> Sequence[Part]:
+        result = self.result
+        if (todos := self._todos()) is not None:
+            return self._checklist(todos)
+        parts: list[Part] = [self._header()]
+        if not folded:
+            parts += marked(arguments, "muted", "  ") if (arguments := self._arguments()) else []
+            if result and result.diff:
+                return parts + [Diff(piece) for piece in cut(hunks(result.diff).rstrip("\n"))]
+            return parts + output(result.text if result else self.progress, "plain")
+        if result is None:
+            return parts + tail(self.progress)
+        if result.status in ("error", "denied") and (text := result.text.strip()):
+            first_line = text[:LONGEST_SUBJECT].partition("\n")[0]
+            parts.append(Output(first_line, _RESULT_MARKS[result.status][1], clipped=True))
+        return parts
+
+    def content(self) -> str:
+        if (todos := self._todos()) is not None:
+            return "\n".join(f"- [{'x' if status == 'completed' else ' '}] {text}" for text, status in todos)
+        return plain((self.result.diff or self.result.text) if self.result else self.progress)
+
+    def markdown(self) -> str:
+        if self._todos() is not None:
+            return self.content()
+        status = self.result.status if self.result else "unfinished"
+        body = fenced(self.content(), "diff" if self.result and self.result.diff else "")
+        return f"**{self.call.name}** ({status})\n\n{fenced(self.call.subject)}{body}"
+
+    def _header(self) -> Header:
+        result = self.result
+        if result:
+            mark, colour = _RESULT_MARKS[result.status]
+            facts = _facts(
+                _RESULT_WORDS.get(result.status, result.status),
+                diff_summary(result.diff) if result.diff else "",
+                format_duration(result.seconds) if result.seconds else "",
+            )
+        elif self.started is None:
+            mark, colour, facts = status_mark("pending")[0], "muted", ""
+        else:
+            mark, colour = status_mark("running")
+            facts = _facts("running", _clock(time.monotonic() - self.started))
+        subject = self.call.subject
+        target = subject if subject in (self.call.arguments.get(key) for key in ("file_path", "url")) else ""
+        return Header(subject[:LONGEST_SUBJECT], self.call.name, mark, colour, facts=facts, target=target)
+
+    def _arguments(self) -> str:
+        """Those that the header and the diff may not show whole."""
+        if self.result and self.result.diff:
+            return ""
+        return "\n".join(
+            f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+            for name, value in self.call.arguments.items()
+        )
+
+    def _todos(self) -> list[tuple[str, str]] | None:
+        todos = self.call.arguments.get("todos")
+        if self.call.name != "TodoWrite" or (self.result and self.result.is_error):
+            return None
+        if not isinstance(todos, list) or not all(isinstance(todo, dict) for todo in todos):
+            return None
+        return [(str(todo.get("content", "")), str(todo.get("status"))) for todo in todos]
+
+    def _checklist(self, todos: list[tuple[str, str]]) -> list[Part]:
+        done = sum(status == "completed" for _, status in todos)
+        parts: list[Part] = [Header(name="To do", mark="≡", facts=f"{done} of {len(todos)} done")]
+        for text, status in todos:
+            parts += marked(text, *_TODO_LOOKS.get(status, _TODO_LOOKS["pending"]))
+        return parts
+
+
+class Command(Block):
+    """A `!command`. The person ran it for its output, so even folded it shows the last of that."""
+
+    foldable = True
+
+    def __init__(self, task: BackgroundTask, printed: str) -> None:
+        self.task = task
+        self.printed = printed
+
+    def build(self, folded: bool) -> Sequence[Part]:
+        task = self.task
+        hidden = self.printed.rstrip().count("\n") + 1 - COMMAND_LINES if folded else 0
+        facts = _facts(
+            "" if task.status == "completed" else task.status,
+            f"exit code {task.exit_code}" if task.exit_code else "",
+            _clock(task.seconds) if task.running else format_duration(task.seconds),
+            f"{hidden:,} more above" if hidden > 0 else "",
+        )
+        command = task.command or task.title
+        parts: list[Part] = [Header(command[:LONGEST_SUBJECT], "!", *status_mark(task.status), facts=facts)]
+        if folded and task.running:
+            return parts + tail(self.printed, COMMAND_LINES)
+        shown = self.printed.rstrip().split("\n", hidden)[-1] if hidden > 0 else self.printed
+        return parts + ([] if folded else marked(command, "muted", "  ")) + output(shown, "plain")
+
+    def content(self) -> str:
+        return plain(self.printed)
+
+    def markdown(self) -> str:
+        return "## You\n\n" + fenced(f"$ {self.task.command}\n{self.printed}", "console")

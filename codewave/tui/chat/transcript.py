@@ -1,0 +1,130 @@
+"""Turns an agent's events into the list of blocks."""
+
+import time
+from collections.abc import Iterable
+
+from codewave import events, records
+from codewave.tui.chat.blocks import Answer, Aside, Block, News, Note, Prompt
+from codewave.tui.chat.calls import Call, Command
+
+NOTE_LOOKS = {"info": ("muted", "·"), "warning": ("warning", "!"), "error": ("error", "✗")}
+
+
+class Transcript:
+    def __init__(self, history: Iterable[records.Record] = ()) -> None:
+        self.blocks: list[Block] = []
+        self.running: set[Block] = set()
+        self.last_reply = ""
+        self._stream: tuple[Aside, Answer] | None = None
+        self._calls: dict[str, Call] = {}
+        self._commands: dict[str, Command] = {}
+        self._shown_early: set[tuple[str, str]] = set()
+        for record in history:
+            self._record(record)
+
+    def apply(self, event: events.Event) -> bool:
+        """Says whether the event belongs in the chat."""
+        match event:
+            case events.TextDelta(text):
+                self._streaming()[1].feed(text)
+            case events.ReasoningDelta(text):
+                self._streaming()[0].feed(text)
+            case events.Retrying() | events.TurnEnded():
+                self._end_stream("", "")
+            case events.Recorded(record):
+                self._record(record)
+            case events.CallStarted(call):
+                block = self._calls.get(call.id) or self._add_call(call)
+                block.started = time.monotonic()
+                block.changed()
+                self.running.add(block)
+            case events.CallProgress(call_id, text) if call_id in self._calls:
+                self._calls[call_id].progress = text
+                self._calls[call_id].changed()
+            case events.CommandProgress(task, printed):
+                self._command(task, printed)
+            case events.Noticed(notice) if notice.task.stopped_by == "user":
+                self._notice(notice)
+            case events.Warned(text):
+                self.blocks.append(Note(text, *NOTE_LOOKS["warning"]))
+            case _:
+                return False
+        return True
+
+    def to_markdown(self) -> str:
+        return "\n\n".join(filter(None, (block.markdown().rstrip() for block in self.blocks))) + "\n"
+
+    def _record(self, record: records.Record) -> None:
+        match record:
+            case records.UserMessage():
+                self.blocks.append(Prompt(record))
+            case records.Context():
+                self.blocks.append(Aside("Context", record.text))
+            case records.UserCommand():
+                self._command(record.task, record.output)
+            case records.Reply():
+                self._reply(record)
+            case records.ToolResult() if block := self._calls.pop(record.call_id, None):
+                block.result, block.progress = record, ""
+                block.changed()
+                self.running.discard(block)
+            case records.Notice():
+                self._notice(record)
+            case records.Interruption():
+                self._end_stream("", "")
+                self.blocks.append(_ending(record))
+
+    def _reply(self, reply: records.Reply) -> None:
+        if self._stream:
+            self._end_stream(reply.reasoning, reply.text)
+        else:
+            self.blocks += [Aside("Reasoning", reply.reasoning)] if reply.reasoning else []
+            self.blocks += [Answer(reply.text)] if reply.text else []
+        self.last_reply = reply.text or self.last_reply
+        if reply.interrupted:
+            self.blocks.append(Note("The reply was interrupted here.", "muted", "…", exported=True))
+        elif reply.truncated:
+            text = "The reply was cut off at the model's output limit."
+            self.blocks.append(Note(text, "warning", "…", exported=True))
+        for call in reply.calls:
+            self._add_call(call)
+
+    def _streaming(self) -> tuple[Aside, Answer]:
+        if self._stream is None:
+            self._stream = Aside("Reasoning"), Answer()
+            self.blocks += self._stream
+        return self._stream
+
+    def _end_stream(self, reasoning: str, text: str) -> None:
+        """An emptied block stays in the list and takes no room, so that positions keep their meaning."""
+        if self._stream:
+            self._stream[0].settle(reasoning)
+            self._stream[1].settle(text)
+            self._stream = None
+
+    def _add_call(self, call: records.ToolCall) -> Call:
+        block = self._calls[call.id] = Call(call)
+        self.blocks.append(block)
+        return block
+
+    def _command(self, task: records.BackgroundTask, printed: str) -> None:
+        if task.id not in self._commands:
+            self._commands[task.id] = Command(task, printed)
+            self.blocks.append(self._commands[task.id])
+        block = self._commands[task.id]
+        block.task, block.printed = task, printed
+        block.changed()
+        (self.running.add if task.running else self.running.discard)(block)
+
+    def _notice(self, notice: records.Notice) -> None:
+        if notice.key not in self._shown_early:
+            self.blocks.append(News(notice))
+        if notice.task.stopped_by == "user":
+            self._shown_early.add(notice.key)
+
+
+def _ending(interruption: records.Interruption) -> Note:
+    if interruption.status == "cancelled":
+        return Note("Cancelled", "warning", "■", exported=True)
+    level = "error" if interruption.status == "failed" else "warning"
+    return Note(interruption.reason, *NOTE_LOOKS[level], exported=True)
