@@ -17,6 +17,7 @@ from codewave.errors import UsageError
 
 PermissionMode = Literal["default", "accept-edits", "plan", "bypass"]
 OutputFormat = Literal["text", "json", "stream-json"]
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
 
 MAX_DEFINITION_BYTES = 1_000_000
 
@@ -41,11 +42,20 @@ class TaskSettings(Strict):
     prune_above_mb: float = Field(2000, ge=0)
 
 
+class RetrySettings(Strict):
+    limit: int = Field(6, ge=0, le=100)
+    first_delay: float = Field(1, ge=0, le=30)
+    stall_timeout: float = Field(300, gt=0, le=86_400)
+
+
 class Settings(Strict):
     model: str | None = None
     base_url: str | None = None
     api_key: SecretStr | None = None
     max_output_tokens: int | None = Field(None, gt=0)
+    context_window: int | None = Field(None, gt=0)
+    effort: Effort | None = None
+    retry: RetrySettings = Field(default_factory=RetrySettings)
 
     permission_mode: PermissionMode = "default"
     allow: tuple[str, ...] = ()

@@ -22,6 +22,10 @@ class ModelError(CodeWaveError):
     """The model gave no usable reply."""
 
 
+class ContextTooLong(ModelError):
+    """The conversation no longer fits the model's window."""
+
+
 class LimitReached(CodeWaveError):
     """A limit on turns or cost forbids another model request."""
 
