@@ -1,0 +1,148 @@
+"""Which model to ask, where, and with which key."""
+
+import difflib
+import os
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import urlsplit
+
+from codewave.config import Effort, RetrySettings, Settings
+from codewave.errors import UsageError
+
+WireName = Literal["chat", "responses", "messages"]
+
+# A shorter key is a placeholder such as "none", which ordinary text may well contain.
+SHORTEST_SECRET = 12
+
+
+@dataclass(frozen=True)
+class Provider:
+    wire: WireName
+    url: str
+    key_variables: tuple[str, ...] = ()
+    url_variable: str = ""
+
+
+PROVIDERS = {
+    "anthropic": Provider(
+        "messages", "https://api.anthropic.com", ("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL"
+    ),
+    "openai": Provider("responses", "https://api.openai.com/v1", ("OPENAI_API_KEY",), "OPENAI_BASE_URL"),
+    "google": Provider(
+        "chat",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    ),
+    "openrouter": Provider("chat", "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)),
+    "deepseek": Provider("chat", "https://api.deepseek.com/v1", ("DEEPSEEK_API_KEY",)),
+    "ollama": Provider("chat", "http://localhost:11434/v1"),
+}
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """`max_output_tokens`, `effort` and `context_window` are None where the person has not set them."""
+
+    provider: str
+    name: str
+    base_url: str
+    api_key: str | None = field(default=None, repr=False)
+    max_output_tokens: int | None = None
+    effort: Effort | None = None
+    context_window: int | None = None
+    wire: WireName = "chat"
+    retry: RetrySettings = field(default_factory=RetrySettings)
+
+    @property
+    def label(self) -> str:
+        return f"{self.provider}:{self.name}"
+
+    @property
+    def host(self) -> str:
+        """The part of the address that is safe to show: a URL's user and path may hold secrets."""
+        return urlsplit(self.base_url).netloc.rpartition("@")[2]
+
+    @property
+    def secret(self) -> str | None:
+        """The key, unless it is only a placeholder."""
+        return self.api_key if len(self.api_key or "") >= SHORTEST_SECRET else None
+
+    def redact(self, text: str) -> str:
+        return text.replace(self.secret, "[key]") if self.secret else text
+
+
+def choose_model(spec: str, settings: Settings) -> ModelChoice:
+    """Resolves `provider:name`. The model settings hold only for the provider of `settings.model`."""
+    provider_name, name = _split(spec)
+    provider = PROVIDERS[provider_name]
+    own = _settings_for(provider_name, settings)
+
+    url = own.base_url or os.environ.get(provider.url_variable)
+    keys = [own.api_key.get_secret_value() if own.api_key else ""]
+    keys += [os.environ.get(variable, "") for variable in provider.key_variables]
+    key = next((key.strip() for key in keys if key.strip()), None)
+    if not key and not url and provider.key_variables:
+        raise UsageError(f"There is no key for {provider_name}.", f"Set {provider.key_variables[0]}.")
+    if key and not (key.isascii() and key.isprintable()):
+        raise UsageError(f"The key for {provider_name} holds a character that no key has.", "Copy it again.")
+
+    wire = "chat" if provider.wire == "responses" and own.base_url else provider.wire
+    return ModelChoice(
+        provider=provider_name,
+        name=name,
+        base_url=_base_url(url or provider.url, wire),
+        api_key=key,
+        max_output_tokens=own.max_output_tokens,
+        effort=own.effort,
+        context_window=own.context_window,
+        wire=wire,
+        retry=settings.retry,
+    )
+
+
+def secret_variables(choice: ModelChoice) -> tuple[str, ...]:
+    """The names of the environment variables that hold the key in use."""
+    usual = ("CODEWAVE_API_KEY", *PROVIDERS[choice.provider].key_variables)
+    return tuple(
+        name
+        for name, value in os.environ.items()
+        if (choice.secret and choice.secret in value) or (name in usual and value.strip() == choice.api_key)
+    )
+
+
+def _split(spec: str) -> tuple[str, str]:
+    provider, colon, name = (part.strip() for part in spec.partition(":"))
+    provider = provider.lower()
+    known = ", ".join(PROVIDERS)
+    if not (provider and colon and name and name.isprintable()):
+        raise UsageError(f"{spec!r} does not name a model.", f"Write provider:name, with one of {known}.")
+    if provider not in PROVIDERS:
+        nearest = difflib.get_close_matches(provider, PROVIDERS, 1)
+        others = f"Use one of {known}; for any other compatible server, use openai with a base_url."
+        raise UsageError(
+            f"There is no provider {provider!r}.", f"Did you mean {nearest[0]}?" if nearest else others
+        )
+    return provider, name
+
+
+def _settings_for(provider: str, settings: Settings) -> Settings:
+    if settings.model:
+        return settings if settings.model.partition(":")[0].strip().lower() == provider else Settings()
+    # With no model set, only a base URL says whose key this is.
+    return settings if settings.base_url else settings.model_copy(update={"api_key": None})
+
+
+def _base_url(text: str, wire: WireName) -> str:
+    """The address that the wire's paths are added to, from any of the forms that people paste."""
+    url = text.strip().rstrip("/")
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not url.isprintable() or " " in url:
+        raise UsageError("The base URL is not a web address.", "Write it like http://localhost:8080/v1.")
+    if wire == "messages":
+        return url.removesuffix("/messages").removesuffix("/v1")
+    url = url.removesuffix("/chat/completions").removesuffix("/responses")
+    return url if parts.path else f"{url}/v1"

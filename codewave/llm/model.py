@@ -1,0 +1,166 @@
+"""One model, asked over its wire, with retries that can be seen and cancelled."""
+
+import asyncio
+import contextlib
+import gc
+import json
+import random
+import sys
+import threading
+from dataclasses import replace
+from typing import TYPE_CHECKING, Protocol
+
+from codewave.errors import ModelError
+from codewave.events import Listener, Retrying
+from codewave.llm import chat_wire, messages_wire, responses_wire
+from codewave.llm.choice import ModelChoice, WireName
+from codewave.llm.draft import Draft, Json, well_formed
+from codewave.llm.failures import ImageRefused, ReasoningRefused, Transient, Unreachable
+from codewave.llm.history import Refused, tidy
+from codewave.llm.request import Request
+from codewave.records import Reply, Usage, format_duration
+
+if TYPE_CHECKING:
+    from codewave.llm.connection import Connection
+
+EMPTY_RETRIES = 2
+LONGEST_BACKOFF = 30
+LONGEST_RETRY_AFTER = 600
+
+
+class Wire(Protocol):
+    PATH: str
+
+    @property
+    def Reader(self) -> type[Draft]: ...
+
+    def body(self, request: Request, choice: ModelChoice) -> Json: ...
+
+
+_WIRES: dict[WireName, Wire] = {"chat": chat_wire, "messages": messages_wire, "responses": responses_wire}
+_loading = threading.Lock()
+
+
+class Model:
+    """Any number of replies may run at once."""
+
+    def __init__(self, choice: ModelChoice) -> None:
+        self.choice = choice
+        self._wire = _WIRES[choice.wire]
+        self._connecting: asyncio.Future[Connection | ModelError] | None = None
+        self._refused = Refused()
+        # Kept beyond one request, because a compacted history no longer shows every id of the session.
+        self._call_ids: set[str] = set()
+
+    async def prepare(self) -> None:
+        """Loads the SDK ahead of the first request. A failure is left for that request to report."""
+        with contextlib.suppress(ModelError):
+            await self._connection()
+
+    async def reply(self, request: Request, listener: Listener) -> Reply:
+        """Raises ModelError once retrying makes no sense. Deltas before a `Retrying` event are void."""
+        failures, empties, wasted = 0, 0, Usage()
+        while True:
+            try:
+                reply = await self._ask(request, listener)
+            except (Transient, Unreachable) as failure:
+                failures += 1
+                await _wait(self._retry_after(failure, failures), listener)
+                continue
+            if reply.text.strip() or reply.calls:
+                return reply.model_copy(update={"usage": reply.usage + wasted})
+            if reply.truncated:
+                cause = f"{self.choice.label} reached its output limit before it said anything."
+                raise ModelError(cause, "Raise max_output_tokens, or lower the effort.")
+            empties, wasted = empties + 1, wasted + reply.usage
+            cause, limit = (
+                f"{self.choice.label} gave an empty reply.",
+                min(EMPTY_RETRIES, self.choice.retry.limit),
+            )
+            if empties > limit:
+                raise ModelError(cause, "Say it in other words, or pick another model with /model.")
+            await _wait(Retrying(cause, empties, limit, 0), listener)
+
+    async def list_names(self) -> list[str]:
+        """The models that the server offers, in its own order."""
+        return await (await self._connection()).model_names()
+
+    async def close(self) -> None:
+        """Closes the sockets. A later request opens new ones."""
+        connecting, self._connecting = self._connecting, None
+        if connecting and not isinstance(connection := await asyncio.shield(connecting), ModelError):
+            await connection.close()
+
+    async def _connection(self) -> "Connection":
+        if self._connecting is None:
+            self._connecting = asyncio.get_running_loop().run_in_executor(None, _connect, self.choice)
+        if isinstance(connection := await asyncio.shield(self._connecting), ModelError):
+            raise connection
+        return connection
+
+    async def _ask(self, request: Request, listener: Listener) -> Reply:
+        connection = await self._connection()
+        sent = replace(request, messages=[self._refused.leave_out(message) for message in request.messages])
+        draft = self._wire.Reader()
+        try:
+            await connection.stream(
+                self._wire.PATH, await asyncio.to_thread(self._encode, sent), draft, listener
+            )
+        except (ImageRefused, ReasoningRefused) as refusal:
+            images = isinstance(refusal, ImageRefused)
+            if not (self._refused.add_images if images else self._refused.add_reasoning)(sent.messages):
+                raise
+            left_out = "the images" if images else "earlier reasoning"
+            listener(Retrying(f"{refusal.cause} Leaving out {left_out}.", 1, 1, 0))
+            return await self._ask(request, listener)
+        if draft.finish == "refused":
+            cause = f"The safety filter of {self.choice.label} stopped its reply."
+            raise ModelError(cause, "Say it in other words, or pick another model with /model.")
+        self._call_ids.update(call.id for m in request.messages if isinstance(m, Reply) for call in m.calls)
+        return draft.to_reply(self.choice.label, self._call_ids)
+
+    def _encode(self, request: Request) -> bytes:
+        tidied = replace(request, messages=tidy(request.messages, self.choice.label))
+        body = {"model": self.choice.name, "stream": True} | self._wire.body(tidied, self.choice)
+        return well_formed(json.dumps(body, ensure_ascii=False, separators=(",", ":"))).encode()
+
+    def _retry_after(self, failure: Transient | Unreachable, attempt: int) -> Retrying:
+        """Plans the next try, or raises the failure."""
+        retry = self.choice.retry
+        # A server that was never there will not appear, but one that just dropped us may be restarting.
+        if attempt > retry.limit or (isinstance(failure, Unreachable) and attempt == 1):
+            raise failure
+        asked = (failure.wait or 0) if isinstance(failure, Transient) else 0
+        if asked > LONGEST_RETRY_AFTER:
+            raise ModelError(failure.cause, f"Try again in {format_duration(asked)}, or use another model.")
+        # The jitter keeps subagents that failed together from returning together.
+        backoff = min(retry.first_delay * 2 ** (attempt - 1), LONGEST_BACKOFF) * random.uniform(0.75, 1)
+        return Retrying(failure.cause, attempt, retry.limit, asked or backoff)
+
+
+async def _wait(retrying: Retrying, listener: Listener) -> None:
+    listener(retrying)
+    await asyncio.sleep(retrying.seconds)
+
+
+def _connect(choice: ModelChoice) -> "Connection | ModelError":
+    """Runs in a thread, and keeps the event loop responsive while it imports thousands of classes.
+
+    A collection would hold the interpreter's lock throughout, so none runs now, and later ones skip the SDK.
+    """
+    with _loading:
+        collecting, interval, modules = gc.isenabled(), sys.getswitchinterval(), len(sys.modules)
+        gc.disable()
+        sys.setswitchinterval(0.001)
+        try:
+            from codewave.llm.connection import Connection
+
+            return Connection(choice)
+        except ModelError as error:
+            return error
+        finally:
+            if len(sys.modules) > modules:
+                gc.freeze()
+            sys.setswitchinterval(interval)
+            if collecting:
+                gc.enable()
