@@ -1,0 +1,1 @@
+"""The tasks dialog: the list, the detail and its log."""

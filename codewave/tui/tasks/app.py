@@ -1,0 +1,31 @@
+"""The tasks dialog by itself, for `codewave tasks`."""
+
+from pathlib import Path
+
+from textual.app import App
+
+from codewave.tasks.source import TaskSource
+from codewave.tui.tasks.dialog import TasksDialog
+from codewave.tui.text import safe
+from codewave.tui.themes import DEFAULT_THEME, load_themes
+
+
+class TasksApp(App[None]):
+    TITLE = "CodeWave tasks"
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(self, source: TaskSource, theme_name: str, settings_folder: Path) -> None:
+        super().__init__()
+        self._source = source
+        themes, self._problems = load_themes(settings_folder)
+        for theme in themes:
+            self.register_theme(theme)
+        if theme_name not in (names := [theme.name for theme in themes]):
+            self._problems.append(f"There is no theme {theme_name}. Choose from {', '.join(names)}.")
+            theme_name = DEFAULT_THEME
+        self.theme = theme_name
+
+    def on_mount(self) -> None:
+        note = safe("\n".join(self._problems))
+        dialog = TasksDialog(self._source, note=note, can_ask=False, can_open=False)
+        self.push_screen(dialog, lambda _: self.exit())

@@ -1,0 +1,92 @@
+"""One task, or one step of a workflow: its facts, its steps and its output."""
+
+import asyncio
+from functools import partial
+
+from textual.app import ComposeResult
+from textual.containers import HorizontalGroup, Vertical
+from textual.widget import Widget
+from textual.widgets import Label, Static
+
+from codewave.records import BackgroundTask, WorkflowStep
+from codewave.tasks.log import read_tail
+from codewave.tasks.source import TaskOutput, TaskSource
+from codewave.tui.tasks import describe
+from codewave.tui.tasks.keyboard import Keyboard
+from codewave.tui.tasks.output import OutputPane
+from codewave.tui.tasks.table import Column, Table
+
+_FACTS = ("Status", "Reason", "Command", "Prompt", "Needs", "Process", "Log")
+
+
+class TaskDetail(Vertical):
+    DEFAULT_CSS = """
+    TaskDetail {
+        display: none;
+        .fact { padding: 0 1 0 2; }
+        .fact Label { width: 9; color: $text-muted; }
+        .value { width: 1fr; max-height: 3; }
+        Table { margin-top: 1; max-height: 35vh; }
+    }
+    """
+
+    def __init__(self, source: TaskSource, *, links: bool) -> None:
+        super().__init__()
+        self.steps: Table[WorkflowStep] = Table()
+        self.output = OutputPane(links=links)
+        self.keyboard = Keyboard()
+        self._source = source
+        self._values = {label: Static(classes="value") for label in _FACTS}
+        self._facts = {
+            label: HorizontalGroup(Label(label), value, classes="fact")
+            for label, value in self._values.items()
+        }
+        self._reading: object = None
+
+    def compose(self) -> ComposeResult:
+        yield from (*self._facts.values(), self.steps, self.output, self.keyboard)
+
+    @property
+    def main(self) -> Widget:
+        """The widget that has the keys unless the person moves them."""
+        return self.steps if self.steps.display and not self.output.search.display else self.output.view
+
+    def show(self, task: BackgroundTask, step: WorkflowStep | None) -> None:
+        subject = step or task
+        facts = dict(describe.facts(subject))
+        for label, line in self._facts.items():
+            line.display = label in facts
+            if label in facts and facts[label] != self._values[label].content:
+                self._values[label].update(facts[label])
+        self.steps.display = step is None and bool(task.steps)
+        if self.steps.display:
+            self.steps.show(task.steps, _step_columns(task.steps))
+        if (reading := (subject.status, subject.output_path)) != self._reading:
+            self._reading = reading
+            reader = partial(_step_output, step) if step else partial(self._source.output, task.id)
+            self.output.read(reader, subject.output_path, live=subject.status == "running")
+
+    def clear(self) -> None:
+        self._reading = None
+        self.keyboard.display = False
+        self.output.clear()
+
+
+async def _step_output(step: WorkflowStep) -> TaskOutput:
+    if step.output_path is None:
+        return TaskOutput("")
+    try:
+        return TaskOutput(await asyncio.to_thread(read_tail, step.output_path))
+    except OSError as error:
+        return TaskOutput(f"Cannot read this step's log: {error.strerror or error}.")
+
+
+def _step_columns(steps: tuple[WorkflowStep, ...]) -> list[Column[WorkflowStep]]:
+    id_width = min(20, max(len("Step"), *(len(step.id) for step in steps)))
+    return [
+        Column("Step", lambda step: describe.brief(step.id), id_width),
+        Column("Status", describe.status, len("✓ completed")),
+        Column("Command or prompt", lambda step: describe.brief(step.run or step.prompt or "")),
+        Column("Needs", lambda step: describe.brief(", ".join(step.needs)), 14),
+        Column("Time", describe.duration, 7, right=True),
+    ]

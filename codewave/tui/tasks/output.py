@@ -1,0 +1,150 @@
+"""What a task or a step wrote: the live tail, its stderr, and a search of the whole log."""
+
+import asyncio
+import io
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+
+from codewave.errors import TaskError
+from codewave.tasks.keeper.text import last_lines
+from codewave.tasks.source import TaskOutput
+from codewave.tui.tasks.controls import QueryBox
+from codewave.tui.tasks.follow import follow
+from codewave.tui.tasks.log_view import LogView
+from codewave.tui.tasks.search import Found, pattern_for, search
+from codewave.tui.text import log_text, one_line, safe
+
+MAX_LINES = 1000
+MAX_CHARACTERS = 64_000
+
+Reader = Callable[[], Awaitable[TaskOutput]]
+
+
+class OutputPane(Vertical):
+    DEFAULT_CSS = """
+    OutputPane {
+        LogView {
+            height: 1fr;
+            margin-left: 2;
+            border-top: solid $foreground 20%;
+            border-title-color: $text-muted;
+            &:focus { border-title-color: $text-accent; }
+        }
+        #stderr { display: none; height: auto; max-height: 35%; }
+        #found { display: none; }
+    }
+    """
+
+    def __init__(self, *, links: bool) -> None:
+        super().__init__()
+        self.search = QueryBox("Search", "text to find in the whole log, then Enter")
+        self.tail = LogView(links=links, id="tail")
+        self._stderr = LogView(links=links, id="stderr")
+        self._found = LogView(links=links, id="found")
+        self._output: TaskOutput | None = None
+        self._path: Path | None = None
+        self._live = False
+
+    def compose(self) -> ComposeResult:
+        self._stderr.border_title = "stderr"
+        yield from (self.search, self.tail, self._stderr, self._found)
+
+    @property
+    def view(self) -> LogView:
+        """The view that keys act on."""
+        if self._found.display:
+            return self._found
+        return self._stderr if self.screen.focused is self._stderr else self.tail
+
+    def read(self, reader: Reader, path: str | None, *, live: bool) -> None:
+        """Shows what `reader` gives: once, or if `live`, again whenever the log at `path` changes."""
+        self._path, self._live, self._output = Path(path) if path else None, live, None
+        once = partial(self._refresh_output, reader)
+        work = partial(follow, self._path, once) if live and self._path else once
+        self.run_worker(work, group="follow", exclusive=True)
+
+    def clear(self) -> None:
+        self.workers.cancel_group(self, "follow")
+        self._output = None
+        self.close_search()
+        self.tail.clear()
+        self._stderr.clear()
+
+    def close_search(self) -> None:
+        self.workers.cancel_group(self, "search")
+        self.search.close()
+        self._arrange(searching=False)
+
+    def find(self) -> None:
+        """Searches for what the search box holds."""
+        if not (query := self.search.input.value):
+            self.close_search()
+        else:
+            self._found.clear()
+            self._found.border_title = "Searching…"
+            self._arrange(searching=True)
+            self.run_worker(partial(self._search, query), group="search", exclusive=True)
+
+    def on_log_view_changed(self) -> None:
+        state = "paused" if self.tail.paused else "following" if self._live else ""
+        self.tail.border_title = f"Output · {state}" if state else "Output"
+
+    async def _refresh_output(self, reader: Reader) -> None:
+        try:
+            output = await reader()
+        except TaskError as error:
+            output = TaskOutput(str(error))
+        if output != self._output:
+            self._output = output
+            self.tail.show(partial(_tail_lines, output.text, "No output yet" if self._live else "No output"))
+            self._stderr.show(partial(_tail_lines, output.stderr, ""))
+            self._arrange(searching=self._found.display)
+
+    def _arrange(self, *, searching: bool) -> None:
+        self._found.display, self.tail.display = searching, not searching
+        self._stderr.display = not searching and bool(self._output and self._output.stderr.strip())
+
+    async def _search(self, query: str) -> None:
+        abandoned = threading.Event()
+        try:
+            found, where = await asyncio.to_thread(self._find, query, abandoned)
+        finally:
+            abandoned.set()
+        count = f"{found.matches} matching line{'s' * (found.matches != 1)}"
+        self._found.border_title = Content(f"{'The first ' * found.more}{count} in {where}")
+        self._found.show(partial(_found_lines, found, query))
+
+    def _find(self, query: str, abandoned: threading.Event) -> tuple[Found, str]:
+        try:
+            if self._path and self._path.is_file():
+                with self._path.open("rb") as log:
+                    return search(log, query, abandoned), "the whole log"
+        except OSError:
+            pass
+        tail = io.BytesIO(self._output.text.encode(errors="replace") if self._output else b"")
+        return search(tail, query, abandoned), "the last output; the log cannot be read"
+
+
+def _tail_lines(text: str, if_empty: str) -> list[Text]:
+    if not text.strip():
+        return [Text.assemble((if_empty, "dim"))]
+    return list(log_text(last_lines(text, MAX_LINES, MAX_CHARACTERS)).split("\n", allow_blank=True))
+
+
+def _found_lines(found: Found, query: str) -> Iterator[Text]:
+    if not found.lines:
+        yield Text.assemble((f"Nothing matches “{one_line(query)}”", "dim"))
+    pattern, digits = pattern_for(safe(query)), len(str(max(found.lines, default=0)))
+    for position, (number, line) in enumerate(found.lines.items()):
+        if position and number - 1 not in found.lines:
+            yield Text()
+        text = Text(safe(line))
+        text.highlight_regex(pattern, "reverse")
+        yield Text.assemble((f"{number:>{digits}}  ", "dim"), text)
