@@ -51,7 +51,7 @@ class LogReader:
         self.position = position
 
     def read(self) -> bytes:
-        """The next piece, with the log's note of a gap if it fell behind; empty at the end. Raises OSError."""
+        """The next piece, or the log's note of a gap if it fell behind; empty at the end."""
         with _opened(self._path) as log:
             head, dropped = head_size(self._limit), dropped_bytes(log, self._limit)
             if dropped and head <= self.position < head + dropped:

@@ -50,10 +50,13 @@ class Keeper:
         record = {**order["record"], "keeperPid": os.getpid()}
         self._listen(record["socket"])
         self._held = HeldTask(self._loop, record, self._announce)
-        self._marker = self._held.task["id"]
+        task = self._held.task
+        self._marker = task["id"]
         self._leftover: dict[str, Any] | None = order["leftover"]
         environment = {**order["environment"], tree.MARKER: self._marker}
-        self._shell = Shell(order["script"], record["folder"], environment, self._held.task["interactive"])
+        self._shell = Shell(
+            order["bash"], task["command"], record["folder"], environment, task["interactive"]
+        )
         for descriptor in self._shell.outputs:
             self._loop.watch(descriptor, functools.partial(self._copy, descriptor, 1))
         if (terminal := self._shell.terminal) is not None:

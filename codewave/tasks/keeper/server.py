@@ -28,6 +28,7 @@ def main() -> None:
     signal.signal(signal.SIGCHLD, reap)
     gc.freeze()  # keeps the pages that keepers share with this process shared
     while channels := socket.recv_fds(app, 1, 1)[1]:
+        app.send(b"k")
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         with socket.socket(fileno=channels[0]) as channel:
             try:

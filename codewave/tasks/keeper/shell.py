@@ -28,7 +28,9 @@ _SCRIPT = (
 class Shell:
     """`outputs` maps each descriptor to read to its stream's name; `terminal` takes input."""
 
-    def __init__(self, command: str, folder: str, environment: dict[str, str], interactive: bool) -> None:
+    def __init__(
+        self, bash: str, command: str, folder: str, environment: dict[str, str], interactive: bool
+    ) -> None:
         self.terminal: int | None = None
         if interactive:
             self.terminal, inside = os.openpty()
@@ -45,7 +47,7 @@ class Shell:
 
         self.pid = os.fork()
         if self.pid == 0:
-            _become_shell(given, folder, environment, interactive)
+            _become_shell(bash, given, folder, environment, interactive)
         for descriptor in set(given.values()):
             os.close(descriptor)
         with contextlib.suppress(BrokenPipeError), open(command_pipe, "wb") as pipe:
@@ -63,7 +65,9 @@ def parse_state(data: bytes) -> dict[str, object] | None:
     return {"folder": folder, "environment": dict(pair.split("=", 1) for pair in variables if "=" in pair)}
 
 
-def _become_shell(given: dict[int, int], folder: str, environment: dict[str, str], interactive: bool) -> None:
+def _become_shell(
+    bash: str, given: dict[int, int], folder: str, environment: dict[str, str], interactive: bool
+) -> None:
     try:
         # A session of its own has no controlling terminal, so password prompts fail at once.
         os.setsid()
@@ -74,7 +78,7 @@ def _become_shell(given: dict[int, int], folder: str, environment: dict[str, str
         for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
             signal.signal(number, signal.SIG_DFL)
         os.chdir(folder)
-        os.execvpe("bash", ["bash", "-c", _SCRIPT], {**environment, "PWD": folder})
+        os.execve(bash, ["bash", "-c", _SCRIPT], {**environment, "PWD": folder})
     except (OSError, ValueError) as error:
         os.write(2, os.fsencode(f"Cannot start bash in {folder}: {error}\n"))
     finally:

@@ -1,0 +1,122 @@
+"""The app's side of a command that a keeper holds."""
+
+import asyncio
+import contextlib
+import os
+import signal
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from codewave.errors import TaskError
+from codewave.records import Stopper, now_ms
+from codewave.tasks.keeper.record import is_held
+from codewave.tasks.link import KeeperLink
+from codewave.tasks.store import Tails, TaskRecord, read_record, save_unheld
+from codewave.tasks.task import Task
+
+_PATIENCE_SECONDS = 2
+_LOCK_POLL_SECONDS = 0.1
+
+
+class CommandTask(Task):
+    def __init__(self, record: TaskRecord, on_change: Callable[[Task], None], link: KeeperLink) -> None:
+        super().__init__(record, on_change)
+        self.link = link
+        self.environment: dict[str, str] = {}
+        self.final_shell: dict[str, Any] | None = None
+        self._live_tails: Tails | None = None
+        self._unreachable = False
+
+    async def started(self) -> None:
+        """Returns once its log exists, or it has failed to start."""
+        await self.changes.until(lambda: self.record.keeper_pid or not self.running)
+
+    def release(self) -> bool:
+        if released := super().release():
+            self.link.send("background")
+        return released
+
+    def stop(self, by: Stopper) -> None:
+        if not self.running:
+            return
+        self.link.send("stop", by=by)
+        # The held lock proves that the id is still the keeper's.
+        if self._unreachable and self.record.keeper_pid and is_held(self.record.stem):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.record.keeper_pid, signal.SIGTERM)
+
+    async def set_keep(self, keep: bool) -> None:
+        self._require_running()
+        self.link.send("keep", keep=keep)
+        await self._answered(lambda: self.state.keep == keep)
+
+    async def type(self, text: str) -> None:
+        self._require_running()
+        if not self.state.interactive:
+            raise TaskError(f"Task {self.id} takes no input.", "Start the command with interactive: true.")
+        inputs = self.record.inputs
+        self.link.send("input", text=text)
+        await self._answered(lambda: self.record.inputs > inputs)
+
+    async def tails(self) -> Tails:
+        if self.running and self.link.connected:
+            earlier = self._live_tails
+            self.link.send("tails")
+            with contextlib.suppress(TaskError):
+                await self._answered(lambda: self._live_tails is not earlier)
+        return self._live_tails if self.running and self._live_tails else self.record.tails
+
+    async def follow(self, adopt: Callable[[TaskRecord], None]) -> None:
+        """Mirrors the keeper until this task ends. `adopt` gets the task of what it left running."""
+        async for message in self.link.messages():
+            if "progress" in message and self.on_progress:
+                self.on_progress(message["progress"])
+            elif "tails" in message:
+                self._live_tails = Tails.model_validate(message["tails"])
+                self.changes.announce()
+            elif "record" in message:
+                record = TaskRecord.model_validate(message["record"])
+                if record.task.id != self.id:  # it ended just before this process connected
+                    adopt(record)
+                    break
+                self.final_shell = message.get("shell")
+                if message.get("successor"):
+                    adopt(TaskRecord.model_validate(message["successor"]))
+                self._mirror(record)
+                if not self.running:
+                    return
+        await self._learn_end_from_disk()
+
+    def fail_to_start(self, cause: object) -> None:
+        reason = f"It could not be started: {cause}."
+        self._update(self.record.with_task(status="failed", reason=reason, end_time=now_ms()))
+
+    async def _learn_end_from_disk(self) -> None:
+        self._unreachable = True
+        path = Path(f"{self.record.stem}.json")
+        # A keeper whose socket is gone gives no event to wait for.
+        while (record := await asyncio.to_thread(read_record, path)) and record.task.running:  # noqa: ASYNC110
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
+        if record or self.record.keeper_pid:
+            self._mirror(record or self.record.lost())
+        else:
+            self.fail_to_start("no keeper process could be made")
+
+    def _mirror(self, record: TaskRecord) -> None:
+        if self.background and not record.background:
+            record = record.model_copy(update={"background": True})
+            if not record.task.running:  # the keeper ended before it heard of the release
+                save_unheld(record)
+        self._update(record)
+
+    def _require_running(self) -> None:
+        if not self.running:
+            raise TaskError(f"Task {self.id} has already finished ({self.state.status}).")
+
+    async def _answered(self, condition: Callable[[], bool]) -> None:
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await self.changes.until(lambda: condition() or not self.running)
+        except TimeoutError:
+            raise TaskError(f"The keeper of task {self.id} does not answer.", "Try again.") from None

@@ -1,0 +1,132 @@
+"""One agent's share of a session's tasks."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from codewave.errors import TaskError
+from codewave.records import TaskType, WorkflowStep
+from codewave.tasks.command import CommandTask
+from codewave.tasks.hosted import HostedTask, Work
+from codewave.tasks.shell import Shell
+from codewave.tasks.supervisor import Supervisor
+from codewave.tasks.task import Task
+
+MAIN = "main"
+MAX_COMMAND_BYTES = 1_000_000
+MAX_PATTERN_CHARACTERS = 1000
+
+_IDS_NAMED = 30
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str
+    description: str = ""
+    background: bool = False
+    service: bool = False
+    keep: bool = False
+    interactive: bool = False
+    notify_on: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.text.strip():
+            raise TaskError("The command is empty.", "Give a command to run.")
+        if len(self.text) > MAX_COMMAND_BYTES:
+            raise TaskError("The command is longer than 1 MB.", "Write it to a file and run that.")
+        if re.search("[\0\ud800-\udc7f\udd00-\udfff]", self.text):
+            raise TaskError(
+                "The command holds a NUL or half a character.", "Write it as an escape, like $'\\x80'."
+            )
+        if self.notify_on is not None:
+            check_pattern(self.notify_on, "notify_on")
+
+
+def check_pattern(pattern: str, name: str) -> None:
+    if not 0 < len(pattern) <= MAX_PATTERN_CHARACTERS:
+        raise TaskError(f"{name} must have 1 to {MAX_PATTERN_CHARACTERS} characters.", "Correct it.")
+    try:
+        re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise TaskError(f"{name} is not a valid regular expression: {error}.", "Correct it.") from None
+
+
+class TaskScope:
+    """A subagent sees only its own tasks; the main agent sees the session's. News goes to the owner alone."""
+
+    def __init__(self, supervisor: Supervisor, owner: str, shell: Shell) -> None:
+        self.owner, self.shell = owner, shell
+        self._supervisor = supervisor
+        self._observer: Callable[[Task], None] | None = None
+
+    def report_to(self, on_change: Callable[[Task], None]) -> None:
+        self._observer = lambda task: on_change(task) if task.record.owner == self.owner else None
+        self._supervisor.observers.append(self._observer)
+
+    def own(self) -> list[Task]:
+        return [task for task in self._supervisor.tasks.values() if task.record.owner == self.owner]
+
+    def visible(self) -> Mapping[str, Task]:
+        return self._supervisor.tasks if self.owner == MAIN else {task.id: task for task in self.own()}
+
+    def find(self, task_id: str) -> Task:
+        visible = self.visible()
+        if task := visible.get(task_id.strip()):
+            return task
+        known = [task.id for task in visible.values() if task.background][-_IDS_NAMED:]
+        remedy = f"These tasks exist: {', '.join(known)}." if known else "There are no background tasks."
+        raise TaskError(f"Task {task_id[:80]!r} was not found.", remedy)
+
+    def start_command(self, command: Command, folder: Path | None = None) -> CommandTask:
+        record = self._supervisor.new_record(
+            "shell",
+            self.owner,
+            command.background,
+            command=command.text,
+            description=command.description[:200],
+            service=command.service,
+            keep=command.keep,
+            interactive=command.interactive,
+        )
+        record = record.model_copy(
+            update={"folder": str(folder or self.shell.folder), "notify_on": command.notify_on}
+        )
+        return self._supervisor.start_command(record, self.shell)
+
+    def start_hosted(
+        self,
+        kind: TaskType,
+        description: str,
+        background: bool,
+        work: Work,
+        steps: tuple[WorkflowStep, ...] = (),
+    ) -> HostedTask:
+        record = self._supervisor.new_record(
+            kind, self.owner, background, description=description[:200], steps=steps
+        )
+        return self._supervisor.start_hosted(record, work)
+
+    async def collect(self, task: CommandTask, size: int) -> str:
+        """The output of an attached command that has ended. Its log stays only if the text points to it."""
+        if task.final_shell and task.state.status != "killed":
+            self.shell.carry_over(task.record.folder, task.environment, task.final_shell)
+        text, whole = await task.excerpt(size)
+        self._supervisor.forget(task, remove_log=whole)
+        return text
+
+    def forget(self, task: Task) -> None:
+        """Drops an attached command that has ended, but not its log."""
+        self._supervisor.forget(task, remove_log=False)
+
+    def has_pending_work(self) -> bool:
+        """Whether a task runs whose end is worth waiting for."""
+        states = (task.state for task in self.own() if task.running)
+        return any(not (s.service or s.keep or s.leftover or s.waiting_for == "input") for s in states)
+
+    async def close(self) -> None:
+        """Stops the owner's tasks, except kept ones, and waits until they are gone."""
+        if self._observer:
+            self._supervisor.observers.remove(self._observer)
+            self._observer = None
+        await self._supervisor.stop_unkept("app", self.owner)

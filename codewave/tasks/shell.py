@@ -1,0 +1,64 @@
+"""The folder and the variables that carry over from one attached command to the next."""
+
+import copy
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from codewave.tasks.keeper.tree import MARKER
+
+# Nobody sees a command's screen, so whatever would wait there must pass through or fail.
+_UNSEEN = {"PAGER": "cat", "GIT_PAGER": "cat", "MANPAGER": "cat", "PYTHONUNBUFFERED": "1"}
+_WITHOUT_INPUT = {
+    "EDITOR": "false",
+    "VISUAL": "false",
+    "GIT_EDITOR": "false",
+    "GIT_SEQUENCE_EDITOR": "false",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GPG_TTY": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+}
+# A plain terminal keeps line editors from redrawing, which a log cannot show.
+_WITH_INPUT = {"TERM": "dumb"}
+_SET_BY_EACH_SHELL = {"_", "PWD", "SHLVL", MARKER}
+
+
+class Shell:
+    def __init__(self, folder: Path, inherited: Mapping[str, str]) -> None:
+        self._first_folder = self._folder = folder
+        self._inherited = inherited
+        self._exported: dict[str, str | None] = {}
+        # Found once, so that a command that breaks PATH can be followed by one that mends it.
+        self.program = shutil.which("bash", path=inherited.get("PATH")) or "/bin/bash"
+
+    def copy(self) -> "Shell":
+        twin = copy.copy(self)
+        twin._exported = dict(self._exported)
+        return twin
+
+    @property
+    def folder(self) -> Path:
+        """Where the last command ended, or the project's folder if that is gone."""
+        return self._folder if self._folder.is_dir() else self._first_folder
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """For a command that has the real terminal."""
+        return self._with_exports({})
+
+    def task_environment(self, interactive: bool) -> dict[str, str]:
+        return self._with_exports(_UNSEEN | (_WITH_INPUT if interactive else _WITHOUT_INPUT))
+
+    def carry_over(self, folder: str, environment: Mapping[str, str], final: Mapping[str, Any]) -> None:
+        """Takes only what a command changed, so that one that ran beside it loses nothing."""
+        if final["folder"] != folder and Path(final["folder"]).is_absolute():
+            self._folder = Path(final["folder"])
+        for name in {*environment, *final["environment"]} - _SET_BY_EACH_SHELL:
+            # bash cannot list a variable whose name is no identifier.
+            if name.isidentifier() and environment.get(name) != final["environment"].get(name):
+                self._exported[name] = final["environment"].get(name)
+
+    def _with_exports(self, defaults: Mapping[str, str]) -> dict[str, str]:
+        merged = {**self._inherited, **defaults, **self._exported}
+        return {name: value for name, value in merged.items() if value is not None}

@@ -1,0 +1,66 @@
+"""The app's end of the small server that forks keepers."""
+
+import asyncio
+import contextlib
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+# Isolated and without `site`, so that nothing in the project or the environment is imported.
+_PYTHON = (sys.executable, "-I", "-S", "-X", "utf8", "-c")
+_PROGRAM = "import sys; sys.path.append(sys.argv[1]); from codewave.tasks.keeper.server import main; main()"
+
+
+class Spawner:
+    """Starts the server with the first command, and again if it has died."""
+
+    def __init__(self) -> None:
+        self._server: tuple[asyncio.subprocess.Process, socket.socket] | None = None
+        self._one_at_a_time = asyncio.Lock()
+
+    async def new_keeper(self) -> socket.socket:
+        """A channel to a fresh keeper, which stops its command when the channel closes. Raises OSError."""
+        async with self._one_at_a_time:
+            ours, theirs = socket.socketpair()
+            with theirs, contextlib.ExitStack() as on_failure:
+                on_failure.enter_context(ours)
+                try:
+                    await self._hand_over(theirs)
+                except ConnectionError:
+                    await self.close()
+                    await self._hand_over(theirs)
+                on_failure.pop_all()
+            return ours
+
+    async def close(self) -> None:
+        if self._server:
+            (process, requests), self._server = self._server, None
+            requests.close()
+            await process.wait()
+
+    async def _hand_over(self, channel: socket.socket) -> None:
+        self._server = self._server or await _start_server()
+        requests = self._server[1]
+        socket.send_fds(requests, [b"k"], [channel.fileno()])
+        # macOS may discard a socket that its sender closes while it is still on its way.
+        if not await asyncio.get_running_loop().sock_recv(requests, 1):
+            raise ConnectionResetError("the keeper server ended")
+
+
+async def _start_server() -> tuple[asyncio.subprocess.Process, socket.socket]:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        process = await asyncio.create_subprocess_exec(
+            *_PYTHON,
+            _PROGRAM,
+            str(Path(__file__).parents[2]),
+            stdin=theirs.fileno(),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={},
+            start_new_session=True,
+        )
+    ours.setblocking(False)
+    return process, ours

@@ -1,0 +1,153 @@
+"""All the tasks of one session, from their start until they are gone or let go."""
+
+import asyncio
+import contextlib
+import os
+import secrets
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any
+
+from codewave.records import BackgroundTask, Stopper, TaskType, now_ms
+from codewave.tasks.command import CommandTask
+from codewave.tasks.hosted import HostedTask, Work
+from codewave.tasks.link import KeeperLink
+from codewave.tasks.shell import Shell
+from codewave.tasks.sockets import socket_folder
+from codewave.tasks.spawner import Spawner
+from codewave.tasks.store import TaskRecord, read_records, remove_files
+from codewave.tasks.task import Task
+
+_ID_LETTERS: dict[TaskType, str] = {"shell": "b", "subagent": "a", "workflow": "w"}
+
+
+class Supervisor:
+    def __init__(self, folder: Path, spawner: Spawner, log_limit: int, app_socket: str = "") -> None:
+        """`folder` is the session's; its name is the session's id."""
+        self.tasks: dict[str, Task] = {}
+        self.observers: list[Callable[[Task], None]] = []
+        self.session_id = folder.name
+        self._folder = folder / "tasks"
+        self._spawner, self._log_limit, self._app_socket = spawner, log_limit, app_socket
+        self._followers: set[asyncio.Task[None]] = set()
+
+    def background_tasks(self) -> list[BackgroundTask]:
+        return [task.state for task in self.tasks.values() if task.background]
+
+    def new_record(self, kind: TaskType, owner: str, background: bool, **fields: Any) -> TaskRecord:
+        task = BackgroundTask(
+            **self._new_identity(kind), type=kind, start_time=now_ms(), session_id=self.session_id, **fields
+        )
+        socket = (
+            str(socket_folder() / f"{secrets.token_hex(8)}.sock") if kind == "shell" else self._app_socket
+        )
+        return TaskRecord(
+            task=task, owner=owner, background=background, log_limit=self._log_limit, socket=socket
+        )
+
+    def start_command(self, record: TaskRecord, shell: Shell) -> CommandTask:
+        task = CommandTask(record, self._changed, KeeperLink())
+        task.environment = shell.task_environment(record.task.interactive)
+        spare = self._new_identity("shell")
+        leftover = {"id": spare["id"], "outputPath": spare["output_path"]}
+        leftover["description"] = f"Left running by: {record.task.title}"
+        task.link.send(
+            "start",
+            record=record.model_dump(),
+            bash=shell.program,
+            environment=task.environment,
+            leftover=leftover,
+        )
+        self._add(task)
+        self._own(self._start(task))
+        return task
+
+    def start_hosted(self, record: TaskRecord, work: Work) -> HostedTask:
+        task = HostedTask(record, self._changed, work)
+        self._add(task)
+        return task
+
+    async def restore(self) -> None:
+        """Brings back the tasks of an earlier run, and takes over the commands that outlived it."""
+        for record in await asyncio.to_thread(read_records, self._folder):
+            if record.task.type == "shell" and not record.background:
+                continue
+            if record.task.running:
+                self.tasks[record.task.id] = task = CommandTask(record, self._changed, KeeperLink())
+                self._own(self._take_over(task))
+            else:
+                self.tasks[record.task.id] = Task(record, self._changed)
+
+    def forget(self, task: Task, *, remove_log: bool) -> None:
+        """Drops an attached command whose waiter has its result."""
+        del self.tasks[task.id]
+        if remove_log:
+            remove_files(task.record.stem)
+
+    async def stop_unkept(self, by: Stopper, owner: str | None = None) -> None:
+        """Stops all tasks or one owner's, in parallel, and waits until they are gone."""
+        while doomed := [
+            task
+            for task in self.tasks.values()
+            if task.running and not task.state.keep and owner in (None, task.record.owner)
+        ]:
+            for task in doomed:
+                task.stop(by)
+            for task in doomed:
+                await task.ended()
+
+    async def close(self) -> None:
+        """Stops every task that is not kept, waits for them, and lets go of the kept ones."""
+        await self.stop_unkept("app")
+        for task in list(self.tasks.values()):
+            if isinstance(task, CommandTask) and task.running:
+                await task.started()
+        for follower in self._followers:
+            follower.cancel()
+        await asyncio.gather(*self._followers, return_exceptions=True)
+
+    def _new_identity(self, kind: TaskType) -> dict[str, Any]:
+        while (task_id := _ID_LETTERS[kind] + secrets.token_hex(4)[1:]) in self.tasks:
+            pass
+        return {"id": task_id, "output_path": os.path.join(self._folder, f"{task_id}.log")}
+
+    def _add(self, task: Task) -> None:
+        self.tasks[task.id] = task
+        self._changed(task)
+
+    def _changed(self, task: Task) -> None:
+        for observer in list(self.observers):
+            observer(task)
+
+    def _own(self, following: Coroutine[Any, Any, None]) -> None:
+        follower = asyncio.create_task(following, name="follow a keeper")
+        self._followers.add(follower)
+        follower.add_done_callback(self._followers.discard)
+
+    async def _start(self, task: CommandTask) -> None:
+        try:
+            await task.link.connect(await self._spawner.new_keeper())
+        except OSError as error:
+            task.fail_to_start(error.strerror or error)
+        else:
+            await self._follow(task)
+
+    async def _take_over(self, task: CommandTask) -> None:
+        task.link.send("own")
+        with contextlib.suppress(OSError):  # its keeper is ending; `follow` finds the outcome in the record
+            await task.link.connect(task.record.socket)
+        await self._follow(task)
+
+    async def _follow(self, first: CommandTask) -> None:
+        queue = [first]
+
+        def adopt(record: TaskRecord) -> None:
+            if record.task.id not in self.tasks:
+                queue.append(leftover := CommandTask(record, self._changed, first.link))
+                self._add(leftover)
+
+        try:
+            for task in queue:
+                await task.follow(adopt)
+        finally:
+            await first.link.close()

@@ -1,0 +1,128 @@
+"""What every supervised task has in common."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+from codewave.concurrency import Changes, despite_cancel
+from codewave.records import ENDED, BackgroundTask, Notice, Stopper
+from codewave.tasks.keeper.text import last_lines, plain
+from codewave.tasks.log import read_excerpt, read_tail
+from codewave.tasks.source import TaskOutput
+from codewave.tasks.store import Tails, TaskRecord
+
+MAX_ANSWER_CHARACTERS = 20_000
+
+
+class Task:
+    """By itself, a task that has ended. A running one is a `CommandTask` or a `HostedTask`.
+
+    Releasing and ending both happen without an `await`, so a task's end goes either to its waiter
+    or into a notice, never to both.
+    """
+
+    def __init__(self, record: TaskRecord, on_change: "Callable[[Task], None]") -> None:
+        self.record = record
+        self.changes = Changes()
+        self.on_progress: Callable[[str], None] | None = None
+        self._on_change = on_change
+
+    @property
+    def id(self) -> str:
+        return self.record.task.id
+
+    @property
+    def state(self) -> BackgroundTask:
+        return self.record.task
+
+    @property
+    def running(self) -> bool:
+        return self.state.running
+
+    @property
+    def background(self) -> bool:
+        return self.record.background
+
+    def release(self) -> bool:
+        """Lets the waiter go, and makes this a background task. False if it was too late."""
+        if self.background or not self.running:
+            return False
+        self._update(self.record.model_copy(update={"background": True}))
+        return True
+
+    def stop(self, by: Stopper) -> None:
+        """Only asks; `ended` tells when it is over."""
+
+    async def ended(self) -> None:
+        await self.changes.until(lambda: not self.running)
+
+    async def attend(self, timeout: float | None = None) -> None:
+        """Waits until it ends, is released or the time is up. A cancelled wait stops it first."""
+        try:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(timeout):
+                    await self.changes.until(lambda: self.background or not self.running)
+        except asyncio.CancelledError:
+            if not self.background:
+                self.stop("user")
+                await despite_cancel(self.ended())
+            raise
+
+    async def tails(self) -> Tails:
+        return self.record.tails
+
+    async def output(self) -> TaskOutput:
+        return await output_of(self.record, await self.tails())
+
+    async def excerpt(self, size: int) -> tuple[str, bool]:
+        """Its output as plain text, cut in the middle to about `size`, and whether that is all of it."""
+        with contextlib.suppress(OSError):
+            text, whole = await asyncio.to_thread(read_excerpt, self.state.output_path, size)
+            if text:
+                return text, whole
+        return plain((await self.tails()).output), True
+
+    def notices(self) -> list[Notice]:
+        """All the news of this task so far. Its owner works out which it has not heard."""
+        if not self.background or self.state.leftover:
+            return []
+        alive = self.state.model_copy(update={"status": "running", "end_time": None, "exit_code": None})
+        notices = [Notice(task=alive, event=news.event, detail=news.detail) for news in self.record.news]
+        return notices if self.running else [*notices, self._notice_of_end()]
+
+    def _notice_of_end(self) -> Notice:
+        record = self.record
+        if record.answer is None:
+            detail = last_lines(plain(record.tails.output), 20, 2000)
+        else:
+            detail = bounded_answer(record)
+        if record.leftover_id:
+            detail += f"\n[It left processes running, as task {record.leftover_id}.]"
+        trouble = plain(record.tails.stderr or record.tails.output) if self.state.exit_code else ""
+        error_tail = last_lines(trouble, 3, 400) if self.state.status == "failed" else ""
+        return Notice(task=self.state, event=ENDED, detail=detail, error_tail=error_tail or self._failure())
+
+    def _failure(self) -> str:
+        return (self.state.reason or "") if self.state.status == "failed" else ""
+
+    def _update(self, record: TaskRecord) -> None:
+        self.record = record
+        self.changes.announce()
+        self._on_change(self)
+
+
+def bounded_answer(record: TaskRecord) -> str:
+    answer = record.answer or ""
+    if len(answer) <= MAX_ANSWER_CHARACTERS:
+        return answer
+    return f"{answer[:MAX_ANSWER_CHARACTERS]}\n[… cut here; the rest is in {record.task.output_path}]"
+
+
+async def output_of(record: TaskRecord, tails: Tails) -> TaskOutput:
+    if record.answer is not None:
+        return TaskOutput(bounded_answer(record), bounded_answer(record))
+    try:
+        text = await asyncio.to_thread(read_tail, record.task.output_path) or tails.output
+    except OSError:
+        text = tails.output
+    return TaskOutput(text, tails.stdout if record.task.type == "shell" else text, tails.stderr)

@@ -1,0 +1,35 @@
+"""Real tasks without an agent."""
+
+import contextlib
+import os
+from types import SimpleNamespace
+
+from codewave.concurrency import Changes
+from codewave.tasks.local import LocalTasks
+from codewave.tasks.scope import MAIN, Command, TaskScope
+from codewave.tasks.shell import Shell
+from codewave.tasks.spawner import Spawner
+from codewave.tasks.supervisor import Supervisor
+
+
+@contextlib.asynccontextmanager
+async def supervised(session_folder, project, log_limit=100_000_000):
+    """Gives `supervisor`, `scope`, `source` (a TaskSource) and `await start(text, **options)`."""
+    spawner, changes = Spawner(), Changes()
+    supervisor = Supervisor(session_folder, spawner, log_limit)
+    supervisor.observers.append(lambda _task: changes.announce())
+    scope = TaskScope(supervisor, MAIN, Shell(project, dict(os.environ)))
+
+    async def start(text, background=True, **options):
+        task = scope.start_command(Command(text, background=background, **options))
+        await task.started()
+        return task
+
+    await supervisor.restore()
+    try:
+        yield SimpleNamespace(
+            supervisor=supervisor, scope=scope, source=LocalTasks(lambda: [scope], changes), start=start
+        )
+    finally:
+        await supervisor.close()
+        await spawner.close()

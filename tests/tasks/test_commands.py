@@ -1,0 +1,204 @@
+import asyncio
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from codewave.errors import TaskError
+from codewave.tasks.keeper import tree
+from codewave.tasks.scope import Command
+from tests.support.waiting import alive, number_in, until
+
+ESCAPISTS = """
+setsid sh -c 'echo $$ > setsid; exec sleep 300' &
+sh -c 'trap "" TERM; echo $$ > deaf; exec sleep 300' &
+(setsid sh -c 'echo $$ > forked-twice; exec sleep 300' &)
+(env -i /bin/sh -c 'echo $$ > no-environment; exec /bin/sleep 300' &)
+sh -c 'echo $$ > suspended; kill -STOP $$' &
+wait
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "code"),
+    [
+        ("true", "completed", 0),
+        ("exit 3", "failed", 3),
+        ("false", "failed", 1),
+        ("no-such-program", "failed", 127),
+        ("if then", "failed", 2),
+        ("kill -9 $$", "failed", 137),
+        ("kill -TERM 0", "failed", 143),
+        ("trap 'exit 5' EXIT; true", "failed", 5),
+        ("set -e; false; echo unreached", "failed", 1),
+    ],
+)
+async def test_the_exit_code_decides_the_status(run, command, status, code):
+    task, _ = await run(command)
+    assert (task.state.status, task.state.exit_code, task.state.stopped_by) == (status, code, None)
+
+
+async def test_a_foreign_signal_is_named(run):
+    task, _ = await run("kill -9 $$")
+    assert "signal 9" in task.state.reason
+
+
+@pytest.mark.parametrize(
+    "ending", ["", "; exit 4", "; trap 'true' EXIT", "; set -eux", "; IFS=a", "; PATH=/none"]
+)
+async def test_folder_and_exports_carry_over(run, project, ending):
+    (project / "a b").mkdir()
+    await run(f"cd 'a b'; export A=$'x\\ny=é' EMPTY=; B=private; unset LANG{ending}")
+    _, output = await run('echo "$PWD|$A|${EMPTY-unset}|${B-unset}|${LANG-unset}"')
+    assert output == f"{project}/a b|x\ny=é||unset|unset\n"
+
+
+async def test_a_background_command_changes_nothing_for_the_next(tasks, run, project):
+    await (await tasks.start("cd /; export A=1")).ended()
+    assert (await run('echo "$PWD $A"'))[1] == f"{project} \n"
+
+
+async def test_a_deleted_folder_falls_back_to_the_project(run, project):
+    await run("mkdir gone; cd gone; rmdir ../gone")
+    assert (await run("pwd"))[1] == f"{project}\n"
+
+
+async def test_tracing_shows_only_the_command(run):
+    assert (await run("set -x; echo hi"))[1].count("codewave") == 0
+
+
+async def test_a_command_longer_than_an_argument_may_be_runs(run):
+    assert (await run(f"wc -c <<'E'\n{'x' * 150_000}\nE"))[1].strip() == "150001"
+
+
+@pytest.mark.parametrize("text", ["", " \n", "echo \0", "echo \ud800", "x" * 1_000_001], ids=len)
+def test_a_command_that_cannot_run_is_refused(text):
+    with pytest.raises(TaskError, match="The command"):
+        Command(text)
+
+
+async def test_nothing_waits_for_input_or_a_terminal(run, project):
+    _, output = await run("cat; read x || echo closed; (: </dev/tty) 2>/dev/null || echo no terminal")
+    assert output == "closed\nno terminal\n"
+    task, output = await run("git init -q .; git -c user.name=a -c user.email=a@b commit --allow-empty")
+    assert task.state.status == "failed"
+    assert "editor" in output
+
+
+async def test_a_closed_pipe_ends_a_writer_quietly(run):
+    assert (await run("yes | head -1"))[1] == "y\n"
+
+
+async def test_children_left_running_become_a_task_without_notices(tasks, run, project):
+    task, output = await run(
+        "(echo $BASHPID > pid; until [ -e go ]; do sleep .02; done; echo late; sleep 300) & echo hi"
+    )
+    assert (task.state.status, output) == ("completed", "hi\n")
+    leftover = tasks.scope.find(task.record.leftover_id)
+    assert leftover.running and leftover.background and leftover.state.leftover
+    assert not tasks.scope.has_pending_work()
+    (project / "go").touch()
+    await until(lambda: Path(leftover.state.output_path).read_text() == "late\n")
+    await tasks.source.stop(leftover.id)
+    assert (leftover.state.status, leftover.notices()) == ("killed", [])
+    assert not alive(number_in(project / "pid"))
+
+
+async def test_leftovers_that_end_by_themselves_complete(tasks, run, project):
+    task, _ = await run("until [ -e go ]; do sleep .02; done & exit 2")
+    leftover = tasks.scope.find(task.record.leftover_id)
+    (project / "go").touch()
+    await leftover.ended()
+    assert (task.state.exit_code, leftover.state.status) == (2, "completed")
+
+
+async def test_a_stop_ends_the_whole_tree(tasks, project):
+    task = await tasks.start(ESCAPISTS)
+    names = ("setsid", "deaf", "forked-twice", "no-environment", "suspended")
+    pids = [await until(lambda name=name: number_in(project / name)) for name in names]
+    await tasks.source.stop(task.id)
+    assert (task.state.status, task.state.stopped_by) == ("killed", "user")
+    assert not any(map(alive, pids))
+
+
+async def test_a_stop_lets_a_command_clean_up_and_is_still_a_kill(tasks, project):
+    task = await tasks.start("trap 'echo bye; exit 0' TERM; echo 1 > ready; while :; do sleep .02; done")
+    await until(lambda: number_in(project / "ready"))
+    await tasks.source.stop(task.id)
+    assert task.state.status == "killed"
+    assert "bye" in (await task.output()).text
+
+
+async def test_a_stop_before_the_start_is_heeded(tasks):
+    task = tasks.scope.start_command(Command("sleep 300"))
+    task.stop("user")
+    await task.ended()
+    assert task.state.status == "killed"
+
+
+async def test_a_cancelled_wait_stops_the_command_first(tasks, project):
+    task = await tasks.start("echo $$ > pid; sleep 300", background=False)
+    pid = await until(lambda: number_in(project / "pid"))
+    waiting = asyncio.create_task(task.attend())
+    await asyncio.sleep(0)
+    waiting.cancel()
+    await asyncio.wait([waiting])
+    assert waiting.cancelled() and task.state.status == "killed" and not alive(pid)
+
+
+async def test_a_release_that_races_the_end_gives_a_result_or_a_notice(tasks):
+    for delay in range(20):
+        task = tasks.scope.start_command(Command("true"))
+        await asyncio.sleep(delay / 2000)
+        released = task.release()
+        await task.ended()
+        assert len(task.notices()) == int(released)
+        assert f'"background": {str(released).lower()}' in Path(f"{task.record.stem}.json").read_text()
+
+
+async def test_a_killed_keeper_is_a_lost_task_and_leaves_nothing(tasks, project):
+    bystander = await tasks.start("sleep 300")
+    task = await tasks.start("echo $$ > pid; sleep 300")
+    pid = await until(lambda: number_in(project / "pid"))
+    os.kill(task.record.keeper_pid, signal.SIGKILL)
+    await task.ended()
+    assert task.state.status == "failed" and "lost" in task.state.reason
+    await until(lambda: not alive(pid))
+    assert (await bystander.tails()).output == "" and bystander.running
+
+
+async def test_commands_go_on_starting_after_the_keeper_server_died(tasks, run):
+    first = await tasks.start("sleep 300")
+    server = psutil.Process(first.record.keeper_pid).parent()
+    server.kill()
+    await until(lambda: not alive(server.pid))
+    assert (await run("echo fine"))[1] == "fine\n"
+    assert first.running
+
+
+async def test_a_state_folder_that_cannot_be_written_costs_only_the_log(tasks, run, home):
+    (home / "session").write_text("not a folder")
+    task, output = await run("echo still here")
+    assert (task.state.status, output) == ("completed", "still here\n")
+
+
+async def test_many_commands_at_once_each_end_once(tasks):
+    started = [tasks.scope.start_command(Command(f"exit {n}", background=True)) for n in range(60)]
+    await asyncio.gather(*(task.ended() for task in started))
+    assert [[notice.task.exit_code for notice in task.notices()] for task in started] == [
+        [n] for n in range(60)
+    ]
+
+
+def test_the_sweep_for_systems_without_a_subreaper_finds_marked_orphans(project):
+    script = "(setsid sh -c 'echo $$; exec sleep 300 >&-' &)"
+    environment = {**os.environ, tree.MARKER: f"test{os.getpid()}"}
+    pid = int(subprocess.run(["sh", "-c", script], env=environment, stdout=subprocess.PIPE).stdout)
+    try:
+        assert pid in tree.marked(f"test{os.getpid()}")
+        assert pid not in tree.marked("another")
+    finally:
+        os.kill(pid, signal.SIGKILL)
