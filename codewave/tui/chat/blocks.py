@@ -14,7 +14,6 @@ TAIL_LINES = 5
 
 
 class Block(ABC):
-    compact = False  # Compact neighbours have no blank line between them.
     foldable = False
     folded = True
     _parts: Sequence[Part] | None = None
@@ -24,6 +23,10 @@ class Block(ABC):
         if self._parts is None:
             self._parts = self.build(self.folded)
         return self._parts
+
+    def joins(self, above: "Block") -> bool:
+        """Whether it follows that block with no blank line."""
+        return False
 
     def changed(self) -> None:
         self._parts = None
@@ -164,11 +167,12 @@ class Note(Block):
 class News(Block):
     """A notice. Folded, it shows no more than why the task failed or what it waits for."""
 
-    compact = True
-
     def __init__(self, notice: Notice) -> None:
         self._notice = notice
-        self.foldable = bool(notice.detail)
+        self.foldable = bool(self._details())
+
+    def joins(self, above: Block) -> bool:
+        return isinstance(above, News)
 
     def build(self, folded: bool) -> Sequence[Part]:
         notice = self._notice
@@ -177,10 +181,9 @@ class News(Block):
         if not folded:
             return parts + output(self._details())
         if notice.task.status == "failed":
-            parts += tail(notice.error_tail or notice.detail)
-        elif notice.event != ENDED:
-            parts += tail(notice.detail)
-        return parts + (output(notice.task.reason or "") if notice.task.status == "failed" else [])
+            why, reason = notice.error_tail or notice.detail, notice.task.reason or ""
+            return parts + tail(why) + tail("" if reason in why else reason)
+        return parts if notice.event == ENDED else parts + tail(notice.detail)
 
     def content(self) -> str:
         return f"{notice_headline(self._notice)}\n{plain(self._details())}".rstrip()

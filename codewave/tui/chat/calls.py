@@ -37,11 +37,10 @@ def _facts(*facts: str) -> str:
 
 
 def _clock(seconds: float) -> str:
-    return format_duration(int(seconds)) if seconds >= CLOCK_AFTER_SECONDS else ""
+    return format_duration(int(seconds)).replace(".0", "") if seconds >= CLOCK_AFTER_SECONDS else ""
 
 
 class Call(Block):
-    compact = True
     foldable = True
     started: float | None = None
     progress = ""
@@ -49,6 +48,9 @@ class Call(Block):
 
     def __init__(self, call: ToolCall) -> None:
         self.call = call
+
+    def joins(self, above: Block) -> bool:
+        return isinstance(above, Call) and "TodoWrite" not in (self.call.name, above.call.name)
 
     def build(self, folded: bool) -> Sequence[Part]:
         result = self.result
@@ -86,7 +88,7 @@ class Call(Block):
             facts = _facts(
                 _RESULT_WORDS.get(result.status, result.status),
                 diff_summary(result.diff) if result.diff else "",
-                format_duration(result.seconds) if result.seconds else "",
+                format_duration(result.seconds) if result.seconds >= 0.05 else "",
             )
         elif self.started is None:
             mark, colour, facts = status_mark("pending")[0], "muted", ""

@@ -1,13 +1,13 @@
 """Puts the visible rows on screen, with the selection, the search's matches and the scroll thumb."""
 
 import asyncio
-from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
+from textual import work
 from textual.geometry import Region
 from textual.scroll_view import ScrollView
 from textual.selection import Selection
@@ -51,20 +51,24 @@ class Canvas(ScrollView):
         super().__init__(id=id, classes=classes)
         self.set_reactive(ScrollView.auto_links, False)
         self._highlighter = Highlighter()
-        self._page = Layout(blocks, self._new_ink())
+        self._page = Layout(blocks)
         self._pacer = Pacer(lambda: self.call_next(self._paint))
         self._shown: list[Shown] = []
         self._looks: object = None
         self._painting = False
+        self._stale = True
         self._cursor: int | None = None
         self._link: Link | None = None
         self._search: Search | None = None
+
+    def on_mount(self) -> None:
+        self._adapt()
 
     def on_unmount(self) -> None:
         self._pacer.stop()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        if self._adapt():
+        if self._adapt() or self._stale:
             self._lay_out()
         self._painting = True
         try:
@@ -79,7 +83,8 @@ class Canvas(ScrollView):
             strip = _restyled(strip, start, end, style)
         left = Strip([Segment("▌ " if cursor else "  ", ink["primary"])], MARGIN)
         strip = strip.adjust_cell_length(self._page.width)
-        if not self._painting and position is not None:
+        if not self._painting:
+            position = position or Position(len(self._page.blocks))
             # Offsets cost a style a segment, and only Textual's look-up under the pointer reads them.
             left = left.apply_offsets(-MARGIN, position.number)
             strip = strip.apply_offsets(0, position.number)
@@ -88,7 +93,7 @@ class Canvas(ScrollView):
         return Strip(segments, self._page.width + 2 * MARGIN)
 
     def selection_updated(self, selection: Selection | None) -> None:
-        self._pacer.now()
+        self._redraw()
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
         """Wrapped lines are joined again, and margins are left out."""
@@ -121,8 +126,10 @@ class Canvas(ScrollView):
                     links.append(Link(position, start, end, target))
         return links
 
-    def _new_ink(self) -> Ink:
-        return Ink(self.app.theme_variables, self.background_colors[1], self._highlighter)
+    def _redraw(self) -> None:
+        """In the very next frame. A stream goes through the pacer instead."""
+        self._stale = True
+        self.refresh()
 
     def _adapt(self) -> bool:
         """Takes on the present size and theme, and says whether either is new."""
@@ -131,7 +138,7 @@ class Canvas(ScrollView):
         if looks == self._looks and size == (page.width, page.height):
             return False
         if looks != self._looks:
-            self._looks, page.ink = looks, self._new_ink()
+            self._looks, page.ink = looks, Ink(*looks, self._highlighter)
             page.forget()
         page.width, page.height = size
         return True
@@ -146,7 +153,7 @@ class Canvas(ScrollView):
 
     def _lay_out(self) -> None:
         page = self._page
-        rows = page.visible()
+        rows, self._stale = page.visible(), False
         thumb = -2 if page.top is None or not rows else int(page.fraction(rows[0][0]) * (page.height - 1))
         cursor = self._cursor if self.has_focus else None
         marks = self._marks(rows)
@@ -160,13 +167,15 @@ class Canvas(ScrollView):
             )
             for y, (position, line) in enumerate(rows)
         ]
-        while self._highlighter.wanted:
-            self.run_worker(partial(self._load_lexer, self._highlighter.wanted.pop()), "lexer")
+        if self._highlighter.wanted:
+            self._load_lexers()
 
-    async def _load_lexer(self, language: str) -> None:
-        await asyncio.to_thread(self._highlighter.load, language)
-        self._page.forget()
-        self._pacer.soon()
+    @work(group="lexers")
+    async def _load_lexers(self) -> None:
+        while self._highlighter.wanted:
+            await asyncio.to_thread(self._highlighter.load, self._highlighter.wanted.pop())
+            self._page.forget()
+            self._redraw()
 
     def _marks(self, rows: list[Row]) -> dict[Position, list[Mark]]:
         marks: dict[Position, list[Mark]] = {}

@@ -37,9 +37,10 @@ START = Position(0)
 
 
 class Layout:
-    def __init__(self, blocks: list[Block], ink: Ink) -> None:
+    ink: Ink  # Known once the view is mounted.
+
+    def __init__(self, blocks: list[Block]) -> None:
         self.blocks = blocks
-        self.ink = ink
         self.width = 80
         self.height = 24
         self.top: Position | None = None  # None follows the end.
@@ -53,8 +54,8 @@ class Layout:
     def lines(self, block: int, part: int) -> list[Line]:
         parts = self.blocks[block].parts
         if part == GAP_PART:
-            joined = block == 0 or (self.blocks[block].compact and self.blocks[block - 1].compact)
-            return [BLANK] if parts and not joined else []
+            below_another = parts and any(self.blocks[above].parts for above in range(block))
+            return [BLANK] if below_another and not self.blocks[block].joins(self.blocks[block - 1]) else []
         key = parts[part - 1], self.width
         if (lines := self._cache.get(key)) is not None:
             self._cache.move_to_end(key)

@@ -54,7 +54,7 @@ def draw_markdown(source: str, indent: int, width: int, ink: Ink) -> list[Line]:
         first, *others = ink.wrap(text, width, bullet := margin(), margin())
         lines.extend([first._replace(text=bullet.text + first.text, start=0), *others])
 
-    tokens = iter(parser().parse(source))
+    tokens = iter(parser().parse(safe(source)))
     for token in tokens:
         if token.level == 0 and token.nesting >= 0 and lines and token.tag not in ("ul", "ol"):
             lines.append(BLANK)

@@ -20,16 +20,13 @@ class Pacer:
         self._due = math.inf
         self._painted = self._typed = -math.inf
 
-    def now(self) -> None:
-        self._by(time.monotonic())
-
     def soon(self) -> None:
         if self._timer is None:
             self._by(max(self._painted + FRAME_SECONDS, self._after_typing()))
 
     def typed(self) -> None:
         self._typed = time.monotonic()
-        if self._timer is not None and self._due > self._typed:
+        if self._timer is not None:
             self._by(self._typed + AFTER_KEY_SECONDS)
 
     def stop(self) -> None:

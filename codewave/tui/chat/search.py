@@ -6,6 +6,7 @@ from itertools import chain
 
 from codewave.tui.chat.ink import Line
 from codewave.tui.chat.layout import Layout, Position
+from codewave.tui.chat.parts import Part
 
 Hit = tuple[Position, int]
 _MARKUP = re.compile(r"[*_`~\\\[\]]")
@@ -58,12 +59,15 @@ class Search:
             layout.reveal(self.hit[0], layout.height // 2)
         return self.hit is not None
 
+    def _may_be_in(self, part: Part) -> bool:
+        return self._bare in _bare(part.words) if self._bare.strip() else self.query in part.words
+
     def _hits(self, layout: Layout, index: int, step: int, first_part: int | None = None) -> Iterator[Hit]:
         block = layout.blocks[index]
         hidden = block.build(False) if block.foldable and block.folded else ()
-        if any(self._bare in _bare(part.words) for part in hidden if part not in block.parts):
+        if any(self._may_be_in(part) for part in hidden if part not in block.parts):
             block.toggle()
         for number, part in list(enumerate(block.parts, 1))[::step]:
-            if (first_part is None or (number - first_part) * step >= 0) and self._bare in _bare(part.words):
+            if (first_part is None or (number - first_part) * step >= 0) and self._may_be_in(part):
                 beginnings = sorted({span[3] for span in self.spans(layout.lines(index, number))})
                 yield from ((Position(index, number, line), column) for line, column in beginnings[::step])

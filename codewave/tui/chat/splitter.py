@@ -59,8 +59,8 @@ class Splitter:
             self._end_stretch()
         elif (indent < 4 or self._in_list) and (fence := _FENCE.match(line)):
             self._end_stretch()
+            self._in_list = bool(fence[2]) or (self._in_list and indent > 0)
             if fence[2]:
-                self._in_list = True
                 self._add(Prose(fence[2], indent))
             self._indent, self._fence, self._language = len(fence[1]), fence[3], fence[4].lower()
         else:

@@ -62,7 +62,7 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
         if isinstance(event, _STREAMED):
             self._pacer.soon()
         else:
-            self._pacer.now()
+            self._redraw()
         if self._transcript.running and self._clock is None:
             self._clock = self.set_timer(1, self._tick)
         if isinstance(event, Recorded) and isinstance(event.record, UserMessage) and not self.last_reply():
@@ -95,7 +95,7 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
         """Goes to the next match and highlights all. An empty query clears the highlights."""
         if self._search is None or self._search.query != query:
             self._search = Search(query) if query else None
-        self._pacer.now()
+        self._redraw()
         if self._search is None or not self._search.advance(self._page, backwards) or not self._search.hit:
             return False
         self._cursor = self._search.hit[0].block
@@ -103,12 +103,12 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
 
     def follow(self) -> None:
         self._page.top = self._cursor = self._link = None
-        self._pacer.now()
+        self._redraw()
 
     def scroll_lines(self, lines: int) -> None:
         """Down if positive. Textual's own scroll methods do nothing here."""
         self._page.scroll(lines)
-        self._pacer.now()
+        self._redraw()
 
     def action_page_up(self) -> None:
         self.scroll_lines(-max(1, self.size.height - 2))
@@ -118,7 +118,7 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
 
     def action_scroll_home(self) -> None:
         self._page.top, self._cursor = START, 0
-        self._pacer.now()
+        self._redraw()
 
     def action_scroll_end(self) -> None:
         self.follow()
@@ -141,7 +141,7 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
             self._cursor = reached.block
             page.reveal(reached, 0 if step < 0 else page.height - 1)
         self._link = None
-        self._pacer.now()
+        self._redraw()
 
     def action_toggle_fold(self) -> None:
         cursor = self._visible_cursor()
@@ -153,7 +153,7 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
                 head, min(positions.index(head), self._room_above(cursor)) if head in positions else 0
             )
             self._link = None
-            self._pacer.now()
+            self._redraw()
 
     def action_copy(self) -> None:
         cursor = self._visible_cursor()
@@ -175,7 +175,7 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
             self._link = near[0 if step > 0 else -1] if near else None
         if self._link:
             self._cursor = self._link.position.block
-        self._pacer.now()
+        self._redraw()
 
     def action_open_link(self) -> None:
         links, cursor = self._links(), self._visible_cursor()
@@ -184,15 +184,17 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
 
     def on_focus(self) -> None:
         self._visible_cursor()
-        self._pacer.now()
+        self._redraw()
 
     def on_blur(self) -> None:
-        self._pacer.now()
+        self._redraw()
 
     def on_mouse_scroll_up(self, event: ui.MouseScrollUp) -> None:
+        event.stop()
         self.scroll_lines(-SCROLL_LINES)
 
     def on_mouse_scroll_down(self, event: ui.MouseScrollDown) -> None:
+        event.stop()
         self.scroll_lines(SCROLL_LINES)
 
     def on_mouse_down(self, event: ui.MouseDown) -> None:
@@ -204,7 +206,7 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
     def on_mouse_move(self, event: ui.MouseEvent) -> None:
         if self.app.mouse_captured is self:
             self._page.jump((event.screen_y - self.content_region.y) / max(1, self.size.height - 1))
-            self._pacer.now()
+            self._redraw()
 
     def on_mouse_up(self) -> None:
         if self.app.mouse_captured is self:
@@ -227,11 +229,11 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
             self._cursor = position.block
             if position.part == 1:
                 self.action_toggle_fold()
-            self._pacer.now()
+            self._redraw()
 
     def _append(self, block: Block) -> None:
         self._transcript.blocks.append(block)
-        self._pacer.now()
+        self._redraw()
 
     def _tick(self) -> None:
         for block in self._transcript.running:
