@@ -49,6 +49,9 @@ def explain(
 ) -> ModelError:
     """`status` is None for an error inside a stream. `payload` is the error's JSON, or else its text."""
     message, codes = _read(payload)
+    if message.lstrip().startswith("<"):
+        # A proxy's web page says no more than its status, and its markup could pass for a clue.
+        message = ""
     if status is None:
         status = next((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), None)
     if status is None and "invalid_request_error" in codes:
@@ -74,7 +77,7 @@ def explain(
         return ModelError(f"{host} has no model named {choice.name}{said}.", remedy)
 
     refusal = f"{host} refused the request{said}.", "Check the model's settings, or pick another with /model."
-    if _IMAGE.search(clues):
+    if status in (400, 404, 415, 422, 500) and _IMAGE.search(clues):
         return ImageRefused(*refusal)
     if status is None or status in (408, 409) or (status >= 500 and status != 501):
         return Transient(
@@ -99,8 +102,7 @@ def _read(payload: object) -> tuple[str, list[str]]:
     if isinstance(payload, list) and payload:
         return _read(payload[0])
     if not isinstance(payload, dict):
-        text = str(payload or "")
-        return "" if text.lstrip().startswith("<") else text, []
+        return str(payload or ""), []
     if payload.get("error") and not (isinstance(payload["error"], str) and payload.get("message")):
         return _read(payload["error"])
     message = str(payload.get("message") or payload.get("detail") or "")

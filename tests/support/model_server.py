@@ -126,7 +126,7 @@ class _Handler(BaseHTTPRequestHandler):
         request = Received(self.path, headers, json.loads(content))
         reply = self.server.admit(self, request)
         try:
-            if reply.status == 200:
+            if reply.status == 200 and not reply.error:
                 return self._stream(request, reply)
             self._wait_for(reply.gate)
             self.server.release(self)
