@@ -2,9 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator
+from rich.terminal_theme import TerminalTheme
+from textual.app import App
+from textual.color import Color
 from textual.theme import Theme
 
 import codewave
@@ -71,6 +74,31 @@ def load_themes(settings_folder: Path) -> tuple[list[Theme], list[str]]:
             except UsageError as error:
                 problems.append(str(error))
     return list(themes.values()), problems
+
+
+def match_log_colours(app: App[Any]) -> None:
+    """Has the basic colours that programs print follow the app's theme, now and when it changes."""
+
+    def match(theme: Theme) -> None:
+        colours = theme.to_color_system().generate()
+        ink, ground, grey, red, green, yellow, blue = (
+            Color.parse(colours[name])
+            for name in (
+                "foreground",
+                "background",
+                "foreground-muted",
+                "error",
+                "success",
+                "warning",
+                "accent",
+            )
+        )
+        hues = [red, green, yellow, blue, red.blend(blue, 0.45), blue.blend(green, 0.5)]
+        eight = [colour.rgb for colour in (grey, *hues, ink)]
+        app.ansi_theme_dark = app.ansi_theme_light = TerminalTheme(ground.rgb, ink.rgb, eight)
+
+    match(app.current_theme)
+    app.theme_changed_signal.subscribe(app, match)
 
 
 def _built_in_folder() -> Path:

@@ -7,7 +7,7 @@ from textual.app import App
 from codewave.tasks.source import TaskSource
 from codewave.tui.tasks.dialog import TasksDialog
 from codewave.tui.text import safe
-from codewave.tui.themes import DEFAULT_THEME, load_themes
+from codewave.tui.themes import DEFAULT_THEME, load_themes, match_log_colours
 
 
 class TasksApp(App[None]):
@@ -26,6 +26,8 @@ class TasksApp(App[None]):
         self.theme = theme_name
 
     def on_mount(self) -> None:
-        note = safe("\n".join(self._problems))
-        dialog = TasksDialog(self._source, note=note, can_ask=False, can_open=False)
+        match_log_colours(self)
+        for problem in self._problems:
+            self.notify(safe(problem), severity="warning", markup=False)
+        dialog = TasksDialog(self._source, can_ask=False, can_open=False)
         self.push_screen(dialog, lambda _: self.exit())

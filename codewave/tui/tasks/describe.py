@@ -5,9 +5,9 @@ from datetime import datetime
 from textual.content import Content
 
 from codewave.records import BackgroundTask, WorkflowStep, format_duration, now_ms
-from codewave.tui.text import one_line, status_mark
+from codewave.tui.text import one_line, safe, status_mark
 
-MUTED = "$text-muted"
+MAX_FACT_CHARACTERS = 10_000
 
 _WAITS = {"slot": "○ needs a slot", "approval": "? needs approval", "input": "? needs input"}
 _STOPPERS = {"user": "you", "model": "the agent", "app": "CodeWave"}
@@ -87,8 +87,12 @@ def facts(subject: BackgroundTask | WorkflowStep) -> list[tuple[str, Content]]:
     lines["Log"] = subject.output_path
     return [
         ("Status", Content(" · ").join([status(subject), *map(Content, filter(None, state))])),
-        *((label, Content(brief(text))) for label, text in lines.items() if text),
+        *((label, Content(_bounded(text))) for label, text in lines.items() if text),
     ]
+
+
+def _bounded(text: str) -> str:
+    return safe(text[:MAX_FACT_CHARACTERS]).strip() + ("…" if len(text) > MAX_FACT_CHARACTERS else "")
 
 
 def matches(task: BackgroundTask, query: str) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from textual.app import ComposeResult
-from textual.containers import HorizontalGroup, Vertical
+from textual.containers import HorizontalGroup, Vertical, VerticalScroll
 from textual.widget import Widget
 from textual.widgets import Label, Static
 
@@ -16,7 +16,19 @@ from codewave.tui.tasks.keyboard import Keyboard
 from codewave.tui.tasks.output import OutputPane
 from codewave.tui.tasks.table import Column, Table
 
-_FACTS = ("Status", "Reason", "Command", "Prompt", "Needs", "Process", "Log")
+# What may be long comes last, where it hides nothing.
+_FACTS = ("Status", "Reason", "Process", "Needs", "Log", "Command", "Prompt")
+
+
+class FactLines(VerticalScroll):
+    DEFAULT_CSS = """
+    FactLines { height: auto; max-height: 33vh; scrollbar-size-vertical: 1; }
+    FactLines Label { width: 9; color: $text-muted; }
+    FactLines:focus Label { color: $text-accent; }
+    """
+
+    def allow_focus(self) -> bool:
+        return self.max_scroll_y > 0
 
 
 class TaskDetail(Vertical):
@@ -24,16 +36,15 @@ class TaskDetail(Vertical):
     TaskDetail {
         display: none;
         .fact { padding: 0 1 0 2; }
-        .fact Label { width: 9; color: $text-muted; }
-        .value { width: 1fr; max-height: 3; }
+        .value { width: 1fr; }
         Table { margin-top: 1; max-height: 35vh; }
     }
     """
 
-    def __init__(self, source: TaskSource, *, links: bool) -> None:
+    def __init__(self, source: TaskSource, *, can_open: bool) -> None:
         super().__init__()
         self.steps: Table[WorkflowStep] = Table()
-        self.output = OutputPane(links=links)
+        self.output = OutputPane(can_open=can_open)
         self.keyboard = Keyboard()
         self._source = source
         self._values = {label: Static(classes="value") for label in _FACTS}
@@ -44,7 +55,7 @@ class TaskDetail(Vertical):
         self._reading: object = None
 
     def compose(self) -> ComposeResult:
-        yield from (*self._facts.values(), self.steps, self.output, self.keyboard)
+        yield from (FactLines(*self._facts.values()), self.steps, self.output, self.keyboard)
 
     @property
     def main(self) -> Widget:
@@ -61,6 +72,8 @@ class TaskDetail(Vertical):
         self.steps.display = step is None and bool(task.steps)
         if self.steps.display:
             self.steps.show(task.steps, _step_columns(task.steps))
+        if not task.running:
+            self.keyboard.disconnect()
         if (reading := (subject.status, subject.output_path)) != self._reading:
             self._reading = reading
             reader = partial(_step_output, step) if step else partial(self._source.output, task.id)
@@ -70,6 +83,7 @@ class TaskDetail(Vertical):
         self._reading = None
         self.keyboard.display = False
         self.output.clear()
+        self.query_one(FactLines).scroll_home(animate=False)
 
 
 async def _step_output(step: WorkflowStep) -> TaskOutput:

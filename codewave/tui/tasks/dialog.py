@@ -15,18 +15,15 @@ from textual.widgets import Input, Static
 from codewave.errors import CodeWaveError
 from codewave.records import BackgroundTask, WorkflowStep
 from codewave.tasks.source import TaskSource
-from codewave.tui.tasks.controls import KeyBar
 from codewave.tui.tasks.describe import brief
 from codewave.tui.tasks.detail import TaskDetail
+from codewave.tui.tasks.keys import KEYS, KeyBar, task_offers
 from codewave.tui.tasks.listing import TaskList
 from codewave.tui.tasks.log_view import LogView, OpenLocation
+from codewave.tui.tasks.query_box import QueryBox
 from codewave.tui.tasks.table import Table
 
 __all__ = ["AskAbout", "OpenLocation", "TasksDialog"]
-
-_TASK_KEYS = {"stop": "s", "keep": "k", "type": "i", "again": "r", "ask": "a", "copy": "c"}
-_VIEW_KEYS = {"open": "enter", "find": "slash", "pick": "o", "follow": "f", "back": "escape"}
-_SHOWN_AS = {"enter": "Enter", "escape": "Esc"}
 
 
 @dataclass(frozen=True)
@@ -60,12 +57,8 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
         &.-tall OutputPane { margin-top: 1; }
     }
     """
-    # With priority, each key takes effect before the next is routed, so typing ahead is safe.
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(
-            Binding(key, action, key_display=_SHOWN_AS.get(key), id=f"tasks.{action}", priority=True)
-            for action, key in (_TASK_KEYS | _VIEW_KEYS).items()
-        ),
+        *KEYS.values(),
         Binding("O", "pick(1)", priority=True),
         Binding("up", "move(-1)"),
         Binding("down", "move(1)"),
@@ -87,9 +80,9 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
         self._open_id, self._step_id = open_id, ""
         self._select = open_id
         self._list = TaskList()
-        self._detail = TaskDetail(source, links=can_open)
+        self._detail = TaskDetail(source, can_open=can_open)
         self._message = Static(id="message")
-        self._keys = KeyBar(list(_TASK_KEYS), list(_VIEW_KEYS))
+        self._keys = KeyBar()
         self._frame = Vertical(id="frame")
 
     def compose(self) -> ComposeResult:
@@ -102,6 +95,10 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
         self._ticker = self.set_interval(1, self._tick, pause=True)
         self._show_keys()
         self.run_worker(self._attempt(self._watch()))
+
+    def on_resize(self, event: events.Resize) -> None:
+        # Inside a frame of automatic height, Textual heeds only a limit that is given in rows.
+        self._list.table.styles.max_height = max(2, min(event.size.height - 10, event.size.height * 2 // 3))
 
     async def _watch(self) -> None:
         async for tasks in self._source.watch():
@@ -132,6 +129,10 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
         steps = self._current.steps if self._current else ()
         return next((step for step in steps if step.id == self._step_id), None)
 
+    @property
+    def _query_box(self) -> QueryBox:
+        return self._detail.output.search if self._open_id else self._list.filter
+
     def _go(self, task_id: str | None, step_id: str = "") -> None:
         self._open_id, self._step_id = task_id, step_id
         self._detail.clear()
@@ -147,8 +148,6 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
         if opened:
             self._detail.show(opened, step)
             title = f"{opened.type} {opened.id} · " + (f"step {step.id}" if step else opened.title)
-            if not opened.running:
-                self._detail.keyboard.display = False
         self._frame.border_title = Content(brief(title))
         if self.focused is None or not self.focused.display:
             self._return_focus()
@@ -169,7 +168,7 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
             return {"back": "Stop typing"}
         if isinstance(self.focused, Input):
             return {"open": "Search" if self._open_id else "Apply", "back": "Cancel"}
-        offers = self._task_offers(task) if task else {}
+        offers = task_offers(task, self._step, can_ask=self._can_ask) if task else {}
         if not self._open_id:
             offers["back"] = "Clear filter" if self._list.filter.display else "Close"
             return offers | ({"find": "Filter"} if self._tasks else {}) | ({"open": "Detail"} if task else {})
@@ -184,20 +183,8 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
             offers["follow"] = "Follow" if task and task.running and output.tail.display else "To the end"
         return offers
 
-    def _task_offers(self, task: BackgroundTask) -> dict[str, str]:
-        shell = task.type == "shell"
-        labels = {
-            "stop": task.running and ("Stop workflow" if task.type == "workflow" else "Stop"),
-            "keep": task.running and shell and ("Unkeep" if task.keep else "Keep"),
-            "type": task.running and task.interactive and "Type",
-            "again": shell and not task.running and "Run again",
-            "ask": self._can_ask and "Ask the agent",
-            "copy": (self._step or task).output_path and "Copy log path",
-        }
-        return {action: label for action, label in labels.items() if label}
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action in self._offers() or action not in _TASK_KEYS | _VIEW_KEYS
+        return action not in KEYS or action in self._offers()
 
     @on(Table.Moved)
     @on(LogView.Changed)
@@ -208,10 +195,10 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
         self._keys.show(self._offers())
 
     @on(Table.Chosen)
-    def action_open(self) -> None:
+    async def action_open(self) -> None:
         if isinstance(self.focused, Input):
-            if self._open_id:
-                self._detail.output.find()
+            await self._query_box.settle()
+            (self._detail.output.find if self._open_id else self._list.apply_filter)()
             self._return_focus()
         elif self.focused is self._detail.steps and (step := self._detail.steps.selected):
             self._go(self._open_id, step.id)
@@ -220,7 +207,8 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
         elif self._current:
             self._go(self._current.id)
 
-    def action_back(self) -> None:
+    async def action_back(self) -> None:
+        await self._query_box.settle()
         output = self._detail.output
         if self.focused is self._detail.keyboard:
             self._detail.keyboard.display = False
@@ -232,14 +220,14 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
             self._go(self._open_id if self._step_id else None)
         elif self._list.filter.display:
             self._list.filter.close()
-            self._list.show(list(self._tasks.values()))
+            self._list.apply_filter()
         else:
             self.dismiss()
             return
         self._return_focus()
 
     def action_find(self) -> None:
-        (self._detail.output.search if self._open_id else self._list.filter).open()
+        self._query_box.open()
 
     def action_move(self, rows: int) -> None:
         """The arrows work on the list while the filter has the keys."""
@@ -268,7 +256,10 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
 
     def action_type(self) -> None:
         if task := self._current:
-            self._go(task.id)
+            if not self._open_id:
+                self._go(task.id)
+            self._detail.output.close_search()
+            self._detail.output.tail.resume()
             self._detail.keyboard.open(lambda text: self._attempt(self._source.send_input(task.id, text)))
 
     def action_stop(self) -> None:
@@ -289,7 +280,8 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
         started = await self._source.run_again(task.id)
         if self.is_attached:
             self._select = started.id
-            self._receive(list((self._tasks | {started.id: self._tasks.get(started.id, started)}).values()))
+            self._tasks.setdefault(started.id, started)
+            self._receive(list(self._tasks.values()))
             if self._open_id == task.id:
                 self._go(started.id)
 

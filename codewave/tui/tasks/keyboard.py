@@ -25,17 +25,24 @@ _SEQUENCES = {
 
 class Keyboard(Static, can_focus=True):
     DEFAULT_CSS = """
-    Keyboard { display: none; margin: 0 1 0 2; padding: 0 1; color: $text-accent; background: $panel; }
+    Keyboard { display: none; padding: 0 2; color: $text-accent; background: $panel; }
     """
 
     def __init__(self) -> None:
-        super().__init__("Your keys go to the task, Enter, Ctrl-C and Ctrl-D included.")
+        super().__init__()
         self._send: Callable[[str], Awaitable[None]] | None = None
 
     def open(self, send: Callable[[str], Awaitable[None]]) -> None:
         self._send = send
+        self.update("Your keys go to the task, Enter, Ctrl-C and Ctrl-D included.")
         self.display = True
         self.screen.set_focus(self)
+
+    def disconnect(self) -> None:
+        """It keeps the focus, or the rest of a word would be taken for the dialog's keys."""
+        if self._send:
+            self._send = None
+            self.update("The task has ended, so your keys go nowhere.")
 
     def check_consume_key(self, key: str, character: str | None) -> bool:
         return key != "escape"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from textual import on
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 from textual.content import Content
@@ -9,7 +10,7 @@ from textual.widgets import Input, Static
 
 from codewave.records import BackgroundTask
 from codewave.tui.tasks import describe
-from codewave.tui.tasks.controls import QueryBox
+from codewave.tui.tasks.query_box import QueryBox
 from codewave.tui.tasks.table import Column, Table
 
 _WIDE = 110
@@ -18,7 +19,7 @@ _WIDE = 110
 class TaskList(VerticalGroup):
     DEFAULT_CSS = """
     TaskList {
-        Table { max-height: 60vh; min-height: 6; }
+        Table { min-height: 6; }
         #nothing { height: 6; content-align: center middle; color: $text-muted; }
         #summary {
             height: 2;
@@ -50,7 +51,8 @@ class TaskList(VerticalGroup):
         self._nothing.update("No task matches the filter" if tasks else "No background tasks")
         self._summarise()
 
-    def on_input_changed(self, _: Input.Changed) -> None:
+    @on(Input.Changed)
+    def apply_filter(self) -> None:
         self.show(self._tasks)
 
     def on_table_moved(self) -> None:

@@ -1,27 +1,21 @@
 """Wrapped lines of output, drawn through the line API, in which a `path:line` can be picked."""
 
 import asyncio
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
 
 from rich.console import Console
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
-from textual import events
+from textual import events, on, work
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-_LOCATION = re.compile(
-    r'File "(?P<quoted>[^"<]{1,500})", line (?P<line>\d{1,9})'
-    r"|(?<![\w./~@+:-])(?P<path>[\w./~@+-]*(?:\.[A-Za-z]\w*|Makefile|Dockerfile))"
-    r"(?::|\((?=\d+,\d+\)))(?P<number>\d{1,9})"
-)
+from codewave.tui.chat import links
 
 Lines = Callable[[], Iterable[Text]]
 
@@ -45,7 +39,7 @@ class LogView(ScrollView, can_focus=True):
     """It stays at the end while it is there. Scrolled up, it holds new output back until it returns."""
 
     DEFAULT_CSS = """
-    LogView { overflow-x: hidden; scrollbar-size-vertical: 1; scrollbar-gutter: stable; }
+    LogView { overflow-x: hidden; scrollbar-size: 0 1; scrollbar-gutter: stable; }
     """
 
     class Changed(Message):
@@ -55,15 +49,17 @@ class LogView(ScrollView, can_focus=True):
     class LocationClicked(Message):
         location: OpenLocation
 
-    def __init__(self, *, links: bool, id: str) -> None:
+    def __init__(self, *, can_open: bool, id: str) -> None:
         super().__init__(id=id)
-        self._links = links
+        self._can_open = can_open
         self._page = _Page()
         self._shown: Lines = list
         self._latest: Lines = list
         self._picked: int | None = None
         self._width = 0
         self._scrolled_up = False
+        self._laying_out = False
+        self._clearings = 0
 
     @property
     def paused(self) -> bool:
@@ -80,18 +76,18 @@ class LogView(ScrollView, can_focus=True):
     def show(self, lines: Lines) -> None:
         """`lines` is called off the event loop."""
         self._latest = lines
-        if not self.paused:
-            self._draw(lines)
+        self._catch_up()
 
     def clear(self) -> None:
-        self._picked, self._scrolled_up = None, False
-        self._put(_Page())
-        self.show(list)
+        self._clearings += 1
+        self._shown = self._latest = list
+        self._page = _Page()
+        self.resume()
 
     def resume(self) -> None:
         self._picked, self._scrolled_up = None, False
         self._put(self._page)
-        self.show(self._latest)
+        self._catch_up()
 
     def pick(self, step: int) -> None:
         """Starts at the last location in view, where a failure usually is, and steps from there."""
@@ -114,12 +110,13 @@ class LogView(ScrollView, can_focus=True):
         scrolled_up = new_value < self.max_scroll_y and (self._scrolled_up or new_value < old_value)
         if scrolled_up != self._scrolled_up:
             self._scrolled_up = scrolled_up
-            self.show(self._latest)
+            self._catch_up()
             self.post_message(self.Changed())
 
-    def on_resize(self) -> None:
-        if self._width != self.scrollable_content_region.width:
-            self._draw(self._shown if self.paused else self._latest)
+    @on(events.Resize)
+    @on(events.Show)
+    def _fit(self) -> None:
+        self._catch_up()
         self._keep_at_end()
 
     def on_click(self, event: events.Click) -> None:
@@ -147,16 +144,23 @@ class LogView(ScrollView, can_focus=True):
         strip = Strip(Segment.apply_style(row.render(self.app.console), self.rich_style))
         return strip.adjust_cell_length(width, self.rich_style).apply_offsets(0, index)
 
-    def _draw(self, lines: Lines) -> None:
-        self._width = self.scrollable_content_region.width
-        if self._width > 0:
-            self.run_worker(partial(self._lay_out, lines), exclusive=True)
+    def _catch_up(self) -> None:
+        # Starting afresh for each change would never finish under a flood.
+        if not self._laying_out:
+            self._laying_out = True
+            self._lay_out()
 
-    async def _lay_out(self, lines: Lines) -> None:
-        page = await asyncio.to_thread(_wrap, lines, self.app.console, self._width, self._links)
-        if lines is self._shown or not self.paused:
-            self._shown = lines
-            self._put(page)
+    @work
+    async def _lay_out(self) -> None:
+        while width := self.scrollable_content_region.width:
+            lines, clearings = self._shown if self.paused else self._latest, self._clearings
+            if (lines, width) == (self._shown, self._width):
+                break
+            page = await asyncio.to_thread(_wrap, lines, self.app.console, width, self._can_open)
+            if clearings == self._clearings and (lines is self._shown or not self.paused):
+                self._shown, self._width = lines, width
+                self._put(page)
+        self._laying_out = False
 
     def _put(self, page: _Page) -> None:
         self._page = page
@@ -170,20 +174,26 @@ class LogView(ScrollView, can_focus=True):
             self.scroll_to(y=self.max_scroll_y, animate=False, force=True)
 
 
-def _wrap(lines: Lines, console: Console, width: int, links: bool) -> _Page:
+def _wrap(lines: Lines, console: Console, width: int, can_open: bool) -> _Page:
     page = _Page()
     for line in lines():
-        matches = list(_LOCATION.finditer(line.plain)) if links else []
-        for match in matches:
-            line.stylize(Style(underline=True, meta={"location": len(page.locations)}), *match.span())
-            path, number = match["quoted"] or match["path"], match["line"] or match["number"]
-            page.locations.append(OpenLocation(path, int(number)))
+        known = len(page.locations)
+        if can_open:
+            _mark_locations(line, page.locations)
         for row in [line] if line.cell_len <= width else line.wrap(console, width):
-            for span in row.spans if matches else ():
+            for span in row.spans if len(page.locations) > known else ():
                 if (location := _location_of(span.style)) is not None:
                     page.location_rows.setdefault(location, len(page.rows))
             page.rows.append(row)
     return page
+
+
+def _mark_locations(line: Text, locations: list[OpenLocation]) -> None:
+    for start, end, style in links.mark_targets(Text(line.plain)).spans:
+        target = links.target_of(style) if isinstance(style, Style) else None
+        if target and not links.is_web_address(target) and (place := links.location(target)):
+            line.stylize(Style(underline=True, meta={"location": len(locations)}), start, end)
+            locations.append(OpenLocation(*place))
 
 
 def _location_of(style: Style | str) -> int | None:

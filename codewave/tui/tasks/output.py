@@ -8,16 +8,16 @@ from functools import partial
 from pathlib import Path
 
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.containers import Vertical
-from textual.content import Content
 
 from codewave.errors import TaskError
 from codewave.tasks.keeper.text import last_lines
 from codewave.tasks.source import TaskOutput
-from codewave.tui.tasks.controls import QueryBox
 from codewave.tui.tasks.follow import follow
 from codewave.tui.tasks.log_view import LogView
+from codewave.tui.tasks.query_box import QueryBox
 from codewave.tui.tasks.search import Found, pattern_for, search
 from codewave.tui.text import log_text, one_line, safe
 
@@ -42,18 +42,18 @@ class OutputPane(Vertical):
     }
     """
 
-    def __init__(self, *, links: bool) -> None:
+    def __init__(self, *, can_open: bool) -> None:
         super().__init__()
         self.search = QueryBox("Search", "text to find in the whole log, then Enter")
-        self.tail = LogView(links=links, id="tail")
-        self._stderr = LogView(links=links, id="stderr")
-        self._found = LogView(links=links, id="found")
+        self.tail = LogView(can_open=can_open, id="tail")
+        self._stderr = LogView(can_open=can_open, id="stderr")
+        self._found = LogView(can_open=can_open, id="found")
         self._output: TaskOutput | None = None
         self._path: Path | None = None
         self._live = False
 
     def compose(self) -> ComposeResult:
-        self._stderr.border_title = "stderr"
+        self._stderr.border_title = " stderr "
         yield from (self.search, self.tail, self._stderr, self._found)
 
     @property
@@ -66,9 +66,7 @@ class OutputPane(Vertical):
     def read(self, reader: Reader, path: str | None, *, live: bool) -> None:
         """Shows what `reader` gives: once, or if `live`, again whenever the log at `path` changes."""
         self._path, self._live, self._output = Path(path) if path else None, live, None
-        once = partial(self._refresh_output, reader)
-        work = partial(follow, self._path, once) if live and self._path else once
-        self.run_worker(work, group="follow", exclusive=True)
+        self._follow(reader)
 
     def clear(self) -> None:
         self.workers.cancel_group(self, "follow")
@@ -88,13 +86,20 @@ class OutputPane(Vertical):
             self.close_search()
         else:
             self._found.clear()
-            self._found.border_title = "Searching…"
+            self._found.border_title = " Searching… "
             self._arrange(searching=True)
-            self.run_worker(partial(self._search, query), group="search", exclusive=True)
+            self._search(query)
 
     def on_log_view_changed(self) -> None:
         state = "paused" if self.tail.paused else "following" if self._live else ""
-        self.tail.border_title = f"Output · {state}" if state else "Output"
+        self.tail.border_title = f" Output · {state} " if state else " Output "
+
+    @work(group="follow", exclusive=True)
+    async def _follow(self, reader: Reader) -> None:
+        if self._live and self._path:
+            await follow(self._path, partial(self._refresh_output, reader))
+        else:
+            await self._refresh_output(reader)
 
     async def _refresh_output(self, reader: Reader) -> None:
         try:
@@ -111,6 +116,7 @@ class OutputPane(Vertical):
         self._found.display, self.tail.display = searching, not searching
         self._stderr.display = not searching and bool(self._output and self._output.stderr.strip())
 
+    @work(group="search", exclusive=True)
     async def _search(self, query: str) -> None:
         abandoned = threading.Event()
         try:
@@ -118,7 +124,7 @@ class OutputPane(Vertical):
         finally:
             abandoned.set()
         count = f"{found.matches} matching line{'s' * (found.matches != 1)}"
-        self._found.border_title = Content(f"{'The first ' * found.more}{count} in {where}")
+        self._found.border_title = f" {'The first ' * found.more}{count} in {where} "
         self._found.show(partial(_found_lines, found, query))
 
     def _find(self, query: str, abandoned: threading.Event) -> tuple[Found, str]:
