@@ -43,7 +43,7 @@ class FileWriter:
 
     def only_agents_changed(self, path: Path, earlier: Version, now: Version) -> bool:
         """Whether nothing but this writer came between two versions. Meant for a `Revise` to ask."""
-        run = self._runs.get(path, ())
+        run = self._runs.get(path, deque())
         return earlier == now or (earlier in run and run[-1] == now)
 
     async def _land(self, path: Path, revise: Revise) -> FileChange:

@@ -38,7 +38,7 @@ class Gate:
             raise self._denial(
                 action,
                 f"{verdict.why} That needs approval, and nobody is here to give it.",
-                f"The user can allow it by starting CodeWave with {_flags_for(verdict)}.",
+                _remedy(verdict),
             )
         diff = action.diff if isinstance(action, EditPath) else None
         approval = await self._approver(
@@ -81,7 +81,9 @@ class Gate:
         return action.command if isinstance(action, RunCommand) else shown(self._policy.project, action.path)
 
 
-def _flags_for(verdict: Verdict) -> str:
-    if verdict.rules:
-        return " ".join(f"--allow {shlex.quote(rule)}" for rule in verdict.rules)
-    return verdict.flag
+def _remedy(verdict: Verdict) -> str:
+    if not verdict.mode:
+        return "Spell the command out plainly."
+    flags = " ".join(f"--allow {shlex.quote(rule)}" for rule in verdict.rules)
+    either = f"{flags} or " if flags else ""
+    return f"The user can allow it by starting CodeWave with {either}--permission-mode {verdict.mode}."

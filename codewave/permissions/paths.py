@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from codewave.config import Folders, PermissionMode
 from codewave.files.disk import real, shown
-from codewave.permissions.rules import PathRule, Rule, rule_for_path
+from codewave.permissions.rules import PathRule, Rule, naming, rule_for_path
 from codewave.permissions.verdict import ALLOW, Verdict
 
 # What is written there runs later, or decides what may run.
@@ -35,18 +35,18 @@ class PathJudge:
         return next((rule for rule in rules if any(map(rule.matches, names))), None)
 
     def read(self, tool: str, path: Path) -> Verdict:
-        if rule := self.denying(path, "Read") or _naming(self.deny, tool, "Read"):
+        if rule := self.denying(path, "Read") or naming(self.deny, tool, "Read"):
             return denied_by(rule)
         target = real(path)
         if self.mode == "bypass" or self._inside(target) or self._is_task_log(target):
             return ALLOW
-        if _naming(self.allow, tool, "Read") or self._allowing(target, "Read", "Edit"):
+        if naming(self.allow, tool, "Read") or self._allowing(target, "Read", "Edit"):
             return ALLOW
         return self._ask("Read", target, "is outside the project")
 
     def write(self, tool: str, path: Path) -> Verdict:
         # A diff shows the file, so what may not be read may not be edited.
-        if rule := self.denying(path, "Edit", "Read") or _naming(self.deny, tool, "Edit"):
+        if rule := self.denying(path, "Edit", "Read") or naming(self.deny, tool, "Edit"):
             return denied_by(rule)
         target = real(path)
         rules = self._allowing(target, "Edit")
@@ -56,8 +56,8 @@ class PathJudge:
                     return self._ask("Edit", target, "belongs to Git's or CodeWave's own files")
             elif not rules and not self._inside(target):
                 return self._ask("Edit", target, "is outside the project")
-            elif not rules and self.mode != "accept-edits" and not _naming(self.allow, tool, "Edit"):
-                return self._ask("Edit", target, "would be changed")
+            elif not rules and self.mode != "accept-edits" and not naming(self.allow, tool, "Edit"):
+                return replace(self._ask("Edit", target, "would be changed"), mode="accept-edits")
         return Verdict("allow", changes=True)
 
     def _allowing(self, target: Path, *families: str) -> list[PathRule]:
@@ -102,7 +102,3 @@ class PathJudge:
 
 def denied_by(rule: Rule) -> Verdict:
     return Verdict("deny", f"The rule {rule.text} denies this. Do not try it another way.")
-
-
-def _naming(rules: Sequence[Rule], tool: str, family: str) -> Rule | None:
-    return next((rule for rule in rules if rule.names(tool, family)), None)

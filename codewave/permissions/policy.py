@@ -7,8 +7,9 @@ from codewave.config import Folders, PermissionMode, Settings
 from codewave.errors import FileError
 from codewave.files.disk import real
 from codewave.permissions.actions import Action, EditPath, ReadPath, RunCommand
+from codewave.permissions.commands import judge_command
 from codewave.permissions.paths import PathJudge, denied_by
-from codewave.permissions.rules import Rule, parse_rule
+from codewave.permissions.rules import Rule, naming, parse_rule
 from codewave.permissions.saved import load_rules, save_rules
 from codewave.permissions.verdict import ALLOW, Verdict
 
@@ -43,9 +44,9 @@ class Policy:
         elif isinstance(action, EditPath):
             verdict = paths.write(action.tool, action.path)
         elif isinstance(action, RunCommand):
-            verdict = Verdict("allow" if paths.mode == "bypass" else "ask", changes=True)
+            verdict = judge_command(action, paths)
         else:
-            verdict = next((denied_by(r) for r in self._deny if r.names(action.tool, action.tool)), ALLOW)
+            verdict = denied_by(rule) if (rule := naming(self._deny, action.tool)) else ALLOW
         return _PLANNING if paths.mode == "plan" and verdict.changes else verdict
 
     def hides(self, path: Path) -> bool:

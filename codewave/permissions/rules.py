@@ -28,10 +28,6 @@ class Rule:
     text: str
     tool: str
 
-    def names(self, tool: str, family: str) -> bool:
-        """`Bash`, `Read` and `Edit` also stand for the other tools that do the same."""
-        return type(self) is Rule and self.tool in (tool, family)
-
 
 @dataclass(frozen=True)
 class CommandRule(Rule):
@@ -39,6 +35,9 @@ class CommandRule(Rule):
 
     pattern: str
     fixed: tuple[str, ...]
+
+    def may_start_with(self, program: str) -> bool:
+        return fnmatch.fnmatchcase(program, os.path.basename(self.pattern.partition(_GAP)[0]))
 
     def matches(self, words: Sequence[str]) -> bool:
         line = _GAP.join(words)
@@ -74,6 +73,11 @@ def parse_rule(text: str, project: Path, denying: bool) -> Rule:
     if tool == "Bash":
         return _command_rule(text, pattern.strip())
     return PathRule(text, _FAMILIES[tool], _path_expression(pattern.strip(), project, denying))
+
+
+def naming(rules: Sequence[Rule], tool: str, family: str = "") -> Rule | None:
+    """The rule with this bare name. `Bash`, `Read` and `Edit` stand for all tools that do the same."""
+    return next((rule for rule in rules if type(rule) is Rule and rule.tool in (tool, family)), None)
 
 
 def rule_for_command(words: Sequence[str]) -> str:

@@ -9,14 +9,14 @@ from typing import Literal
 class Verdict:
     """`changes` is false only for what is known to be a read.
 
-    An ask has the `rules` that would allow it, or where no rule can, the `flag` that would.
+    An ask has the `rules` that would allow it, if any can, and the narrowest `mode` that would.
     """
 
     kind: Literal["allow", "ask", "deny"]
     why: str = ""
     rules: tuple[str, ...] = ()
     changes: bool = False
-    flag: str = "--permission-mode bypass"
+    mode: Literal["accept-edits", "bypass"] | None = "bypass"
 
 
 ALLOW = Verdict("allow")
@@ -34,6 +34,6 @@ def strictest(verdicts: Iterable[Verdict]) -> Verdict:
     if not asks:
         return Verdict("allow", changes=changes)
     why = " ".join(list(dict.fromkeys(ask.why for ask in asks))[:3])
-    if ruleless := next((ask for ask in asks if not ask.rules), None):
-        return Verdict("ask", why, (), changes, ruleless.flag)
-    return Verdict("ask", why, tuple(dict.fromkeys(rule for ask in asks for rule in ask.rules)), changes)
+    rules = [rule for ask in asks for rule in ask.rules] if all(ask.rules for ask in asks) else []
+    mode = max((ask.mode for ask in asks), key=["accept-edits", "bypass", None].index)
+    return Verdict("ask", why, tuple(dict.fromkeys(rules)), changes, mode)

@@ -1,0 +1,202 @@
+"""Judges a command line by each thing that it runs and each file that it redirects."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from codewave.files.disk import real
+from codewave.permissions.actions import RunCommand
+from codewave.permissions.paths import PathJudge, denied_by
+from codewave.permissions.readonly import READERS, Reader, reader_for
+from codewave.permissions.rules import CommandRule, naming, rule_for_command
+from codewave.permissions.shell import Redirect, Run, parse
+from codewave.permissions.verdict import ALLOW, Verdict, strictest
+from codewave.permissions.words import Word
+from codewave.permissions.wrappers import Words, unwrap
+
+_MAX_NESTING = 8
+_MAX_FOLDERS = 16
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
+# Other variables can change what a program is or loads, also for later commands.
+_HARMLESS_ASSIGNMENT = re.compile(
+    r"(?:[a-z][a-z0-9]*|LANG|LC_[A-Z]+|TZ|CI|TERM|COLUMNS|NO_COLOR|FORCE_COLOR|NODE_ENV"
+    r"|PYTHONUNBUFFERED|PYTHONDONTWRITEBYTECODE|RUST_BACKTRACE|RUST_LOG)="
+)
+_STREAM = re.compile(r"/dev/(?:null|stdin|stdout|stderr|fd/[012])")
+_CHANGES = Verdict("allow", changes=True)
+
+
+def judge_command(action: RunCommand, paths: PathJudge) -> Verdict:
+    if rule := naming(paths.deny, action.tool, "Bash"):
+        return denied_by(rule)
+    if naming(paths.allow, action.tool, "Bash"):
+        paths = dataclasses.replace(paths, mode="bypass")
+    return strictest(_CommandJudge(action, paths).script(action.command, (), 0))
+
+
+class _CommandJudge:
+    def __init__(self, action: RunCommand, paths: PathJudge) -> None:
+        self._command = action.command
+        self._paths = paths
+        self._allow = [rule for rule in paths.allow if isinstance(rule, CommandRule)]
+        self._deny = [rule for rule in paths.deny if isinstance(rule, CommandRule)]
+        # Every folder that the shell may be in by now, since a `cd` may fail or be skipped.
+        self._folders = {action.folder}
+
+    def script(self, text: str, outer: tuple[Words, ...], depth: int) -> Iterator[Verdict]:
+        script = parse(text)
+        if script.doubt:
+            yield self._doubt(script.doubt)
+        for step in script.steps:
+            if isinstance(step, Redirect):
+                yield from self._redirect(step)
+            else:
+                yield from self._run(step, outer, depth)
+
+    def _run(self, run: Run, outer: tuple[Words, ...], depth: int) -> Iterator[Verdict]:
+        """`outer` holds the wrappers that this command stands in."""
+        words = run.words
+        risky = tuple(word for word in run.assignments if not _HARMLESS_ASSIGNMENT.match(word.text))
+        whole = (*run.assignments, *words)
+        yield from self._denials(whole, words)
+        if not words:
+            yield from (self._by_rule((assignment,), ()) for assignment in risky)
+        elif not words[0].literal or depth > _MAX_NESTING:
+            yield self._doubt("runs a program that is only known once it runs")
+        elif wrapped := unwrap(words):
+            if not wrapped.understood:
+                yield self._doubt(f"gives {words[0].text} arguments that cannot be judged")
+            elif risky or not wrapped.transparent:
+                yield self._by_rule(whole, outer)
+            if wrapped.script is not None:
+                yield from self.script(wrapped.script, (*outer, whole), depth + 1)
+            for inner in wrapped.commands:
+                start = next((i for i, w in enumerate(inner) if not _ASSIGNMENT.match(w.text)), len(inner))
+                nested = Run(inner[start:], inner[:start], repeated=run.repeated)
+                yield from self._run(nested, (*outer, whole), depth + 1)
+        elif words[0].text in ("cd", "pushd", "popd"):
+            yield from self._change_folder(run, bool(risky), certain=run.certain and not depth)
+        elif (
+            words[0].text == "export"
+            and words[1:]
+            and all(_HARMLESS_ASSIGNMENT.match(w.text) for w in words[1:])
+        ):
+            yield ALLOW
+        else:
+            yield self._program(whole if risky else words, words, outer)
+
+    def _denials(self, whole: Words, words: Words) -> Iterator[Verdict]:
+        forms = [_texts(whole), *_spellings(_texts(words))]
+        for rule in self._deny:
+            if any(map(rule.matches, forms)):
+                yield denied_by(rule)
+            elif (open_at := next((i for i, word in enumerate(words) if not word.known), 0)) and any(
+                form == rule.fixed[: len(form)] for form in _spellings(_texts(words[:open_at]))
+            ):
+                yield Verdict(
+                    "ask", f"The command may turn out to be one that {rule.text} denies.", mode=None
+                )
+
+    def _program(self, ruled: Words, words: Words, outer: tuple[Words, ...]) -> Verdict:
+        """`ruled` is the command with the assignments that a rule has to name too."""
+        by_rule = self._by_rule(ruled, outer)
+        readings = [self._reading(words, folder) for folder in self._folders]
+        reading = strictest(filter(None, readings))
+        if reading.kind == "deny":
+            return reading
+        if not all(readings) or ruled != words:
+            return by_rule
+        return ALLOW if by_rule.kind == "allow" else reading
+
+    def _by_rule(self, words: Words, outer: tuple[Words, ...]) -> Verdict:
+        texts = _texts(words)
+        if self._paths.mode == "bypass" or any(
+            # `Bash(sudo apt *)` speaks for apt, but `Bash(sudo *)` does not.
+            rule.matches(texts) or (texts[0] in rule.fixed and any(rule.matches(_texts(o)) for o in outer))
+            for rule in self._allow
+        ):
+            return _CHANGES
+        rules = (rule_for_command(texts),) if all(word.known for word in words) else ()
+        return Verdict("ask", f"No rule allows {texts[0][:60]}.", rules, changes=True)
+
+    def _reading(self, words: Words, folder: Path) -> Verdict | None:
+        """The verdict on what a read-only command reads, or None for any other command."""
+        if words[0].text == "echo":
+            return ALLOW
+        expanded = [word.expand(folder) for word in words[1:]] if words[0].text in READERS else [None]
+        arguments = [argument for values in expanded for argument in values or ()]
+        if not (reader := reader_for(words[0].text, arguments, folder)):
+            return None
+        verdict = strictest(self._reads(reader, arguments, folder))
+        return verdict if verdict.kind == "deny" or None not in expanded else None
+
+    def _reads(self, reader: Reader, arguments: list[str], folder: Path) -> Iterator[Verdict]:
+        if reader.reads == "nothing":
+            return
+        named = {folder / os.path.expanduser(name) for argument in arguments for name in _names_in(argument)}
+        files = {path for path in named if os.path.exists(path) and not os.path.isdir(path)}
+        yield from (self._paths.read("Read", path) for path in files if not _STREAM.fullmatch(str(path)))
+        if reader.reads == "files":
+            return
+        folders = set(filter(os.path.isdir, named))
+        yield from (self._paths.read("Read", path) for path in {folder, *folders})
+        if reader.reads == "contents" and self._paths.hides_files and self._paths.mode != "bypass":
+            yield Verdict("ask", "The command may read files that a rule denies; Grep leaves them out.")
+
+    def _change_folder(self, run: Run, risky: bool, certain: bool) -> Iterator[Verdict]:
+        program, *arguments = run.words
+        target = arguments[0] if arguments else Word("~")
+        plain = program.text == "cd" and len(arguments) < 2 and target.literal and target.text[:1] != "-"
+        if risky or not plain or run.repeated or len(self._folders) > _MAX_FOLDERS:
+            yield self._doubt("goes to a folder that is only known once it runs")
+            return
+        joined = [folder / os.path.expanduser(target.text) for folder in self._folders]
+        # Bash takes `..` by name, and by the disk where that fails.
+        reached = {form for path in joined for form in (Path(os.path.normpath(path)), real(path))}
+        verdict = strictest(self._paths.read("Read", folder) for folder in reached)
+        allowed = verdict.kind == "ask" and self._by_rule(run.words, ()).kind == "allow"
+        yield ALLOW if allowed else verdict
+        self._folders = reached if certain else self._folders | reached
+
+    def _redirect(self, redirect: Redirect) -> Iterator[Verdict]:
+        target = redirect.target
+        if not target.literal or target.text.startswith(("/dev/tcp/", "/dev/udp/")):
+            yield self._doubt("redirects to a place that cannot be judged")
+        elif not _STREAM.fullmatch(target.text):
+            for path in sorted(folder / os.path.expanduser(target.text) for folder in self._folders):
+                yield self._paths.write("Write", path) if redirect.writes else self._paths.read("Read", path)
+
+    def _doubt(self, why: str) -> Verdict:
+        """Even in bypass, what is not understood asks if a denied program's name stands in it."""
+        names = set(re.findall(r"[\w.+-]+", re.sub(r"""\\\n|['"\\]""", "", self._command)))
+        for rule in self._deny:
+            if any(map(rule.may_start_with, names)):
+                return Verdict("ask", f"The command {why}, and {rule.text} may deny it.", (), True, mode=None)
+        return (
+            _CHANGES if self._paths.mode == "bypass" else Verdict("ask", f"The command {why}.", changes=True)
+        )
+
+
+def _texts(words: Words) -> tuple[str, ...]:
+    return tuple(word.text for word in words)
+
+
+def _spellings(texts: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """A deny also holds for the program by any path, and for git behind its general options."""
+    if not texts:
+        return
+    name, rest = os.path.basename(texts[0]), texts[1:]
+    yield texts
+    yield (name, *rest)
+    while name == "git" and rest and rest[0].startswith("-"):
+        rest = rest[2:] if rest[0] in ("-C", "-c", "--git-dir", "--work-tree") else rest[1:]
+    yield (name, *rest)
+
+
+def _names_in(argument: str) -> list[str]:
+    """The paths that an argument may name: itself, an option's value, or the file in `HEAD:file`."""
+    bundled = [argument[start:] for start in range(2, 8)] if re.match(r"-\w", argument) else []
+    names = [argument, argument.partition("=")[2], argument.partition(":")[2], *bundled]
+    return [name for name in names if name and "\0" not in name]

@@ -1,0 +1,125 @@
+"""The commands that only read, and the arguments with which they would do more."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Reader:
+    """`short` and `long` are the options that write, execute or follow links out of a folder.
+
+    `reads` says what it does with an argument that is a path: nothing, read it if it is a file,
+    also list it if it is a folder, or also read what is in that folder.
+    """
+
+    reads: Literal["nothing", "files", "names", "contents"] = "files"
+    short: str = ""
+    long: tuple[str, ...] = ()
+    check: Callable[[list[str]], object] = lambda arguments: True
+
+    def accepts(self, arguments: list[str]) -> bool:
+        return not _has_option(arguments, self.short, self.long) and bool(self.check(arguments))
+
+
+def _has_option(arguments: list[str], short: str, long: tuple[str, ...]) -> bool:
+    """Short options may be bundled, and long ones cut to any prefix."""
+    for argument in arguments:
+        if argument.startswith("--"):
+            name = argument[2:].partition("=")[0]
+            if name and any(option.startswith(name) for option in long):
+                return True
+        elif argument.startswith("-") and set(argument[1:]) & set(short):
+            return True
+    return False
+
+
+def _all(expression: str) -> Callable[[list[str]], bool]:
+    return lambda arguments: all(re.fullmatch(expression, argument, re.DOTALL) for argument in arguments)
+
+
+def _none(expression: str) -> Callable[[list[str]], bool]:
+    return _all(rf"(?!(?:{expression})\Z).*")
+
+
+def _prints_lines(arguments: list[str]) -> object:
+    """`sed -n 10,20p FILE`, and no other use of sed."""
+    script = r"(?:(?:\d+|\$)(?:,(?:\+?\d+|\$))?p;? ?)+"
+    return re.fullmatch(f"-n\0{script}", "\0".join(arguments[:2])) and _none("-.*")(arguments[2:])
+
+
+_GIT_LISTS: dict[str, Callable[[list[str]], bool]] = {
+    "branch": _all(r"-[arv]+|--(?:all|list|remotes|verbose|show-current|no-color)"),
+    "remote": _all("-v|--verbose"),
+    "tag": _all("-l|--list"),
+    "stash": lambda arguments: arguments == ["list"],
+}
+_GIT_READS = {
+    *("status", "log", "diff", "show", "blame", "shortlog", "describe"),
+    *("rev-parse", "rev-list", "ls-files", "ls-tree", "merge-base"),
+}
+
+
+def _git_reads(arguments: list[str]) -> bool:
+    verb, *rest = (arguments[1:] if arguments[:1] == ["--no-pager"] else arguments) or [""]
+    return verb in _GIT_READS or (verb in _GIT_LISTS and _GIT_LISTS[verb](rest))
+
+
+_FROM_LIST = ("files0-from",)
+_TEST = Reader("nothing", check=_none("-v|-R"))
+_GREP = Reader("files", "RS", ("dereference-recursive",))
+READERS = {
+    **dict.fromkeys(
+        ("echo", "true", "false", ":", "pwd", "sleep", "seq", "tr", "which", "type"), Reader("nothing")
+    ),
+    **dict.fromkeys(("basename", "dirname", "uname", "whoami", "id", "nproc", "exit"), Reader("nothing")),
+    **dict.fromkeys(("cat", "head", "tail", "cut", "nl", "tac", "cmp", "comm", "stat"), Reader()),
+    **dict.fromkeys(("realpath", "readlink"), Reader()),
+    "test": _TEST,
+    "[": _TEST,
+    "[[": Reader("nothing", check=_none("-v|-R|-eq|-ne|-[lg][te]")),  # These evaluate what they compare.
+    "command": Reader("nothing", check=lambda arguments: arguments[:1] in (["-v"], ["-V"])),
+    "printf": Reader(
+        "nothing", check=lambda arguments: _none(r"-.*|.*%[^a-zA-Z]*[hjlLtz]*n.*")(arguments[:1])
+    ),
+    "date": Reader("nothing", check=_all(r"\+.*|-u|-R|-I\w*")),
+    "set": Reader("nothing", check=lambda arguments: arguments and _all("[-+][euxo]+|pipefail")(arguments)),
+    "wc": Reader(long=_FROM_LIST),
+    "file": Reader(short="CfzZ", long=("compile", "files-from", "uncompress")),
+    "sort": Reader(short="oT", long=("output", "compress-program", "temporary-directory", *_FROM_LIST)),
+    # A second operand is its output file.
+    "uniq": Reader(check=lambda arguments: _all("-[cdui]+")(arguments[:-1])),
+    "sed": Reader(check=_prints_lines),
+    "ls": Reader("names", "L", ("dereference",)),
+    "du": Reader("names", "L", ("dereference", *_FROM_LIST)),
+    "find": Reader("names", check=_none(r"-(?:exec.*|ok.*|delete|fprint.*|fls|L|follow|files0-from)")),
+    "git": Reader(
+        "names", long=("output", "ext-diff", "textconv", "show-signature", "help"), check=_git_reads
+    ),
+    "diff": Reader("contents", "rl", ("recursive", "paginate")),
+    "grep": _GREP,
+    "rg": Reader("contents", "Lz", ("pre", "hostname-bin", "follow", "search-zip")),
+}
+
+
+def reader_for(program: str, arguments: list[str], folder: Path) -> Reader | None:
+    """None unless the command is known to only read."""
+    reader = READERS.get(program)
+    if reader is None or not reader.accepts(arguments) or (program == "git" and _in_bare_repository(folder)):
+        return None
+    if reader is _GREP and _has_option(arguments, "rd", ("recursive", "directories")):
+        return Reader("contents")
+    return reader
+
+
+def _in_bare_repository(folder: Path) -> bool:
+    """A clone can bring one, with a config file that makes even `git status` run a program."""
+    for above in (folder, *folder.parents):
+        if os.path.isfile(above / ".git") or os.path.isfile(above / ".git" / "HEAD"):
+            return False
+        if os.path.isfile(above / "HEAD"):
+            return True
+    return False
