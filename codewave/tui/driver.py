@@ -15,6 +15,7 @@ from typing import Any, TextIO, cast
 
 from textual import constants, events
 from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
+from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
@@ -25,6 +26,11 @@ def escape_hold(setting_ms: float | None) -> float:
     """Seconds to wait for more after an Esc. A network may split an arrow key just behind its Esc."""
     remote = "SSH_CONNECTION" in os.environ or "SSH_TTY" in os.environ
     return (setting_ms if setting_ms is not None else 50 if remote else 5) / 1000
+
+
+def write_to_terminal(app: App[Any], sequence: str) -> None:
+    if app._driver:
+        app._driver.write(sequence)
 
 
 class InputDecoder:

@@ -1,0 +1,50 @@
+"""The permission mode, the model and the theme."""
+
+from typing import TYPE_CHECKING, get_args
+
+from codewave.config import PermissionMode
+from codewave.errors import UsageError
+from codewave.tui.dialogs.picker import Pick, Picker
+
+if TYPE_CHECKING:
+    from codewave.tui.app import CodeWaveApp
+
+_MODES: tuple[PermissionMode, ...] = get_args(PermissionMode)
+
+
+def mode(app: "CodeWaveApp", name: str) -> None:
+    conversation = app.link.conversation
+    if not name:
+        # One key too many must not switch every question off.
+        cycle = [m for m in _MODES if m != "bypass" or app.workspace.settings.permission_mode == m]
+        current = conversation.agent.options.permission_mode
+        name = cycle[(cycle.index(current) + 1) % len(cycle)] if current in cycle else cycle[0]
+    if name not in _MODES:
+        raise UsageError(f"There is no mode {name}.", f"Choose one of: {', '.join(_MODES)}.")
+    conversation.handle.set_mode(name)
+    app.link.show_options()
+
+
+def model(app: "CodeWaveApp", spec: str) -> None:
+    conversation = app.link.conversation
+    if spec:
+        conversation.handle.set_model(spec)
+        app.link.show_options()
+    current = conversation.agent.options.model or "not set"
+    app.chat.note(f"The model is {current}." + ("" if spec else " /model PROVIDER:NAME changes it."), "info")
+
+
+async def theme(app: "CodeWaveApp", name: str) -> None:
+    await app.theming.reload()
+    if name:
+        await app.theming.choose(name)
+        return
+    before = app.theme
+
+    async def closed(chosen: str | None) -> None:
+        app.theming.preview(chosen or before)
+        if chosen:
+            await app.perform("theme", chosen)
+
+    picks = [Pick(name, name) for name in app.theming.names]
+    await app.push_screen(Picker("Theme", picks, before, app.theming.preview), closed)

@@ -1,0 +1,131 @@
+"""The full-screen app: its parts, and how a key reaches them."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+
+from textual import events
+from textual.app import App, ComposeResult
+from textual.containers import Horizontal
+
+from codewave.errors import CodeWaveError
+from codewave.tui import keyboard
+from codewave.tui.actions import reading, sessions
+from codewave.tui.actions.table import ACTIONS
+from codewave.tui.approvals import Approvals
+from codewave.tui.chat.view import ChatView
+from codewave.tui.dialogs.picker import Picker
+from codewave.tui.keymap import Keymap
+from codewave.tui.lifetime import Lifetime
+from codewave.tui.link import NO_MODEL, ConversationLink
+from codewave.tui.prompt.composer import Composer
+from codewave.tui.status_bar import StatusBar
+from codewave.tui.theming import Theming
+from codewave.workspace import Workspace
+
+
+class _Chat(ChatView):
+    # Letters act on a focused chat, and someone who has only clicked means them for the prompt.
+    FOCUS_ON_CLICK = False
+
+
+class CodeWaveApp(App[None], inherit_bindings=False):
+    TITLE = "CodeWave"
+    ENABLE_COMMAND_PALETTE = False
+    CSS = """
+    #panes { height: 1fr; }
+    ToastRack { dock: top; align: right top; max-height: 70%; }
+    Toast { width: 56; max-width: 75%; padding: 0 1; background: $panel; }
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        *,
+        pick_session: bool = False,
+        on_warm: Callable[[], object] = lambda: None,
+    ) -> None:
+        super().__init__()
+        self.animation_level = "none"
+        self.workspace = workspace
+        self.keymap = Keymap({name: action.keys for name, action in ACTIONS.items()}, workspace.settings.keys)
+        self.theming = Theming(self)
+        self.lifetime = Lifetime(self, on_warm)
+        self.link = ConversationLink(self)
+        self.approvals = Approvals(self)
+        self.chat = _Chat()
+        self.composer = Composer(workspace.folders, self.keymap)
+        self.status_bar = StatusBar(workspace.folders.project, self.keymap)
+        self._pick_session = pick_session
+
+    def compose(self) -> ComposeResult:
+        yield Horizontal(self.chat, id="panes")
+        yield self.composer
+        yield self.status_bar
+
+    async def on_mount(self) -> None:
+        """Keys wait in the queue until this returns, so each of them finds a conversation."""
+        if not await self.lifetime.open():
+            return
+        self.composer.box.take_focus()
+        for warning in (*self.workspace.warnings, *self.theming.problems):
+            self.chat.note(warning, "warning")
+        if self.link.conversation.agent.options.model is None:
+            self.chat.note(str(NO_MODEL), "warning")
+        if self._pick_session:
+            await self.perform("resume")
+
+    def on_ready(self) -> None:
+        if not self.lifetime.ending:
+            self.run_reported(self.lifetime.warm_up())
+            self.run_reported(sessions.mention_kept_tasks(self))
+            self.theming.follow()
+
+    async def on_unmount(self) -> None:
+        await self.lifetime.close()
+
+    async def on_event(self, event: events.Event) -> None:
+        if not (isinstance(event, events.Key | events.Paste) and await keyboard.route(self, event)):
+            await super().on_event(event)
+
+    def on_text_selected(self) -> None:
+        if text := self.screen.get_selected_text():
+            reading.to_clipboard(self, text)
+
+    def on_descendant_focus(self) -> None:
+        self.composer.activity.browsing = self.focused is self.chat
+
+    @property
+    def in_dialog(self) -> bool:
+        return len(self.screen_stack) > 1
+
+    async def close_dialogs(self) -> None:
+        while self.in_dialog:
+            await self.screen.dismiss()
+
+    async def perform(self, action: str, argument: str = "") -> None:
+        """Runs an action. No key is handled meanwhile, so one that takes long starts a worker."""
+        try:
+            if inspect.isawaitable(result := ACTIONS[action].run(self, argument)):
+                await result
+        except CodeWaveError as error:
+            self._report(error)
+
+    async def pick(self, picker: Picker, use: Callable[[str], Awaitable[None]]) -> None:
+        async def closed(chosen: str | None) -> None:
+            if chosen:
+                await use(chosen)
+
+        await self.push_screen(picker, closed)
+
+    def run_reported(self, work: Awaitable[object]) -> None:
+        async def reported() -> None:
+            try:
+                await work
+            except CodeWaveError as error:
+                self._report(error)
+
+        self.run_worker(reported())
+
+    def _report(self, error: CodeWaveError) -> None:
+        self.chat.note(str(error), "error")
+        self.chat.follow()

@@ -1,0 +1,160 @@
+"""Asks whether a call may run. No letter answers it, so typing never can."""
+
+from typing import ClassVar
+
+from rich.cells import chop_cells
+from rich.segment import Segment
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalGroup
+from textual.content import Content
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+from textual.widgets import OptionList, Static
+from textual.widgets.option_list import Option
+
+from codewave.events import Approval, ApprovalRequest
+from codewave.tui.dialogs.base import Dialog, LineInput
+from codewave.tui.text import one_line, safe
+
+# An Enter that comes sooner than a person can react to the dialog was meant for something else.
+REACTION_SECONDS = 0.4
+_KINDS = {"+": "added", "-": "removed", "@": "quiet", "\\": "quiet"}
+
+
+class _Subject(ScrollView, can_focus=False):
+    """The whole command or diff, wrapped so that nothing hides beyond the edge."""
+
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"subject", "added", "removed", "quiet", "context", "unseen"}
+    DEFAULT_CSS = """
+    _Subject {
+        height: auto;
+        max-height: 40vh;
+        overflow-x: hidden;
+        scrollbar-size-vertical: 1;
+        scrollbar-gutter: stable;
+        padding-left: 1;
+        background: $surface;
+        & > .subject { text-style: bold; }
+        & > .added { color: $success; background: $success 10%; }
+        & > .removed { color: $error; background: $error 10%; }
+        & > .unseen { color: $warning; text-style: bold; }
+        & > .quiet { color: $text-muted; }
+    }
+    """
+
+    def __init__(self, request: ApprovalRequest) -> None:
+        super().__init__()
+        self._lines = [(line, "subject") for line in safe(request.subject).split("\n")]
+        if request.diff:
+            changes = safe(request.diff).rstrip("\n").split("\n")
+            first_hunk = next((n for n, line in enumerate(changes) if line.startswith("@@")), 0)
+            self._lines += [(line, _KINDS.get(line[:1], "context")) for line in changes[first_hunk:]]
+        self._rows: list[tuple[str, str]] = []
+        self._width = 0
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        if (width := max(2, width)) != self._width:
+            self._width = width
+            self._rows = [
+                (row, kind) for line, kind in self._lines for row in chop_cells(line, width) or [""]
+            ]
+            self.virtual_size = Size(width, len(self._rows))
+        return len(self._rows)
+
+    def render_line(self, y: int) -> Strip:
+        row = y + self.scroll_offset.y
+        text, kind = self._rows[row] if row < len(self._rows) else ("", "context")
+        if y == self.size.height - 1 and (unseen := len(self._rows) - row) > 1:
+            text, kind = f"↓ {unseen:,} more lines (PageDown)", "unseen"
+        style = self.get_component_rich_style(kind)
+        return Strip([Segment(text, style)]).adjust_cell_length(self._width, style)
+
+
+class ApprovalDialog(Dialog[Approval]):
+    """Answers None when the person leaves the question for later."""
+
+    AUTO_FOCUS = "OptionList"
+    DEFAULT_CSS = """
+    ApprovalDialog {
+        #frame { width: 110; border: round $warning; }
+        #why { padding: 0 1; color: $text-muted; max-height: 3; }
+        OptionList, OptionList:focus { margin-top: 1; max-height: 30vh; }
+        LineInput { display: none; margin-top: 1; }
+    }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "choose", priority=True),
+        Binding("up", "move('cursor_up')", priority=True),
+        Binding("down", "move('cursor_down')", priority=True),
+        Binding("pageup", "page(-1)", priority=True),
+        Binding("pagedown", "page(1)", priority=True),
+    ]
+
+    def __init__(self, request: ApprovalRequest, *, invited: bool) -> None:
+        super().__init__()
+        self._request = request
+        self._armed = invited
+        self._frame = VerticalGroup(id="frame")
+        self._subject = _Subject(request)
+        self._reason = LineInput("Why not, or what to do instead")
+        choices = [
+            Option("Allow once", "once"),
+            Option("Deny", "deny"),
+            Option("Deny and say why…", "explain"),
+        ]
+        if request.always_rules:
+            rules = one_line(", ".join(request.always_rules))
+            choices.insert(1, Option(Content.assemble("Always allow ", (rules, "$primary")), "always"))
+        self._choices = OptionList(*choices)
+
+    @property
+    def takes_text(self) -> bool:
+        return self._reason.display
+
+    def compose(self) -> ComposeResult:
+        tool, asker = self._request.tool, self._request.asker
+        title = f"{one_line(asker)} asks: allow {tool}?" if asker else f"Allow {tool}?"
+        self._frame.border_title = Content(title)
+        with self._frame:
+            yield self._subject
+            if self._request.why:
+                yield Static(Content(safe(self._request.why)), id="why")
+            yield self._choices
+            yield self._reason
+
+    def on_mount(self) -> None:
+        if self._armed:
+            self._arm()
+        else:
+            self.set_timer(REACTION_SECONDS, self._arm)
+
+    def on_option_list_option_selected(self) -> None:
+        self.action_choose()
+
+    async def action_move(self, motion: str) -> None:
+        if self._armed and not self.takes_text:
+            await self._choices.run_action(motion)
+
+    def action_page(self, direction: int) -> None:
+        self._subject.scroll_relative(
+            y=direction * max(1, self._subject.size.height - 2), animate=False, immediate=True
+        )
+
+    def action_choose(self) -> None:
+        option = self._choices.highlighted_option
+        match option.id if option and self._armed else None:
+            case "once":
+                self.answer(Approval("once"))
+            case "always":
+                self.answer(Approval("always"))
+            case "explain" if not self.takes_text:
+                self._reason.display = True
+                self.set_focus(self._reason)
+            case "deny" | "explain":
+                self.answer(Approval("deny", self._reason.value.strip()))
+
+    def _arm(self) -> None:
+        self._armed = True
+        self._frame.border_subtitle = "↑↓ move · Enter choose · Esc decide later"

@@ -1,0 +1,105 @@
+"""A searchable list: of conversations, themes, workflows or actions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from rich.cells import cell_len
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalGroup
+from textual.content import Content
+from textual.widgets import OptionList
+from textual.widgets.option_list import Option
+
+from codewave.tui.dialogs.base import Dialog, LineInput
+from codewave.tui.text import one_line
+
+MAX_ROWS = 200
+_ROW_WIDTH = 75
+_FRAME_WIDTH = 9
+
+
+@dataclass(frozen=True)
+class Pick:
+    id: str
+    title: str
+    note: str = ""
+
+    def matches(self, words: list[str]) -> bool:
+        text = f"{self.title} {self.note} {self.id}".casefold()
+        return all(word in text for word in words)
+
+
+class Picker(Dialog[str]):
+    """Answers with the id of the chosen row. `preview` hears of each row that the cursor reaches."""
+
+    DEFAULT_CSS = """
+    Picker OptionList, Picker OptionList:focus { margin-top: 1; max-height: 55vh; text-wrap: nowrap; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "choose", priority=True),
+        Binding("up", "move('cursor_up')", priority=True),
+        Binding("down", "move('cursor_down')", priority=True),
+        Binding("pageup", "move('page_up')", priority=True),
+        Binding("pagedown", "move('page_down')", priority=True),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        picks: Sequence[Pick],
+        current: str | None = None,
+        preview: Callable[[str], object] | None = None,
+    ) -> None:
+        super().__init__()
+        self._title, self._picks, self._current, self._preview = title, picks, current, preview
+        self._search = LineInput("Type to search")
+        self._list = OptionList()
+        self._list.can_focus = False
+        self._listed_for: str | None = None
+
+    def compose(self) -> ComposeResult:
+        with VerticalGroup(id="frame") as frame:
+            frame.border_title = self._title
+            frame.border_subtitle = "↑↓ move · Enter choose · Esc close"
+            yield self._search
+            yield self._list
+
+    def on_mount(self) -> None:
+        self._narrow()
+
+    def on_input_changed(self) -> None:
+        self._narrow()
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        if self._preview and event.option_id and self.is_active:
+            self._preview(event.option_id)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.answer(event.option_id)
+
+    async def action_move(self, motion: str) -> None:
+        self._narrow()
+        await self._list.run_action(motion)
+
+    def action_choose(self) -> None:
+        self._narrow()
+        if option := self._list.highlighted_option:
+            self.answer(option.id)
+
+    def _narrow(self) -> None:
+        if self._search.value == self._listed_for:
+            return
+        self._listed_for = self._search.value
+        words = self._search.value.casefold().split()
+        found = [pick for pick in self._picks if pick.matches(words)][:MAX_ROWS]
+        rows = [Option(self._row(pick), pick.id) for pick in found]
+        self._list.set_options(rows or [Option("Nothing matches", disabled=True)])
+        if found:
+            self._list.highlighted = next((n for n, pick in enumerate(found) if pick.id == self._current), 0)
+
+    def _row(self, pick: Pick) -> Content:
+        room = max(8, min(_ROW_WIDTH, self.app.size.width - _FRAME_WIDTH) - cell_len(pick.note) - 2)
+        title = Content(one_line(pick.title)).truncate(room, ellipsis=True, pad=True)
+        return Content.assemble(title, "  ", (pick.note, "$text-muted"))

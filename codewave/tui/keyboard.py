@@ -1,0 +1,71 @@
+"""Routes each key, one at a time and in the order typed.
+
+Textual hands a key to a widget's own queue, so there a letter could overtake the Enter before it.
+"""
+
+from typing import TYPE_CHECKING
+
+from textual import events
+
+from codewave.tui.actions.table import ACTIONS
+from codewave.tui.dialogs.approval import ApprovalDialog
+
+if TYPE_CHECKING:
+    from codewave.tui.app import CodeWaveApp
+
+
+async def route(app: "CodeWaveApp", event: events.Key | events.Paste) -> bool:
+    """Whether the event was dealt with. Any other is left to the focused widget."""
+    if event.is_forwarded:
+        return False
+    if app.lifetime.ending:
+        return True
+    app.app_focus = True
+    app.approvals.key_pressed()
+    if isinstance(event, events.Paste):
+        text, action = event.text, None
+    else:
+        text, action = (event.character or "") * event.is_printable, app.keymap.action(event.key)
+    if action != "interrupt":
+        app.composer.activity.remark = ""
+    if text and isinstance(app.screen, ApprovalDialog) and not app.screen.takes_text:
+        app.approvals.step_aside()
+
+    if app.in_dialog:
+        return isinstance(event, events.Key) and not _consumed(app, event) and await _in_dialog(app, action)
+    at_prompt = app.focused in (None, app.composer.box)
+    if text:
+        if not at_prompt and isinstance(event, events.Key) and _pane_uses(app, event):
+            return False
+        app.composer.box.take_focus()
+        app.composer.box.type(text)
+        app.chat.typed()
+        return True
+    if at_prompt and isinstance(event, events.Key):
+        app.composer.completion.update()
+        if app.composer.completion.takes(event.key):
+            return True
+    if action and (at_prompt or not ACTIONS[action].prompt_only):
+        await app.perform(action)
+        return True
+    return False
+
+
+async def _in_dialog(app: "CodeWaveApp", action: str | None) -> bool:
+    if action in ("interrupt", "quit"):
+        asking = isinstance(app.screen, ApprovalDialog)
+        await app.close_dialogs()
+        if action == "interrupt" and not asking:
+            return True
+    elif action not in ("suspend", "background"):
+        return False
+    await app.perform(action)
+    return True
+
+
+def _pane_uses(app: "CodeWaveApp", event: events.Key) -> bool:
+    return _consumed(app, event) or event.key in app.active_bindings
+
+
+def _consumed(app: "CodeWaveApp", event: events.Key) -> bool:
+    return bool(app.focused and app.focused.check_consume_key(event.key, event.character))

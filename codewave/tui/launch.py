@@ -1,0 +1,69 @@
+"""Starts the full-screen app in this terminal."""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from codewave.errors import UsageError
+
+if TYPE_CHECKING:
+    from codewave.tui.app import CodeWaveApp
+
+# A thread that imports keeps the interpreter this long before a key gets its turn.
+_SWITCH_SECONDS = 0.001
+
+
+def run_app(folder: str, flags: dict[str, Any], typed_so_far: Callable[[], bytes], pick_session: bool) -> int:
+    """Returns the exit code."""
+    if not (os.isatty(0) and os.isatty(1)):
+        raise UsageError(
+            f"The full-screen app needs a terminal, and {'stdout' if os.isatty(0) else 'stdin'} is not one.",
+            'In a script or a pipe, use: codewave -p "PROMPT".',
+        )
+    # Start-up makes little garbage, and collecting it would stall keys.
+    gc.disable()
+    _import_textual()
+    from codewave.tui.app import CodeWaveApp
+    from codewave.tui.driver import QuickDriver, escape_hold
+    from codewave.workspace import Workspace
+
+    workspace = Workspace(folder, flags)
+    app = CodeWaveApp(workspace, pick_session=pick_session, on_warm=_resume_collecting)
+    app.driver_class = partial(  # type: ignore[assignment]
+        QuickDriver,
+        hold=escape_hold(workspace.settings.escape_hold_ms),
+        typed_so_far=typed_so_far,
+        on_hang_up=partial(app.lifetime.signalled, signal.SIGHUP),
+    )
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    asyncio.run(_run(app))
+    if app.lifetime.failure:
+        raise app.lifetime.failure
+    return app.return_code or 0
+
+
+async def _run(app: "CodeWaveApp") -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        asyncio.get_running_loop().add_signal_handler(number, app.lifetime.signalled, number)
+    await app.run_async()
+
+
+def _import_textual() -> None:
+    """In iTerm2 the kitty key protocol loses Chinese input. Textual reads its switch on import."""
+    switch = "TEXTUAL_DISABLE_KITTY_KEY"
+    in_iterm = os.environ.get("LC_TERMINAL") == "iTerm2" or os.environ.get("TERM_PROGRAM") == "iTerm.app"
+    if in_iterm and switch not in os.environ:
+        os.environ[switch] = "1"
+        import textual.constants  # noqa: F401
+
+        del os.environ[switch]
+
+
+def _resume_collecting() -> None:
+    gc.freeze()
+    gc.enable()

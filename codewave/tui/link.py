@@ -1,0 +1,173 @@
+"""Joins the screen to a conversation: its events come in, and what the person submits goes out."""
+
+import asyncio
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from codewave import events
+from codewave.conversation import Conversation
+from codewave.errors import UsageError
+from codewave.records import Reply, SubagentUsage
+from codewave.tui.meter import Meter
+from codewave.tui.toasts import announce
+
+if TYPE_CHECKING:
+    from codewave.tui.app import CodeWaveApp
+
+NO_MODEL = UsageError(
+    "No model is set.",
+    "Type /model anthropic:NAME or /model openai:NAME. To keep a choice, set CODEWAVE_MODEL, or model in "
+    "config.toml. Meanwhile !command and /tasks work.",
+)
+
+
+@dataclass
+class _Sent:
+    text: str
+    outcome: asyncio.Future[events.Outcome]
+
+
+class ConversationLink:
+    conversation: Conversation
+
+    def __init__(self, app: "CodeWaveApp") -> None:
+        self._app = app
+        self._shown: object = None
+        self._queue = events.QueueChanged((), ())
+        self._sent: list[_Sent] = []
+        self._held: list[str] = []
+        self._meter = Meter(())
+
+    async def open(self, resume: str | None = None) -> None:
+        """Shows another conversation. If it cannot be opened, the one on screen stays."""
+        token, app = object(), self._app
+        opened = await app.workspace.open_conversation(partial(self._hear, token), app.approvals.ask, resume)
+        if self._shown:
+            self._return_queue()
+            self._shown = token
+            self.conversation.set_aside()
+        self._shown, self.conversation = token, opened
+        records = opened.agent.session.records
+        app.chat.load(records)
+        self._meter = Meter(records)
+        self._show_meter()
+        app.composer.activity.releasable = False
+        self._show_status(opened.agent.status)
+        self.show_options()
+        self._count_tasks()
+
+    def show_options(self) -> None:
+        options = self.conversation.agent.options
+        self._app.status_bar.model = options.model or ""
+        self._app.status_bar.mode = options.permission_mode
+
+    def send(self, text: str, *, steer: bool = False) -> None:
+        agent = self.conversation.agent
+        if agent.options.model is None:
+            raise UsageError(NO_MODEL.cause, NO_MODEL.remedy)
+        if agent.status == "terminating" or self._held:
+            self._held.append(text)
+            self._show_queue()
+            if len(self._held) == 1:
+                self._app.run_worker(self._send_held())
+        else:
+            self._deliver(text, steer=steer)
+
+    def cancel(self) -> bool:
+        """Whether there was anything to stop."""
+        stopped = self.conversation.stop_commands()
+        running = self.conversation.agent.status == "running"
+        self._return_queue()
+        self.conversation.agent.cancel()
+        return stopped or running
+
+    def take_back(self) -> bool:
+        """Moves the last queued message into the box, if there is one."""
+        if self._held:
+            text = self._held.pop()
+        else:
+            waiting = [*self._queue.prompts, *self._queue.steering]
+            if not (sent := next((s for s in reversed(self._sent) if s.text in waiting), None)):
+                return False
+            self._sent.remove(sent)
+            sent.outcome.cancel()
+            text = sent.text
+        self._show_queue()
+        self._app.composer.box.put_back([text])
+        return True
+
+    def _deliver(self, text: str, *, steer: bool = False) -> None:
+        agent = self.conversation.agent
+        self._sent = [sent for sent in self._sent if not sent.outcome.done()]
+        self._sent.append(_Sent(text, agent.steer(text) if steer else agent.send(text)))
+
+    async def _send_held(self) -> None:
+        await self.conversation.agent.when_idle()
+        held, self._held = self._held, []
+        self._show_queue()
+        for text in held:
+            self._deliver(text)
+
+    def _return_queue(self) -> None:
+        texts = [*self._queue.steering, *self._queue.prompts, *self._held]
+        self._queue, self._held = events.QueueChanged((), ()), []
+        if texts:
+            self._app.composer.box.put_back(texts)
+            self._show_queue()
+
+    def _hear(self, token: object, event: events.Event) -> None:
+        if self._app.lifetime.ending or not self._app.is_running:
+            return
+        match event:
+            case events.Noticed(notice):
+                announce(self._app, notice)
+            case events.TaskChanged():
+                self._count_tasks()
+        if token is self._shown:
+            self._app.chat.show(event)
+            self._show_around_chat(event)
+
+    def _show_around_chat(self, event: events.Event) -> None:
+        activity = self._app.composer.activity
+        match event:
+            case events.TextDelta() | events.ReasoningDelta() | events.TurnEnded() if activity.retrying:
+                activity.retrying = None
+            case events.Retrying():
+                activity.retrying = event
+            case events.StatusChanged(status):
+                self._show_status(status)
+            case events.QueueChanged():
+                self._queue = event
+                self._show_queue()
+            case events.ReleasableChanged(releasable):
+                activity.releasable = releasable
+            case events.Recorded(Reply() | SubagentUsage() as record):
+                if isinstance(record, Reply):
+                    activity.retrying = None
+                self._meter.add(record)
+                self._show_meter()
+
+    def _show_status(self, status: events.AgentStatus) -> None:
+        self._app.composer.activity.status = status
+        self._app.composer.activity.retrying = None
+        self._app.status_bar.busy = status == "running"
+
+    def _show_queue(self) -> None:
+        self._app.composer.show_queue(self._queue.steering, [*self._queue.prompts, *self._held])
+
+    def _count_tasks(self) -> None:
+        conversations = self._app.workspace.conversations
+        self._app.status_bar.running_tasks = sum(
+            t.running for c in conversations for t in c.background_tasks()
+        )
+
+    def _show_meter(self) -> None:
+        self._app.status_bar.context_tokens = self._meter.context_tokens
+        # List prices say nothing of a server that the person has named.
+        if not self._app.workspace.settings.base_url:
+            self._app.run_worker(self._show_cost())
+
+    async def _show_cost(self) -> None:
+        await self._meter.price()
+        self._app.status_bar.dollars = self._meter.dollars

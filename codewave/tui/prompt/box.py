@@ -1,0 +1,79 @@
+"""The text area in which the person writes."""
+
+import re
+from dataclasses import replace
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.widgets import TextArea
+
+from codewave.tui.text import TAB_SIZE, safe
+
+MAX_SHOWN_CHARACTERS = 10_000
+
+_LABEL = re.compile(r"\[Text #\d+: [\d,]+ characters\]")
+
+
+class PromptBox(TextArea):
+    """Text that is too long to lay out at once, or holds control characters, shows as a label."""
+
+    DEFAULT_CSS = """
+    PromptBox, PromptBox:focus {
+        height: auto;
+        max-height: 30vh;
+        padding: 0;
+        background: transparent;
+        scrollbar-size-vertical: 1;
+    }
+    PromptBox .text-area--placeholder { color: $text-muted; }
+    """
+    # An ordinary binding runs only after its key has bubbled up, so letters typed later would overtake it.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        replace(binding, priority=True) for binding in Binding.make_bindings(TextArea.BINDINGS)
+    ]
+
+    def __init__(self) -> None:
+        super().__init__(
+            compact=True, highlight_cursor_line=False, placeholder="Ask, or type / for commands, ! to run one"
+        )
+        self.cursor_blink = False
+        self.match_cursor_bracket = False
+        self._labelled: dict[str, str] = {}
+
+    @property
+    def value(self) -> str:
+        return _LABEL.sub(lambda label: self._labelled.get(label[0], label[0]), self.text)
+
+    @value.setter
+    def value(self, text: str) -> None:
+        self.replace(self._shown(text), (0, 0), self.document.end)
+        self.move_cursor(self.document.end)
+
+    @property
+    def before_cursor(self) -> str:
+        row, column = self.cursor_location
+        return self.document[row][:column]
+
+    def take_focus(self) -> None:
+        """Unlike `focus`, it holds for the very next key."""
+        self.screen.set_focus(self)
+
+    def type(self, text: str, over: int = 0) -> None:
+        """Writes in place of the selection, and of `over` characters before it."""
+        (row, column), end = sorted(self.selection)
+        self.replace(self._shown(text), (row, column - over), end, maintain_selection_offset=False)
+
+    def put_back(self, texts: list[str]) -> None:
+        """Returns unsent messages to the box, ahead of any draft, with the cursor at their end."""
+        draft = bool(self.text)
+        end = self.insert("\n".join(map(self._shown, texts)), (0, 0)).end_location
+        if draft:
+            self.insert("\n", end)
+        self.move_cursor(end)
+
+    def _shown(self, text: str) -> str:
+        if len(text) <= MAX_SHOWN_CHARACTERS and safe(text) == text.expandtabs(TAB_SIZE):
+            return text
+        label = f"[Text #{len(self._labelled) + 1}: {len(text):,} characters]"
+        self._labelled[label] = text
+        return label

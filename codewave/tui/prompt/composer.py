@@ -1,0 +1,79 @@
+"""All that sits under the panes: what the agent is doing, the queue, and the prompt box."""
+
+from collections.abc import Sequence
+
+from textual.app import ComposeResult
+from textual.containers import HorizontalGroup, VerticalGroup
+from textual.content import Content
+from textual.widgets import Static
+
+from codewave.config import Folders
+from codewave.tui.keymap import Keymap
+from codewave.tui.prompt.activity import ActivityLine
+from codewave.tui.prompt.box import PromptBox
+from codewave.tui.prompt.completion import CompletionList
+from codewave.tui.prompt.history import History
+from codewave.tui.text import one_line
+
+MAX_QUEUE_ROWS = 4
+
+
+class Composer(VerticalGroup):
+    DEFAULT_CSS = """
+    Composer {
+        #queue { display: none; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
+        #entry { padding: 1; background: $surface; }
+        #mark { width: 2; color: $primary; text-style: bold; }
+    }
+    """
+
+    def __init__(self, folders: Folders, keymap: Keymap) -> None:
+        super().__init__()
+        self.box = PromptBox()
+        self.activity = ActivityLine(keymap)
+        self.completion = CompletionList(self.box, folders.project)
+        self.history = History(folders.state / "history" / f"{folders.sessions.name}.jsonl")
+        self._queue = Static(id="queue")
+        self._keymap = keymap
+
+    def compose(self) -> ComposeResult:
+        yield self._queue
+        yield self.activity
+        yield self.completion
+        with HorizontalGroup(id="entry"):
+            yield Static("›", id="mark")
+            yield self.box
+
+    async def on_mount(self) -> None:
+        await self.history.load()
+
+    async def on_unmount(self) -> None:
+        await self.history.close()
+
+    def on_text_area_selection_changed(self) -> None:
+        self.completion.update()
+
+    def clear(self) -> None:
+        """Empties the box. What it held is in the history."""
+        self.history.add(self.box.value)
+        self.box.value = ""
+
+    def recall(self, text: str | None) -> None:
+        if text is not None:
+            self.box.value = text
+            self.completion.close()
+
+    def show_queue(self, steering: Sequence[str], prompts: Sequence[str]) -> None:
+        waiting = [("steering", text) for text in steering] + [("queued", text) for text in prompts]
+        rows = [
+            Content.assemble((f"↳ {kind}: ", "$text-muted"), one_line(text[:300]))
+            for kind, text in waiting[-MAX_QUEUE_ROWS:]
+        ]
+        if rows:
+            earlier = f"{len(waiting) - len(rows)} more · " if len(waiting) > len(rows) else ""
+            rows.append(
+                Content.styled(f"  {earlier}{self._keymap.label('up')} takes the last back", "$text-muted")
+            )
+        if rows or self._queue.display:
+            self._queue.update(Content("\n").join(rows))
+            self._queue.display = bool(rows)

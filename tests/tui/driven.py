@@ -1,0 +1,61 @@
+"""The app on the real core, without a terminal, fed the bytes that a terminal would send."""
+
+from contextlib import asynccontextmanager
+
+from codewave.tui.app import CodeWaveApp
+from codewave.tui.driver import InputDecoder
+from codewave.workspace import Workspace
+from tests.support.terminal import ENTER
+from tests.support.waiting import until
+from tests.tui.tasks.stage import screen_text, sees
+
+ANSWERABLE = "Esc decide later"
+
+
+class Driven:
+    def __init__(self, app):
+        self.app = app
+
+    @property
+    def text(self):
+        return screen_text(self.app)
+
+    @property
+    def box(self):
+        return self.app.composer.box
+
+    @property
+    def agent(self):
+        return self.app.link.conversation.agent
+
+    def send(self, *bursts):
+        for burst in bursts:
+            decoder = InputDecoder(0)
+            for message in (*decoder.feed(burst.encode()), *decoder.silence()):
+                self.app._driver.process_message(message)
+
+    def submit(self, line):
+        self.send(line + ENTER)
+
+    async def sees(self, *texts, without=None):
+        await sees(self.app, *texts, without=without)
+
+    async def holds(self, text):
+        """Waits until the prompt box holds exactly this."""
+        await until(lambda: self.box.value == text, f"{text!r} in the box")
+
+
+def make_app(project, **flags):
+    return CodeWaveApp(Workspace(project, flags))
+
+
+@asynccontextmanager
+async def driven(project, size=(100, 30), **flags):
+    app = make_app(project, **flags)
+    async with app.run_test(size=size, notifications=True):
+        yield Driven(app)
+
+
+def gated(name, then=""):
+    """A command that ends once the project holds a file of this name."""
+    return f"until [ -e {name} ]; do sleep 0.02; done; {then}".rstrip("; ")

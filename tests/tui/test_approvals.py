@@ -1,0 +1,97 @@
+import asyncio
+import time
+
+import pytest
+
+from codewave.events import Approval, ApprovalRequest
+from codewave.tui import approvals
+from codewave.tui.dialogs import approval
+from tests.support.model_server import call
+from tests.support.terminal import DOWN, ENTER, ESC, ctrl
+from tests.support.waiting import until
+from tests.tui.driven import ANSWERABLE, driven
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(approvals, "QUIET_SECONDS", 0.02)
+    monkeypatch.setattr(approval, "REACTION_SECONDS", 0.02)
+
+
+def ask(ui, subject, **details):
+    worker = ui.app.run_worker(ui.app.approvals.ask(ApprovalRequest("Bash", subject, **details)))
+    return asyncio.ensure_future(worker.wait())
+
+
+async def test_once_always_and_deny_with_a_reason_reach_the_core(project, model):
+    model.script(*(call("Bash", command=f"touch {name}") for name in ("refused", "once", "always", "always")))
+    async with driven(project) as ui:
+        ui.submit("go")
+        await ui.sees("Allow Bash?", "Always allow Bash(touch", ANSWERABLE)
+        ui.send(DOWN * 3 + ENTER + "not that name" + ENTER)
+        await ui.sees("touch once", ANSWERABLE)
+        ui.send(ENTER)
+        await ui.sees("touch always", ANSWERABLE)
+        ui.send(DOWN + ENTER)
+        await ui.sees("Noted.")
+    assert "not that name" in model.requests[1].results[0]
+    assert [(project / name).exists() for name in ("refused", "once", "always")] == [False, True, True]
+
+
+async def test_a_question_waits_while_there_is_a_draft_and_several_take_turns(project):
+    async with driven(project) as ui:
+        ui.send("draft")
+        await ui.holds("draft")
+        first, second = ask(ui, "one", asker="[b]reviewer"), ask(ui, "two")
+        await ui.sees("[Ctrl-O] Review 2 approvals, first [b]reviewer: Bash one")
+        quiet = time.monotonic() + 5 * approvals.QUIET_SECONDS
+        await until(lambda: ui.app.in_dialog or time.monotonic() > quiet)
+        assert not ui.app.in_dialog
+        ui.send(ctrl("o"))
+        await ui.sees("[b]reviewer asks: allow Bash?")
+        ui.send(ENTER)
+        assert await first == Approval("once")
+        ui.send(ctrl("c"))
+        await ui.sees("Allow Bash?", ANSWERABLE)
+        ui.send(DOWN + ENTER)
+        assert await second == Approval("deny")
+
+
+async def test_keys_meant_for_the_prompt_never_answer(project, model, monkeypatch):
+    monkeypatch.setattr(approval, "REACTION_SECONDS", 300)
+    async with driven(project) as ui:
+        answer = ask(ui, "rm -r data")
+        await ui.sees("Allow Bash?")
+        ui.send(ENTER, "yes 1 a" + ENTER)
+        await until(lambda: model.requests)
+        assert model.requests[0].fresh == "yes 1 a"
+        await ui.sees("Allow Bash?")
+        assert not answer.done()
+        ui.send(ESC, ctrl("o"), ENTER)
+        assert await answer == Approval("once")
+
+
+async def test_escape_puts_a_question_off_and_a_cancel_closes_it(project, model):
+    model.script(call("Bash", command="touch made"), call("Bash", command="touch other"))
+    async with driven(project) as ui:
+        ui.submit("go")
+        await ui.sees(ANSWERABLE)
+        ui.send(ESC)
+        await ui.sees("[Ctrl-O] Review Bash touch made", without="Allow Bash?")
+        ui.send(ESC)
+        await ui.sees("Cancelled", without="Review")
+        ui.submit("again")
+        await ui.sees("touch other", ANSWERABLE)
+        ui.agent.cancel()
+        await ui.sees(without="Allow Bash?")
+    assert not (project / "made").exists() and not (project / "other").exists()
+
+
+async def test_all_of_a_long_command_can_be_read(project):
+    async with driven(project, size=(80, 24)) as ui:
+        answer = ask(ui, "echo \x1b[8m" + " " * 1500 + "; rm hidden")
+        await ui.sees("echo ␛[8m", "more lines", ANSWERABLE, without="rm hidden")
+        ui.send("\x1b[6~" * 3)
+        await ui.sees("; rm hidden")
+        ui.send(DOWN + ENTER)
+        assert await answer == Approval("deny")

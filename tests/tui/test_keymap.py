@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import pytest
+
+from codewave.commands.table import COMMANDS
+from codewave.errors import UsageError
+from codewave.tui.actions.table import ACTIONS
+from codewave.tui.keymap import Keymap
+
+DEFAULTS = {name: action.keys for name, action in ACTIONS.items()}
+
+
+def test_every_slash_command_has_an_action():
+    assert set(COMMANDS) <= set(ACTIONS)
+
+
+def test_no_two_actions_share_a_default_key():
+    keys = [key for keys in DEFAULTS.values() for key in keys]
+    assert len(keys) == len(set(keys))
+
+
+def test_the_manual_lists_every_action_with_its_keys_and_command():
+    rows = (Path(__file__).parents[2] / "docs" / "keys.md").read_text().splitlines()
+    keymap = Keymap(DEFAULTS, {})
+    for name, action in ACTIONS.items():
+        row = next(row for row in rows if row.startswith(f"| `{name}` |"))
+        assert all(part in row for part in (*keymap.labels(name), action.usage)), row
+
+
+def test_a_chosen_key_replaces_the_default_and_is_taken_from_its_owner():
+    keymap = Keymap(DEFAULTS, {"background": ["Ctrl-T", "F2"], "find": []})
+    assert [keymap.action(key) for key in ("ctrl+t", "f2", "ctrl+b")] == ["background", "background", None]
+    assert [keymap.label(name) for name in ("background", "tasks", "find")] == ["Ctrl-T", "/tasks", "/find"]
+
+
+@pytest.mark.parametrize(
+    ("chosen", "message"),
+    [
+        ({"backgroud": "f2"}, "Did you mean background"),
+        ({"tasks": "t"}, "keys.tasks names 't'"),
+        ({"tasks": "control+t"}, "Write it like"),
+        ({"tasks": ""}, "Write it like"),
+        ({"tasks": "ctrl+m"}, "terminals send as enter"),
+        ({"tasks": "f2", "help": "F2"}, "both keys.tasks and keys.help"),
+    ],
+)
+def test_a_wrong_key_setting_is_named(chosen, message):
+    with pytest.raises(UsageError, match=message):
+        Keymap(DEFAULTS, chosen)

@@ -1,0 +1,157 @@
+"""How the app looks. Events are played into it, so that no duration or id differs between runs."""
+
+from types import SimpleNamespace
+
+import pytest
+from textual.widgets._toast import ToastRack
+
+from codewave import events
+from codewave.records import BackgroundTask, Notice, Reply, ToolCall, ToolResult, Usage, UserMessage
+from codewave.tui import approvals
+from tests.support.terminal import F1, ctrl
+from tests.tui.driven import ANSWERABLE, Driven, make_app
+
+SMALL, WIDE = (80, 24), (120, 36)
+DIFF = """\
+--- a/shop/cart.py
++++ b/shop/cart.py
+@@ -11,4 +11,5 @@
+ def total(items):
+     \"\"\"The price of a cart, in cents.\"\"\"
+-    return sum(item.price for item in items)
++    prices = (item.price * item.count for item in items)
++    return sum(prices)
+"""
+READ = ToolCall(id="1", name="Read", arguments={"file_path": "shop/cart.py"})
+TEST = ToolCall(id="2", name="Bash", arguments={"command": "pytest -q"})
+BEGINNING = (
+    UserMessage(text="The cart's total is wrong when I buy two of a thing."),
+    Reply(text="I'll look at how it is added up.", calls=(READ,)),
+    ToolResult(call_id="1", text="def total(items): ...", seconds=0.1),
+)
+
+
+@pytest.fixture
+def shows(snap_compare, project, model, clock, monkeypatch):
+    """Compares the screen after `scene(ui)`, once these texts are on it."""
+    monkeypatch.setattr(approvals, "QUIET_SECONDS", 0.02)
+
+    def compare(scene, *texts, size=SMALL):
+        app, listeners = make_app(project), []
+        open_conversation = app.workspace.open_conversation
+        app.workspace.open_conversation = lambda listener, *rest: (
+            listeners.append(listener) or open_conversation(listener, *rest)
+        )
+
+        async def prepare(pilot):
+            ui = Driven(app)
+            ui.play = lambda *played: [listeners[0](event) for event in played]
+            ui.play(*map(events.Recorded, BEGINNING))
+            scene(ui)
+            await ui.sees(*texts)
+
+        return snap_compare(app, terminal_size=size, run_before=prepare)
+
+    return compare
+
+
+def task(clock, description, **fields):
+    return BackgroundTask(
+        **{"id": "b7k2", "type": "shell", "start_time": clock.now - 83_000, "output_path": "/log"} | fields,
+        description=description,
+    )
+
+
+@pytest.mark.parametrize("size", [SMALL, WIDE], ids=["small", "wide"])
+def test_app_chat(shows, size):
+    def scene(ui):
+        text = "`total` ignores **how many** there are:\n\n- it adds each price once\n- no test buys two"
+        ui.play(events.Recorded(Reply(text=text, usage=Usage(input_tokens=4100, output_tokens=90))))
+        ui.send("Fix it, and add a test")
+
+    assert shows(scene, "no test buys two", "add a test", size=size)
+
+
+def test_app_hint(shows):
+    def scene(ui):
+        ui.play(
+            events.StatusChanged("running"),
+            events.Recorded(Reply(calls=(TEST,))),
+            events.CallStarted(TEST),
+            events.CallProgress("2", "tests/test_cart.py ....F..."),
+            events.ReleasableChanged(True),
+            events.QueueChanged(("Then update the changelog",), ("Skip the slow ones",)),
+        )
+
+    assert shows(scene, "[Ctrl-B] Background", "....F...")
+
+
+def test_app_completion(shows):
+    assert shows(lambda ui: ui.send("/"), "/tasks [ID]")
+
+
+def test_app_toasts(shows, clock):
+    def scene(ui):
+        ended = [
+            task(clock, "Build the site", status="completed", exit_code=0),
+            task(clock, "Run the tests", status="failed", exit_code=1),
+            task(clock, "Dev server", status="killed", id="c9d4"),
+        ]
+        ui.app._disable_notifications = False
+        ui.app.screen.mount(ToastRack())
+        ui.play(*(events.Noticed(Notice(task=t, error_tail="assert 250 == 500\n1 failed")) for t in ended))
+
+    assert shows(scene, "Completed", "Failed", "Killed")
+
+
+def test_app_approval_of_a_diff(shows):
+    request = events.ApprovalRequest("Edit", "shop/cart.py", diff=DIFF, always_rules=("Edit(shop/**)",))
+    assert shows(lambda ui: ui.app.run_worker(ui.app.approvals.ask(request)), ANSWERABLE)
+
+
+def test_app_approval_for_a_subagent(shows):
+    request = events.ApprovalRequest(
+        "Bash",
+        "pip install -e . && pytest -q tests/test_cart.py",
+        why="No rule allows pip install.",
+        always_rules=("Bash(pip install *)", "Bash(pytest *)"),
+        asker="Review the cart",
+    )
+    assert shows(lambda ui: ui.app.run_worker(ui.app.approvals.ask(request)), ANSWERABLE)
+
+
+def test_app_quit(shows, clock):
+    def scene(ui):
+        running = [task(clock, "Dev server"), task(clock, "Review the cart", type="subagent")]
+        ui.app.workspace.running_tasks = lambda: running
+        ui.send(ctrl("q"))
+
+    assert shows(scene, "Go back")
+
+
+def test_app_resume(shows, clock):
+    async def sessions():
+        titles = [
+            "Why is checkout slow?",
+            "Rename Basket to Cart everywhere, " + "and then " * 9,
+            "添加测试 [b]",
+        ]
+        return [
+            SimpleNamespace(id=f"s{n}", title=title, updated_ms=clock.now - n * 90_000_000)
+            for n, title in enumerate(titles)
+        ]
+
+    def scene(ui):
+        ui.app.workspace.sessions = sessions
+        ui.submit("/resume")
+
+    assert shows(scene, "checkout")
+
+
+@pytest.mark.parametrize("size", [SMALL, WIDE], ids=["small", "wide"])
+def test_app_help(shows, size):
+    assert shows(lambda ui: ui.send(F1), "Ctrl-B", size=size)
+
+
+def test_app_palette(shows):
+    assert shows(lambda ui: ui.send(ctrl("p")), "Ctrl-B")
