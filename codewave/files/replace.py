@@ -5,6 +5,7 @@ import re
 
 from codewave.errors import FileError
 from codewave.files.diff import compare, split_lines
+from codewave.files.text import printable
 
 _SHOWN_LINES = 12
 _SHOWN_WIDTH = 300
@@ -105,4 +106,4 @@ def _likeliest_start(lines: list[str], wanted: list[str]) -> int | None:
 
 
 def _numbered(lines: list[str], indexes: list[int]) -> str:
-    return "\n".join(f"{index + 1}\t{lines[index][:_SHOWN_WIDTH]}" for index in indexes)
+    return printable("\n".join(f"{index + 1}\t{lines[index][:_SHOWN_WIDTH]}" for index in indexes))

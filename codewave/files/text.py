@@ -9,9 +9,10 @@ from codewave.errors import FileError
 _BOM = "\ufeff"
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 # Given every code page that ever was, the library takes short files for the rarest ones.
+# The commoner come first.
 _IN_USE = [
-    *("utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"),
-    *("gb18030", "big5", "cp932", "euc_jp", "cp949", "cp1252", "cp1250", "cp1251", "koi8_r"),
+    *("utf_16", "utf_32"),
+    *("gb18030", "cp932", "cp949", "big5", "euc_jp", "cp1252", "cp1250", "cp1251", "koi8_r"),
     *("cp1253", "cp1254", "cp1255", "cp1256", "cp874", "latin_1"),
 ]
 
@@ -67,12 +68,16 @@ def printable(text: str) -> str:
 
 
 def _encoding_of(data: bytes) -> str:
-    if len(data.decode(errors="ignore").encode()) == len(data):
+    if data.startswith(codecs.BOM_UTF8) or len(data.decode(errors="ignore").encode()) == len(data):
         return "utf-8"
     import charset_normalizer
 
-    match = charset_normalizer.from_bytes(data, cp_isolation=_IN_USE).best()
-    name = codecs.lookup(match.encoding if match else "utf-8").name
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_IN_USE)
+    scores = [(match.chaos, match.coherence, match.multi_byte_usage) for match in matches]
+    # A short file fits several equally well, and the library would pick by the alphabet.
+    tied = [m for m, score in zip(matches, scores, strict=True) if score == scores[0]]
+    names = [name for match in tied for name in match.could_be_from_charset]
+    name = codecs.lookup(min(names, key=_IN_USE.index, default="utf-8")).name
     if name in ("utf-16", "utf-32"):  # These codecs would write the machine's byte order.
         return name + ("-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be")
     return name

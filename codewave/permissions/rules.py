@@ -107,13 +107,11 @@ def _command_rule(text: str, pattern: str) -> CommandRule:
 
 
 def _path_expression(pattern: str, project: Path, denying: bool) -> re.Pattern[str]:
-    pattern = re.sub(r"(?<=.)/(\*\*)?$", "/", pattern) if pattern.endswith("/**") else pattern
     if "/" not in pattern.rstrip("/") and pattern.rstrip("/") not in ("", "~", ".", ".."):
-        anchored = pattern.endswith("/") and not denying
         bases = {Path("/") if denying else project}
-        rest = pattern.rstrip("/") if anchored else f"**/{pattern.rstrip('/')}"
+        rest = f"**/{pattern.rstrip('/')}"
     else:
-        fixed, rest = globs.split_fixed(f"{pattern.rstrip('/')}/")
+        fixed, rest = globs.split_fixed(f"{pattern.removesuffix('/**').rstrip('/')}/")
         base = project / os.path.expanduser(re.sub("^/+", "/", fixed))
         bases = {Path(os.path.normpath(base))}
         # A link in the project must not stretch an allow rule to wherever it points.

@@ -23,12 +23,12 @@ _LOOPS = {"for_statement", "while_statement"}
 _EXPRESSIONS = {"unary_expression", "binary_expression"}
 _REDIRECTS = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
 _SIMPLE = {"command", "declaration_command", "unset_command", "test_command"}
+_UNBROKEN = {"command_name", "concatenation", "simple_expansion", "brace_expression", "variable_assignment"}
 _STRUCTURE = {
     *("program", "list", "pipeline", "subshell", "compound_statement", "negated_command", "do_group"),
     *("redirected_statement", "if_statement", "elif_clause", "else_clause", "case_statement", "case_item"),
-    *("command_substitution", "process_substitution", "variable_assignment", "variable_assignments"),
-    *("command_name", "concatenation", "simple_expansion", "brace_expression"),
-    *(_LOOPS | _EXPRESSIONS | _REDIRECTS | _SIMPLE),
+    *("command_substitution", "process_substitution", "variable_assignments"),
+    *(_LOOPS | _EXPRESSIONS | _REDIRECTS | _SIMPLE | _UNBROKEN),
 }
 _TEXT = {
     *("word", "number", "string", "string_content", "heredoc_body", "heredoc_content", "expansion"),
@@ -129,6 +129,8 @@ class _Reader:
         if kind in _TEXT:
             self._check_text(node)
         elif kind not in _STRUCTURE or not all(map(_BLANK.fullmatch, self._gaps(node, node.children))):
+            self.doubt()
+        if kind in _UNBROKEN and any(self._gaps(node, node.children)):
             self.doubt()
         if kind in _SIMPLE:
             self._add_command(node, certain, repeated)

@@ -87,9 +87,9 @@ class _ChangeTool(TypedTool[P]):
 
         try:
             await self.writer.preview(path, propose)
-        except FileError as error:
+        except FileError:
             await self.permit.check(ReadPath(self.name, given))  # The error may quote the file.
-            raise FileError(printable(str(error))) from None
+            raise
         await self.permit.check(EditPath(self.name, given, draft.diff))
         approved = draft.base
 

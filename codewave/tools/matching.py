@@ -1,5 +1,6 @@
 """Finds the lines that match a regular expression."""
 
+import math
 import os
 import re
 import shutil
@@ -21,6 +22,7 @@ _PORTABLE = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _BEYOND_PLAIN_ASCII = r"(?-u:[\x08\x0d\x1b-\x1f\x80-\xff])"
+_MAX_REPETITIONS = 100_000
 _BATCH_BYTES = 100_000  # Far below what any system allows for a command line.
 
 
@@ -39,6 +41,8 @@ class Matcher:
     def __init__(self, pattern: str, ignore_case: bool, stopped: Stopped) -> None:
         import regex
 
+        if _repetitions(pattern) > _MAX_REPETITIONS:
+            raise ToolError("The pattern repeats something more than 100,000 times.", "Use + or * instead.")
         try:
             self._expression = regex.compile(pattern, regex.MULTILINE | (regex.IGNORECASE * ignore_case))
         except (regex.error, RecursionError, OverflowError, ValueError) as error:
@@ -113,6 +117,13 @@ class Matcher:
                 return set(names.split(b"\0")) if process.returncode in (0, 1) else None
             process.kill()
         return None
+
+
+def _repetitions(pattern: str) -> int:
+    """At most how far `regex` unrolls the pattern, which it does with no limit on time or memory."""
+    counts = [(bracket, int(count)) for bracket, count in re.findall(r"(\)?)\{(\d{1,12})[,}]", pattern)]
+    single = max((count for bracket, count in counts if not bracket), default=1)
+    return math.prod(count or 1 for bracket, count in counts if bracket) * (single or 1)
 
 
 def _batches(paths: list[Path]) -> Iterator[list[Path]]:

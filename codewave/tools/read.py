@@ -28,8 +28,9 @@ from codewave.tools.typed import Parameters, TypedTool
 
 MAX_LINES = 2000
 MAX_LINE_CHARACTERS = 2000
-# In base64 this is 5 MB, the most that Anthropic's API takes.
+# Providers refuse more than 5 MB of base64 or 8,000 pixels, and then every later request too.
 MAX_IMAGE_BYTES = 3_750_000
+MAX_PNG_SIDE = 8000
 
 _IMAGE = re.compile(
     rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)", re.DOTALL
@@ -75,6 +76,8 @@ def _image(path: Path) -> ToolOutput | None:
         data = file.read(MAX_IMAGE_BYTES + 1)
     if len(data) > MAX_IMAGE_BYTES:
         raise FileError(f"{path} is an image larger than 3.75 MB.", "Read a smaller copy.")
+    if kind["png"] and max(int.from_bytes(data[16:20]), int.from_bytes(data[20:24])) > MAX_PNG_SIDE:
+        raise FileError(f"{path} is more than 8,000 pixels wide or high.", "Read a smaller copy, or a part.")
     image = Image(media_type=f"image/{kind.lastgroup}", base64=base64.b64encode(data).decode())
     return ToolOutput(printable(f"{path.name}: {image.media_type}, {len(data)} bytes"), images=(image,))
 

@@ -80,6 +80,7 @@ def judge(policy, project):
         "$GIT status",
         "git status 'unclosed",
         "git status\rtouch m",
+        "git status $\ntouch m",
     ],
 )
 def test_an_allowed_command_carries_no_other(judge, command):
