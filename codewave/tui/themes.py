@@ -80,22 +80,17 @@ def match_log_colours(app: App[Any]) -> None:
     """Has the basic colours that programs print follow the app's theme, now and when it changes."""
 
     def match(theme: Theme) -> None:
-        colours = theme.to_color_system().generate()
-        ink, ground, grey, red, green, yellow, blue = (
-            Color.parse(colours[name])
-            for name in (
-                "foreground",
-                "background",
-                "foreground-muted",
-                "error",
-                "success",
-                "warning",
-                "accent",
-            )
+        colours = theme.to_color_system().generate() | theme.variables
+        ink, ground, grey = (
+            Color.parse(colours[name]) for name in ("foreground", "background", "foreground-muted")
         )
-        hues = [red, green, yellow, blue, red.blend(blue, 0.45), blue.blend(green, 0.5)]
-        eight = [colour.rgb for colour in (grey, *hues, ink)]
-        app.ansi_theme_dark = app.ansi_theme_light = TerminalTheme(ground.rgb, ink.rgb, eight)
+        red, green, yellow, blue = (
+            Color.parse(colours[f"text-{name}"]) for name in ("error", "success", "warning", "accent")
+        )
+        hues = [hue.rgb for hue in (red, green, yellow, blue, red.blend(blue, 0.45), blue.blend(green, 0.5))]
+        black, white = (ground.blend(ink, 0.15), ink) if theme.dark else (ink, grey)
+        normal, bright = [black.rgb, *hues, white.rgb], [grey.rgb, *hues, ink.rgb]
+        app.ansi_theme_dark = app.ansi_theme_light = TerminalTheme(ground.rgb, ink.rgb, normal, bright)
 
     match(app.current_theme)
     app.theme_changed_signal.subscribe(app, match)

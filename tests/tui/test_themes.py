@@ -2,9 +2,11 @@ import codecs
 from pathlib import Path
 
 import pytest
+from textual.app import App
 from textual.color import Color
 
-from codewave.tui.themes import load_themes
+from codewave.tui.themes import load_themes, match_log_colours
+from tests.support.waiting import until
 
 DARK = (Path(__file__).parents[2] / "themes" / "dark.toml").read_text()
 
@@ -46,7 +48,8 @@ def test_built_in_themes_load_without_a_folder_of_ones_own(home):
 
 @pytest.mark.parametrize(("name", "least"), [("dark", 4.5), ("light", 4.5), ("high-contrast", 7)])
 def test_every_text_colour_is_readable_on_every_ground(home, name, least):
-    colours = by_name(home)[0][name].to_color_system().generate()
+    theme = by_name(home)[0][name]
+    colours = theme.to_color_system().generate() | theme.variables
     for text in ("text", "text-muted", "text-accent", "text-success", "text-warning", "text-error"):
         for ground in ("background", "surface", "panel"):
             assert contrast(colours[text], colours[ground]) >= least, (text, ground)
@@ -77,3 +80,13 @@ def test_a_bad_theme_names_its_file_and_field_and_spares_the_built_in(home, own,
     assert str(own / "dark.toml") in problem
     assert complaint in problem
     assert themes["dark"].accent == "#6cb6ff"
+
+
+async def test_a_logs_red_is_the_error_colour_of_whichever_theme_is_on(home):
+    app, themes = App(), by_name(home)[0]
+    async with app.run_test():
+        match_log_colours(app)
+        for name in ("light", "dark"):
+            app.register_theme(themes[name])
+            app.theme = name
+            await until(lambda name=name: app.ansi_theme.ansi_colors[1].hex == themes[name].error)

@@ -1,8 +1,10 @@
 """The tasks dialog by itself, for `codewave tasks`."""
 
 from pathlib import Path
+from typing import ClassVar
 
 from textual.app import App
+from textual.binding import Binding, BindingType
 
 from codewave.tasks.source import TaskSource
 from codewave.tui.tasks.dialog import TasksDialog
@@ -13,6 +15,7 @@ from codewave.tui.themes import DEFAULT_THEME, load_themes, match_log_colours
 class TasksApp(App[None]):
     TITLE = "CodeWave tasks"
     ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
 
     def __init__(self, source: TaskSource, theme_name: str, settings_folder: Path) -> None:
         super().__init__()
@@ -31,3 +34,7 @@ class TasksApp(App[None]):
             self.notify(safe(problem), severity="warning", markup=False)
         dialog = TasksDialog(self._source, can_ask=False, can_open=False)
         self.push_screen(dialog, lambda _: self.exit())
+
+    def on_text_selected(self) -> None:
+        if text := self.screen.get_selected_text():
+            self.copy_to_clipboard(text)

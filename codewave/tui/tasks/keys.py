@@ -16,7 +16,7 @@ _SHOWN_AS = {"enter": "Enter", "escape": "Esc"}
 
 # With priority, each key takes effect before the next is routed, so typing ahead is safe.
 KEYS = {
-    action: Binding(key, action, key_display=_SHOWN_AS.get(key), id=f"tasks.{action}", priority=True)
+    action: Binding(key, action, key_display=_SHOWN_AS.get(key), priority=True)
     for action, key in (_TASK_KEYS | _VIEW_KEYS).items()
 }
 

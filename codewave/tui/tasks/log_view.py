@@ -1,6 +1,7 @@
 """Wrapped lines of output, drawn through the line API, in which a `path:line` can be picked."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
@@ -16,6 +17,10 @@ from textual.selection import Selection
 from textual.strip import Strip
 
 from codewave.tui.chat import links
+
+# The layout thread competes with the keys for the interpreter, so heavy output is drawn less often.
+_REST_PER_WORK = 3
+_LONGEST_REST_SECONDS = 0.6
 
 Lines = Callable[[], Iterable[Text]]
 
@@ -156,10 +161,12 @@ class LogView(ScrollView, can_focus=True):
             lines, clearings = self._shown if self.paused else self._latest, self._clearings
             if (lines, width) == (self._shown, self._width):
                 break
+            began = time.monotonic()
             page = await asyncio.to_thread(_wrap, lines, self.app.console, width, self._can_open)
             if clearings == self._clearings and (lines is self._shown or not self.paused):
                 self._shown, self._width = lines, width
                 self._put(page)
+                await asyncio.sleep(min(_REST_PER_WORK * (time.monotonic() - began), _LONGEST_REST_SECONDS))
         self._laying_out = False
 
     def _put(self, page: _Page) -> None:

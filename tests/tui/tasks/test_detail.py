@@ -4,6 +4,7 @@ from textual import events
 from codewave.records import WorkflowStep
 from codewave.tasks.source import TaskOutput
 from codewave.tui.tasks import follow
+from codewave.tui.tasks.detail import FactLines
 from codewave.tui.tasks.dialog import OpenLocation
 from tests.support.waiting import until
 from tests.tui.tasks.stage import MemorySource, screen_text, sees, staged, task
@@ -103,11 +104,13 @@ async def test_foreign_text_stays_text(home):
         assert "\x1b" not in screen_text(app)
 
 
-async def test_a_long_command_scrolls_and_leaves_room_for_the_log(home):
-    source = MemorySource(task("t1", command=numbered(40), description="script"), t1="its output")
+async def test_a_long_command_and_much_stderr_leave_room_for_the_log(home):
+    output = TaskOutput("its output", stderr="noise\n" * 200)
+    source = MemorySource(task("t1", command=numbered(40), description="script"), t1=output)
     async with staged(source, home, open_id="t1") as (app, press):
-        await sees(app, "line 1.", "its output", "output.log", "Esc Back", without="line 40.")
-        await app.pilot.press("tab")
+        await sees(app, "line 1.", "its output", "noise", "output.log", "Esc Back", without="line 40.")
+        press("shift+tab")
+        await until(lambda: isinstance(app.focused, FactLines))
         press("end")
         await sees(app, "line 40.")
 
@@ -145,6 +148,14 @@ async def test_a_click_opens_a_location(home):
         await sees(app, "a.py:3")
         await app.pilot.click("#tail", offset=(2, 1))
         assert await until(lambda: app.results) == [OpenLocation("a.py", 3)]
+
+
+async def test_the_log_can_be_selected_with_the_mouse(home):
+    async with staged(MemorySource(task("t1"), t1="one two\nthree"), home, open_id="t1") as (app, _):
+        await sees(app, "three")
+        await app.pilot.mouse_down("#tail", offset=(4, 1))
+        await app.pilot.hover("#tail", offset=(20, 2))
+        assert app.screen.get_selected_text() == "two\nthree"
 
 
 async def test_typing_reaches_the_task_in_order_and_never_falls_through_to_the_dialog(home):
