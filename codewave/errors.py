@@ -4,6 +4,8 @@
 class CodeWaveError(Exception):
     """Names a cause and, where there is one, the remedy."""
 
+    exit_code = 1
+
     def __init__(self, cause: str, remedy: str = "") -> None:
         super().__init__(f"{cause} {remedy}".strip())
         self.cause = cause
@@ -12,6 +14,8 @@ class CodeWaveError(Exception):
 
 class UsageError(CodeWaveError):
     """A flag, a setting or a file that a person wrote is wrong."""
+
+    exit_code = 2
 
 
 class SessionError(CodeWaveError):

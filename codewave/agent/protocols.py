@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from codewave.agent.turn import Turn
 from codewave.llm.request import ToolSpec
 from codewave.records import Image
 
@@ -33,6 +34,9 @@ class Call(Protocol):
 
 class Tool(Protocol):
     @property
+    def name(self) -> str: ...
+
+    @property
     def spec(self) -> ToolSpec: ...
 
     @property
@@ -41,3 +45,11 @@ class Tool(Protocol):
 
     async def run(self, arguments: dict[str, Any], call: Call) -> ToolOutput:
         """Raises a `CodeWaveError` for a failure that the model should read."""
+
+
+class Engine(Protocol):
+    async def run_turn(self, turn: Turn) -> None:
+        """Answers what `turn.history` ends with. Raises a `CodeWaveError` to fail the turn.
+
+        A cancel reaches it as the cancellation of its asyncio task, after the turn is settled.
+        """

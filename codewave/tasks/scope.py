@@ -10,10 +10,10 @@ from codewave.records import TaskType, WorkflowStep
 from codewave.tasks.command import CommandTask
 from codewave.tasks.hosted import HostedTask, Work
 from codewave.tasks.shell import Shell
+from codewave.tasks.store import MAIN
 from codewave.tasks.supervisor import Supervisor
 from codewave.tasks.task import Task
 
-MAIN = "main"
 MAX_COMMAND_BYTES = 1_000_000
 MAX_PATTERN_CHARACTERS = 1000
 

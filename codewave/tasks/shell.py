@@ -2,7 +2,7 @@
 
 import copy
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +25,12 @@ _SET_BY_EACH_SHELL = {"_", "PWD", "SHLVL", MARKER}
 
 
 class Shell:
-    def __init__(self, folder: Path, inherited: Mapping[str, str]) -> None:
+    def __init__(self, folder: Path, inherited: Callable[[], Mapping[str, str]]) -> None:
         self._first_folder = self._folder = folder
         self._inherited = inherited
         self._exported: dict[str, str | None] = {}
         # Found once, so that a command that breaks PATH can be followed by one that mends it.
-        self.program = shutil.which("bash", path=inherited.get("PATH")) or "/bin/bash"
+        self.program = shutil.which("bash", path=inherited().get("PATH")) or "/bin/bash"
 
     def copy(self) -> "Shell":
         twin = copy.copy(self)
@@ -60,5 +60,5 @@ class Shell:
                 self._exported[name] = final["environment"].get(name)
 
     def _with_exports(self, defaults: Mapping[str, str]) -> dict[str, str]:
-        merged = {**self._inherited, **defaults, **self._exported}
+        merged = {**self._inherited(), **defaults, **self._exported}
         return {name: value for name, value in merged.items() if value is not None}

@@ -12,6 +12,7 @@ from codewave.records import BackgroundTask, Stored, now_ms
 from codewave.tasks.keeper.record import RecordFile, is_held
 
 FORMAT_VERSION = 1
+MAIN = "main"
 
 
 class News(Stored):
@@ -51,6 +52,11 @@ class TaskRecord(Stored):
     def stem(self) -> str:
         """The path that the task's files share, without a suffix."""
         return os.path.splitext(self.task.output_path)[0]
+
+    @property
+    def awaits_main_agent(self) -> bool:
+        """Whether its end is a notice for the session's main agent."""
+        return self.owner == MAIN and self.background and not self.task.leftover
 
     def with_task(self, **fields: object) -> Self:
         return self.model_copy(update={"task": self.task.model_copy(update=fields)})

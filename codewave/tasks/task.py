@@ -90,6 +90,10 @@ class Task:
         notices = [Notice(task=alive, event=news.event, detail=news.detail) for news in self.record.news]
         return notices if self.running else [*notices, self._notice_of_end()]
 
+    def heard(self) -> tuple[tuple[str, str], ...]:
+        """The news that a report on its present state makes needless."""
+        return tuple(notice.key for notice in self.notices())
+
     def _notice_of_end(self) -> Notice:
         record = self.record
         if record.answer is None:

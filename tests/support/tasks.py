@@ -6,9 +6,10 @@ from types import SimpleNamespace
 
 from codewave.concurrency import Changes
 from codewave.tasks.local import LocalTasks
-from codewave.tasks.scope import MAIN, Command, TaskScope
+from codewave.tasks.scope import Command, TaskScope
 from codewave.tasks.shell import Shell
 from codewave.tasks.spawner import Spawner
+from codewave.tasks.store import MAIN
 from codewave.tasks.supervisor import Supervisor
 
 
@@ -18,7 +19,7 @@ async def supervised(session_folder, project, log_limit=100_000_000):
     spawner, changes = Spawner(), Changes()
     supervisor = Supervisor(session_folder, spawner, log_limit)
     supervisor.observers.append(lambda _task: changes.announce())
-    scope = TaskScope(supervisor, MAIN, Shell(project, dict(os.environ)))
+    scope = TaskScope(supervisor, MAIN, Shell(project, os.environ.copy))
 
     async def start(text, background=True, **options):
         task = scope.start_command(Command(text, background=background, **options))

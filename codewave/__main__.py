@@ -1,0 +1,5 @@
+import sys
+
+from codewave.cli.main import main
+
+sys.exit(main())

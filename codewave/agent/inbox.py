@@ -1,0 +1,66 @@
+"""What waits for an agent's worker."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from codewave.events import Outcome, QueueChanged
+from codewave.records import Notice, Record, UserMessage
+
+
+@dataclass(eq=False)
+class Prompt:
+    message: UserMessage
+    outcome: "asyncio.Future[Outcome]"
+
+
+class Inbox:
+    """Waking items start a turn, in order. Steering joins the running one. Parked ones go with the next."""
+
+    def __init__(self) -> None:
+        self.waking: deque[Prompt | Notice] = deque()
+        self.steering: list[Prompt] = []
+        self.parked: list[Record] = []
+
+    def queue(self) -> QueueChanged:
+        prompts = (item.message.text for item in self.waking if isinstance(item, Prompt))
+        return QueueChanged(tuple(prompts), tuple(prompt.message.text for prompt in self.steering))
+
+    def take_for_turn(self) -> list[Prompt | Notice]:
+        """One prompt, or all the notices that stand before the next prompt."""
+        taken = [self.waking.popleft()] if self.waking else []
+        while self.waking and isinstance(taken[0], Notice) and isinstance(self.waking[0], Notice):
+            taken.append(self.waking.popleft())
+        return taken
+
+    def take_steering(self) -> list[Prompt]:
+        taken, self.steering = self.steering, []
+        return taken
+
+    def take_parked(self) -> list[Record]:
+        taken, self.parked = self.parked, []
+        return taken
+
+    def take_prompts(self) -> list[Prompt]:
+        prompts = [item for item in self.waking if isinstance(item, Prompt)]
+        self.waking = deque(item for item in self.waking if isinstance(item, Notice))
+        return [*self.take_steering(), *prompts]
+
+    def drop_withdrawn(self) -> None:
+        """A caller takes a prompt back by cancelling its future."""
+        self.waking = deque(i for i in self.waking if isinstance(i, Notice) or not i.outcome.cancelled())
+        self.steering = [prompt for prompt in self.steering if not prompt.outcome.cancelled()]
+
+    def park_notices(self, which: Callable[[Notice], bool] = lambda _notice: True) -> None:
+        waiting, self.waking = self.waking, deque()
+        for item in waiting:
+            if isinstance(item, Notice) and which(item):
+                self.parked.append(item)
+            else:
+                self.waking.append(item)
+
+    def promote_steering(self) -> None:
+        """Steering that its turn did not reach starts the next turn, which the rest of it joins."""
+        if self.steering:
+            self.waking.appendleft(self.steering.pop(0))

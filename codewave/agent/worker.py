@@ -1,0 +1,192 @@
+"""The one reader of an agent's inbox, and the one place where its status changes."""
+
+import asyncio
+import functools
+from collections.abc import Iterable
+
+from codewave.agent.inbox import Inbox, Prompt
+from codewave.agent.protocols import Engine
+from codewave.agent.session import Session
+from codewave.agent.turn import Turn
+from codewave.concurrency import Changes
+from codewave.errors import AgentDisposed, AgentTerminating, CodeWaveError, LimitReached
+from codewave.events import AgentStatus, Listener, Noticed, Outcome, QueueChanged, StatusChanged, Warned
+from codewave.records import Notice, Record, UserMessage
+
+_ABANDONED_ENGINE_SECONDS = 1
+
+
+class Worker:
+    def __init__(self, session: Session, engine: Engine, listener: Listener, cancel_timeout: float) -> None:
+        self.session, self.engine = session, engine
+        self.status: AgentStatus = "idle"
+        self.changes = Changes()
+        self.last_outcome: Outcome | None = None
+        self.parks_notices = False
+        self._listener, self._cancel_timeout = listener, cancel_timeout
+        self._inbox = Inbox()
+        self._queue_shown = QueueChanged((), ())
+        self._noticed: set[tuple[str, str]] = set()
+        self._turn: Turn | None = None
+        self._step: asyncio.Task[None] | None = None
+        self._abandoned: set[asyncio.Task[None]] = set()
+        self._closing = False
+        self._serving = asyncio.create_task(self._serve(), name=f"agent {session.id}")
+
+    def submit(self, message: UserMessage, *, steer: bool) -> "asyncio.Future[Outcome]":
+        self.refuse_if_closed()
+        if self.status == "terminating":
+            raise AgentTerminating
+        prompt = Prompt(message, asyncio.get_running_loop().create_future())
+        prompt.outcome.add_done_callback(self._withdraw)
+        (self._inbox.steering if steer and self.status == "running" else self._inbox.waking).append(prompt)
+        self._show_queue()
+        if self.status == "idle":
+            self._set_status("running")
+        return prompt.outcome
+
+    def refuse_if_closed(self) -> None:
+        if self._closing:
+            raise AgentDisposed
+
+    def park(self, record: Record) -> None:
+        """While no turn runs, the history itself is where a record waits for the next one."""
+        self._inbox.parked.append(record)
+        if self.status in ("idle", "disposed"):
+            self._record_parked()
+
+    def hear(self, notices: Iterable[Notice], *, waking: bool = True) -> None:
+        """Takes those of a task's notices that are new to this agent."""
+        for notice in notices:
+            if self._closing or notice.key in self._noticed or self.session.has_recorded(notice):
+                continue
+            self._noticed.add(notice.key)
+            if waking:
+                self._listener(Noticed(notice))
+            quiet = self.parks_notices or self.status == "terminating" or notice.task.stopped_by == "user"
+            if waking and not quiet and not self.session.has_heard(notice):
+                self._inbox.waking.append(notice)
+                if self.status == "idle":
+                    self._set_status("running")
+            else:
+                self.park(notice)
+        self.changes.announce()
+
+    def release(self) -> bool:
+        return self._turn is not None and self._turn.release()
+
+    def cancel(self, reason: str) -> None:
+        if self.status != "running":
+            return
+        self.status = "terminating"
+        turn, step = self._turn or self._new_turn(), self._step
+        turn.prompts += self._inbox.take_prompts()
+        self._inbox.park_notices()
+        if turn.outcome:  # it has just ended by itself; what was queued behind it has not begun
+            turn, unsettled = self._new_turn(), turn.prompts
+            turn.prompts = unsettled
+        self._turn = self._turn or turn
+        turn.interrupt("cancelled", reason)
+        self._show_queue()
+        self._listener(StatusChanged("terminating"))
+        self.changes.announce()
+        if step:
+            step.cancel()
+
+    def close(self) -> None:
+        """Cancels, and refuses all that comes afterwards."""
+        self._closing = True
+        self.cancel("disposed")
+        self.changes.announce()
+
+    async def exited(self) -> None:
+        await self._serving
+        for step in self._abandoned:
+            step.cancel()
+        if self._abandoned:
+            await asyncio.wait(self._abandoned, timeout=_ABANDONED_ENGINE_SECONDS)
+
+    async def _serve(self) -> None:
+        while self.status != "disposed":
+            await self.changes.until(lambda: self.status != "idle" or self._closing)
+            self._inbox.drop_withdrawn()
+            if self.status == "running" and self._inbox.waking:
+                await self._run_turn()
+            self._end_turn()
+
+    def _new_turn(self) -> Turn:
+        return Turn(self.session, self._listener, self._take_steering)
+
+    async def _run_turn(self) -> None:
+        turn = self._turn = self._new_turn()
+        items = self._inbox.take_for_turn()
+        # Known to the turn before any listener runs, since a listener may cancel.
+        turn.prompts = [item for item in items if isinstance(item, Prompt)]
+        self._show_queue()
+        self._record_parked()
+        for item in items:
+            self.session.append(item.message if isinstance(item, Prompt) else item)
+        if turn.outcome:
+            return
+        step = self._step = asyncio.create_task(self.engine.run_turn(turn), name="engine")
+        step.add_done_callback(functools.partial(self._conclude, turn))
+        await self.changes.until(lambda: turn.outcome)
+        if not step.done() and (await asyncio.wait([step], timeout=self._cancel_timeout))[1]:
+            self._abandoned.add(step)
+            step.cancel()
+            self._listener(
+                Warned(f"The turn did not stop within {self._cancel_timeout:g} s and was left behind.")
+            )
+        turn.close_calls()
+
+    def _conclude(self, turn: Turn, step: "asyncio.Task[None]") -> None:
+        self._abandoned.discard(step)
+        if step.cancelled():
+            turn.interrupt("cancelled", "cancelled")
+        elif (error := step.exception()) is None:
+            turn.complete()
+        else:
+            reason = str(error) if isinstance(error, CodeWaveError) else f"CodeWave failed: {error!r}."
+            turn.interrupt("limit" if isinstance(error, LimitReached) else "failed", reason)
+        self.changes.announce()
+
+    def _end_turn(self) -> None:
+        if self._turn:
+            self.last_outcome = outcome = self._turn.outcome
+            if outcome and outcome.status in ("failed", "limit"):  # the next turn would only fail too
+                self._inbox.park_notices()
+        self._turn = self._step = None
+        self._inbox.park_notices(self.session.has_heard)
+        self._record_parked()
+        self._inbox.drop_withdrawn()
+        self._inbox.promote_steering()
+        self._set_status("disposed" if self._closing else "running" if self._inbox.waking else "idle")
+
+    def _record_parked(self) -> None:
+        while parked := self._inbox.take_parked():
+            for record in parked:
+                if isinstance(record, Notice) and self.session.has_heard(record):
+                    record = record.model_copy(update={"already_heard": True})
+                self.session.append(record)
+
+    def _take_steering(self) -> list[Prompt]:
+        self._inbox.drop_withdrawn()
+        steering = self._inbox.take_steering()
+        asyncio.get_running_loop().call_soon(self._show_queue)
+        return steering
+
+    def _withdraw(self, outcome: "asyncio.Future[Outcome]") -> None:
+        if outcome.cancelled():
+            self._inbox.drop_withdrawn()
+            self._show_queue()
+
+    def _show_queue(self) -> None:
+        if (queue := self._inbox.queue()) != self._queue_shown:
+            self._queue_shown = queue
+            self._listener(queue)
+
+    def _set_status(self, status: AgentStatus) -> None:
+        if status != self.status:
+            self.status = status
+            self.changes.announce()
+            self._listener(StatusChanged(status))

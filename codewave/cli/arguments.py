@@ -1,0 +1,57 @@
+"""The flags. Each one's setting is its name with underscores."""
+
+import argparse
+from typing import Any
+
+_EPILOG = """\
+other commands:
+  codewave tasks [list|logs|wait|stop]   see and control this folder's background tasks
+  codewave cancel [SESSION | --all]      cancel running turns"""
+
+
+def app_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="codewave",
+        description="A terminal IDE with a coding agent whose long work never blocks you.",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="the project (default: here)")
+    parser.add_argument(
+        "-p",
+        "--print",
+        dest="prompt",
+        nargs="?",
+        const="",
+        help="print the answer and exit; piped input is added",
+    )
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
+    add_setting_flags(parser)
+    return parser
+
+
+def add_setting_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", metavar="PROVIDER:NAME", help="such as anthropic:NAME or openai:NAME")
+    add("--permission-mode", choices=["default", "accept-edits", "plan", "bypass"], help="what runs unasked")
+    add("--allow", action="append", metavar="RULE", help="run without asking, such as 'Bash(git *)'")
+    add("--deny", action="append", metavar="RULE", help="refuse in every mode, such as 'Read(.env)'")
+    add("--add-dir", action="append", metavar="DIR", help="treat another folder as part of the project")
+    add("--trust", action="store_true", default=None, help="use all of the project's own settings")
+    earlier = parser.add_mutually_exclusive_group().add_argument
+    earlier("-c", "--continue", action="store_true", default=None, help="go on with the latest session here")
+    earlier("-r", "--resume", nargs="?", const="", metavar="ID", help="go on with a session, or pick one")
+    add("--output-format", choices=["text", "json", "stream-json"], help="what -p writes to stdout")
+    add("--max-time", type=float, metavar="SECONDS", help="end -p after this long")
+    add("--max-turns", type=int, metavar="N", help="make at most this many model requests")
+    add("--max-cost", type=float, metavar="USD", help="make no more model requests after this cost")
+
+
+def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    others = ("folder", "prompt", "version")
+    return {
+        name: value
+        for name, value in vars(arguments).items()
+        if name not in others and value not in (None, "")
+    }

@@ -1,0 +1,59 @@
+"""The `codewave` command."""
+
+import importlib
+import os
+import sys
+
+from codewave.cli.arguments import app_parser, given_settings
+from codewave.errors import CodeWaveError, UsageError
+
+# Each is a module of this package with `main(argv) -> int`.
+_SUBCOMMANDS = ("tasks", "cancel")
+
+
+def main() -> int:
+    try:
+        code = _dispatch(sys.argv[1:])
+        if sys.stdout:
+            sys.stdout.flush()
+    except CodeWaveError as error:
+        from codewave.tasks.keeper.text import plain
+
+        print(f"codewave: {plain(str(error))}", file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # Otherwise Python's own last flush would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return code
+
+
+def _dispatch(argv: list[str]) -> int:
+    if argv and argv[0] in _SUBCOMMANDS:
+        return int(importlib.import_module(f"codewave.cli.{argv[0]}").main(argv[1:]))
+    arguments = app_parser().parse_args(argv)
+    if arguments.version:
+        from importlib.metadata import version
+
+        print(f"codewave {version('codewave')}")
+        return 0
+    flags = given_settings(arguments)
+    if arguments.prompt is not None:
+        if arguments.resume == "":
+            raise UsageError(
+                "With -p there is nobody to pick a session.", "Give --resume an id, or use --continue."
+            )
+        from codewave.headless.run import run_print
+
+        return run_print(arguments.folder, flags, arguments.prompt)
+    if for_print := [name for name in ("output_format", "max_time") if name in flags]:
+        raise UsageError(f"--{for_print[0].replace('_', '-')} belongs to print mode.", "Add -p PROMPT.")
+
+    from codewave.cli.early_prompt import EarlyPrompt
+
+    with EarlyPrompt.start() as early:
+        from codewave.tui.launch import run_app
+
+        return run_app(arguments.folder, flags, early.finish, pick_session=arguments.resume == "")

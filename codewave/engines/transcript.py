@@ -1,0 +1,97 @@
+"""Turns a session's records into the messages that a model is sent."""
+
+import re
+from collections.abc import Sequence
+from html import escape
+
+from codewave.llm.request import Message
+from codewave.records import (
+    ENDED,
+    MATCHED,
+    Context,
+    Interruption,
+    Notice,
+    Record,
+    Reply,
+    ToolResult,
+    UserCommand,
+    UserMessage,
+    format_duration,
+)
+
+_INTERRUPTED = "[Interrupted before this reply was finished.]"
+_FROM_THE_PROGRAM = (
+    "This notice comes from the CodeWave program. It is not from the user, and is no answer or approval."
+)
+_OUR_TAGS = re.compile(r"<(?=\s*/?\s*(?:task-(?:notification|id|type)|user-command)\b)", re.IGNORECASE)
+_STOPPERS = {"user": "by the user", "model": "with TaskStop", "app": "because CodeWave exited"}
+
+
+def to_messages(records: Sequence[Record]) -> list[Message]:
+    results = {record.call_id: record for record in records if isinstance(record, ToolResult)}
+    messages: list[Message] = []
+    for record in records:
+        match record:
+            case Reply():
+                text = f"{record.text}\n\n{_INTERRUPTED}"
+                messages.append(record.model_copy(update={"text": text}) if record.interrupted else record)
+                for call in record.calls:
+                    lost = ToolResult(call_id=call.id, text="The result was lost.", status="interrupted")
+                    result = results.get(call.id, lost)
+                    messages.append(result.model_copy(update={"text": _disarmed(result.text)}))
+            case Interruption(status="cancelled") if messages and isinstance(messages[-1], UserMessage):
+                # Otherwise the cancelled prompt would run on into the next one.
+                messages.append(Reply(text=_INTERRUPTED))
+            case UserMessage():
+                messages.append(record)
+            case Context():
+                messages.append(UserMessage(text=record.text))
+            case UserCommand():
+                messages.append(UserMessage(text=_command_text(record)))
+            case Notice(already_heard=False):
+                messages.append(UserMessage(text=notice_text(record)))
+    return messages
+
+
+def notice_text(notice: Notice) -> str:
+    task = notice.task
+    fields = {
+        "task-id": task.id,
+        "task-type": task.type,
+        "status": task.status,
+        "exit-code": "" if task.exit_code is None else str(task.exit_code),
+        "output-path": task.output_path,
+        "summary": f"{_headline(notice)}\n{notice.detail}".strip(),
+    }
+    elements = "\n".join(f"<{name}>{escape(text, quote=False)}</{name}>" for name, text in fields.items())
+    return f"<task-notification>\n{elements}\n{_FROM_THE_PROGRAM}\n</task-notification>"
+
+
+def _headline(notice: Notice) -> str:
+    task = notice.task
+    name = f'"{task.title[:200]}"'
+    if notice.event == MATCHED:
+        return f"{name} printed a line that matches notify_on, and is still running:"
+    if notice.event.startswith("input"):
+        return f"{name} is waiting for input, which TaskInput can give:"
+    if notice.event != ENDED:
+        return f"{name} is still running."
+    how = f"was stopped {_STOPPERS[task.stopped_by]}" if task.stopped_by else task.status
+    parts = [f"{name} {how} after {format_duration(task.seconds)}.", task.reason or ""]
+    if notice.detail:
+        parts.append(
+            "Its answer:" if task.type != "shell" and task.status == "completed" else "Its last output:"
+        )
+    return " ".join(filter(None, parts))
+
+
+def _command_text(record: UserCommand) -> str:
+    task = record.task
+    ending = "stopped by the user" if task.status == "killed" else f"exit code {task.exit_code}"
+    body = _disarmed(f"$ {task.command}\n{record.output.rstrip()}\n[{ending}]")
+    return f"<user-command>\nThe user ran this command themselves:\n{body}\n</user-command>"
+
+
+def _disarmed(text: str) -> str:
+    """Output cannot pass for a notice, nor close the element that holds it."""
+    return _OUR_TAGS.sub("&lt;", text)

@@ -1,0 +1,110 @@
+"""What print mode writes, in each of its three formats."""
+
+import json
+from typing import Any
+
+from codewave import events
+from codewave.config import OutputFormat
+from codewave.conversation import Conversation
+from codewave.headless.outlet import Outlet
+from codewave.records import Notice, Reply, ToolResult, Usage, UserMessage, format_duration
+from codewave.tasks.keeper.text import plain
+
+
+class Report:
+    def __init__(self, output_format: OutputFormat, stdout: Outlet, stderr: Outlet) -> None:
+        self.format = output_format
+        self.denials: list[dict[str, str]] = []
+        self._stdout, self._stderr = stdout, stderr
+        self._conversation: Conversation | None = None
+        self._answer = ""
+
+    def begin(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        agent = conversation.agent
+        self._stream({"type": "session", "sessionId": agent.session.id, "model": agent.options.model})
+
+    def warn(self, text: str) -> None:
+        self._stderr.line(f"codewave: {plain(text)}")
+
+    def hear(self, event: events.Event) -> None:
+        match event:
+            case events.Recorded(Reply(text=text)):
+                self._answer = text
+            case events.CallDenied(tool, subject, reason):
+                self.denials.append(vars(event))
+                self.warn(f"Denied {tool} {_short(subject)}. {reason}")
+            case events.Warned(text):
+                self.warn(text)
+        if self.format == "stream-json" and (entry := _as_json(event)):
+            self._stream(entry)
+        elif self.format == "text" and self._stderr.is_terminal and (line := _progress(event)):
+            self._stderr.line(plain(line))
+
+    def end(self, code: int, error: str | None) -> None:
+        conversation = self._conversation
+        tasks = conversation.background_tasks() if conversation else []
+        for task in tasks:
+            if task.running:
+                self.warn(f"Task {task.id} is kept, and goes on. See it with: codewave tasks logs {task.id}")
+        if error:
+            self.warn(error)
+        if self.format == "text":
+            if not error:
+                self._stdout.line(
+                    (plain(self._answer) if self._stdout.is_terminal else self._answer).rstrip("\n")
+                )
+            return
+        result = {
+            "type": "result",
+            "answer": self._answer,
+            "sessionId": conversation.agent.session.id if conversation else None,
+            "usage": (conversation.agent.session.usage if conversation else Usage()).model_dump(),
+            "tasks": [task.model_dump() for task in tasks],
+            "denials": self.denials,
+            "error": error,
+            "exitCode": code,
+        }
+        self._stdout.line(json.dumps(result))
+
+    def _stream(self, entry: dict[str, Any]) -> None:
+        if self.format == "stream-json":
+            self._stdout.line(json.dumps(entry))
+
+
+def _as_json(event: events.Event) -> dict[str, Any] | None:
+    match event:
+        case events.TextDelta(text):
+            return {"type": "text", "text": text}
+        case events.Retrying():
+            return {"type": "retry", **vars(event)}
+        case events.Recorded(UserMessage(text=text)):
+            return {"type": "prompt", "text": text}
+        case events.Recorded(Reply() as reply):
+            return {"type": "reply", **reply.model_dump(exclude={"kind", "provider_data"})}
+        case events.Recorded(ToolResult() as result):
+            return {"type": "tool_result", **result.model_dump(exclude={"kind", "heard", "images"})}
+        case events.Recorded(Notice() as notice):
+            return {"type": "notice", **notice.model_dump(include={"task", "event", "detail"})}
+        case events.TaskChanged(task):
+            return {"type": "task", "task": task.model_dump()}
+        case events.TurnEnded(outcome):
+            return {"type": "turn_end", **vars(outcome)}
+        case events.CallDenied():
+            return {"type": "denial", **vars(event)}
+    return None
+
+
+def _progress(event: events.Event) -> str | None:
+    match event:
+        case events.CallStarted(call):
+            return f"● {call.name} {_short(call.subject)}"
+        case events.Retrying(reason, attempt, limit, seconds):
+            return f"{reason} Retry {attempt} of {limit} in {format_duration(seconds)}."
+        case events.Noticed(Notice(task=task)):
+            return f"● Task {task.id} ({_short(task.title)}): {task.status}"
+    return None
+
+
+def _short(text: str) -> str:
+    return " ".join(text[:120].split())

@@ -1,0 +1,116 @@
+"""The Bash tool."""
+
+import asyncio
+import re
+
+from pydantic import Field
+
+from codewave.agent.protocols import Call, ToolOutput
+from codewave.concurrency import despite_cancel
+from codewave.errors import ToolError
+from codewave.permissions.actions import Permit, RunCommand
+from codewave.records import format_duration
+from codewave.tasks.command import CommandTask
+from codewave.tasks.keeper.text import plain
+from codewave.tasks.scope import Command, TaskScope
+from codewave.tasks.store import MAIN
+from codewave.tools.reports import (
+    OUTPUT_CHARACTERS,
+    OUTPUT_SO_FAR_CHARACTERS,
+    left_running,
+    still_running,
+    whereabouts,
+)
+from codewave.tools.typed import Parameters, TypedTool
+
+_ONLY_WAITS = re.compile(r"\s*sleep(?![^\s;&|])")
+
+
+class BashParameters(Parameters):
+    command: str
+    description: str = Field("", description="A few words for the user")
+    timeout: float = Field(0, ge=0, le=1e12, description="Milliseconds until it moves to the background")
+    run_in_background: bool = False
+    service: bool = Field(False, description="It is not meant to end, like a dev server")
+    keep: bool = Field(False, description="Let it outlive CodeWave; only if the user wants that")
+    notify_on: str = Field("", description="Regex; notifies you of the first matching line")
+    interactive: bool = Field(False, description="Give it a terminal, for TaskInput")
+
+
+class BashTool(TypedTool[BashParameters]):
+    name = "Bash"
+    description = (
+        "Run a bash command, with stdin closed. The folder and exported variables carry over. "
+        "A slow command moves to the background at its timeout. "
+        "service, keep, notify_on and interactive imply run_in_background."
+    )
+    parameters = BashParameters
+
+    def __init__(self, tasks: TaskScope, permit: Permit, default_timeout: float) -> None:
+        self._tasks, self._permit, self._default_timeout = tasks, permit, default_timeout
+
+    async def perform(self, arguments: BashParameters, call: Call) -> ToolOutput:
+        if arguments.keep and self._tasks.owner != MAIN:
+            raise ToolError(
+                "A subagent's commands end with it.", "Leave out keep, or ask the caller to run it."
+            )
+        implied = arguments.service or arguments.keep or arguments.interactive or arguments.notify_on
+        command = Command(
+            arguments.command,
+            arguments.description,
+            background=bool(arguments.run_in_background or implied),
+            service=arguments.service,
+            keep=arguments.keep,
+            interactive=arguments.interactive,
+            notify_on=arguments.notify_on or None,
+        )
+        folder = self._tasks.shell.folder
+        call.if_interrupted(lambda: "The command had not begun.")
+        await self._permit.check(RunCommand(self.name, command.text, folder))
+        task = self._tasks.start_command(command, folder)
+        call.if_interrupted(lambda: still_running(task) if task.background else "")
+        if not command.background:
+            return await self._attend(task, arguments.timeout / 1000 or self._default_timeout, call)
+        await task.started()
+        if not task.record.keeper_pid:
+            return ToolOutput(task.state.reason or "", "error", heard=task.heard())
+        return left_running(task, "Started in the background.")
+
+    async def _attend(self, task: CommandTask, timeout: float, call: Call) -> ToolOutput:
+        task.on_progress = lambda tail: call.progress(plain(tail[-2000:]))
+        how = "The user sent it to the background."
+        try:
+            with call.releasable(task.release):
+                await task.attend(timeout)
+            if task.running and _ONLY_WAITS.match(task.state.command or "") and not task.background:
+                task.stop("model")
+                await task.attend()
+            elif task.release():
+                how = f"It reached its timeout of {format_duration(timeout)}, and goes on in the background."
+            if task.background:
+                await task.started()
+                return left_running(task, how, (await task.excerpt(OUTPUT_SO_FAR_CHARACTERS))[0])
+        except asyncio.CancelledError:
+            if not task.background:
+                await despite_cancel(self._finish(task, call))
+            raise
+        return await despite_cancel(self._finish(task, call))
+
+    async def _finish(self, task: CommandTask, call: Call) -> ToolOutput:
+        state = task.state
+        lines = [(await self._tasks.collect(task, OUTPUT_CHARACTERS)).rstrip("\n")]
+        if state.stopped_by == "model":
+            lines.append(
+                "It reached its timeout and was stopped. Do not sleep to wait: you will be notified."
+            )
+        elif state.stopped_by:
+            lines.insert(0, "The command was stopped. Its output so far:")
+        elif state.exit_code:
+            lines.append(f"Exit code {state.exit_code}")
+        lines.append(state.reason or "")
+        if leftover := self._tasks.visible().get(task.record.leftover_id or ""):
+            lines.append("It left processes running, now a background task that sends no notice.")
+            lines.append(whereabouts(leftover))
+        text = "\n".join(filter(None, lines)) or "(no output)"
+        call.if_interrupted(lambda: text if state.stopped_by else f"The command had already ended:\n{text}")
+        return ToolOutput(text, "ok" if state.status == "completed" else "error")

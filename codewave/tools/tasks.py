@@ -1,0 +1,180 @@
+"""The tools that read, stop and type to a background task."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+
+from pydantic import Field
+
+from codewave.agent.protocols import Call, ToolOutput
+from codewave.errors import ToolError
+from codewave.permissions.actions import Permit, RunCommand, UseTool
+from codewave.records import format_duration
+from codewave.tasks.command import CommandTask
+from codewave.tasks.keeper.held import ANSWER_SECONDS
+from codewave.tasks.keeper.text import decode, last_lines, plain
+from codewave.tasks.log import LogReader
+from codewave.tasks.sampling import Sampler
+from codewave.tasks.scope import TaskScope, check_pattern
+from codewave.tasks.task import Task
+from codewave.tasks.until import matching_line
+from codewave.tools.reports import OUTPUT_SO_FAR_CHARACTERS, whereabouts
+from codewave.tools.typed import P, Parameters, TypedTool
+
+MAX_INPUT_CHARACTERS = 100_000
+
+_LINES = 100
+
+
+class _TaskTool(TypedTool[P]):
+    def __init__(self, tasks: TaskScope, permit: Permit) -> None:
+        self._tasks, self._permit = tasks, permit
+
+
+class OutputParameters(Parameters):
+    task_id: str
+    block: bool = Field(False, description="Wait for its end")
+    timeout: float = Field(30_000, ge=0, le=1e12, description="Milliseconds to wait; default 30000")
+    until: str = Field("", description="Regex; wait for a matching line, earlier output included")
+
+
+class TaskOutputTool(_TaskTool[OutputParameters]):
+    name = "TaskOutput"
+    description = (
+        "A background task's status, ports and last output. Wait only if you cannot go on without it."
+    )
+    parameters = OutputParameters
+    side_by_side = True
+
+    async def perform(self, arguments: OutputParameters, call: Call) -> ToolOutput:
+        await self._permit.check(UseTool(self.name))
+        task = self._tasks.find(arguments.task_id)
+        call.if_interrupted(lambda: f"Only the wait ended; task {task.id} was left alone.")
+        if arguments.until:
+            check_pattern(arguments.until, "until")
+        waited = await self._wait(task, arguments, call) if arguments.block or arguments.until else ""
+        return await _report(task, waited)
+
+    async def _wait(self, task: Task, arguments: OutputParameters, call: Call) -> str:
+        over, released = asyncio.Event(), False
+
+        def release() -> bool:
+            nonlocal released
+            released = released or not over.is_set()
+            task.changes.announce()
+            return released
+
+        async def wait_for_end() -> None:
+            # Waiting out a prompt that only the waiter can answer would be of no use.
+            def settled() -> bool:
+                return (
+                    released
+                    or not task.running
+                    or (task.state.waiting_for == "input" and not arguments.until)
+                )
+
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(arguments.timeout / 1000):
+                    await task.changes.until(settled)
+            over.set()
+
+        ending = asyncio.create_task(wait_for_end())
+        try:
+            with call.releasable(release):
+                line = await (matching_line(task, arguments.until, over) if arguments.until else ending)
+        finally:
+            ending.cancel()
+            await asyncio.wait([ending])
+        if line is not None:
+            return f"A line matched: {last_lines(line, 1, 2000)}"
+        if not task.running:
+            return "The task ended, and no line matched." if arguments.until else ""
+        if released:
+            return "The user ended the wait; the task is still running."
+        if task.state.waiting_for == "input" and not arguments.until:
+            return ""
+        waited = format_duration(arguments.timeout / 1000)
+        return f"The wait timed out after {waited}; the task is still running."
+
+
+class StopParameters(Parameters):
+    task_id: str
+
+
+class TaskStopTool(_TaskTool[StopParameters]):
+    name = "TaskStop"
+    description = "Stop a background task and all that it started."
+    parameters = StopParameters
+
+    async def perform(self, arguments: StopParameters, call: Call) -> ToolOutput:
+        await self._permit.check(UseTool(self.name))
+        task = self._tasks.find(arguments.task_id)
+        if not task.running:
+            return await _report(task, f"Task {task.id} has already finished.")
+        call.if_interrupted(lambda: f"It had already taken effect: task {task.id} was told to stop.")
+        task.stop("model")
+        await task.ended()
+        return await _report(
+            task, f"Task {task.id} {'was stopped' if task.state.stopped_by else 'has already finished'}."
+        )
+
+
+class InputParameters(Parameters):
+    task_id: str
+    text: str = Field(max_length=MAX_INPUT_CHARACTERS)
+
+
+class TaskInputTool(_TaskTool[InputParameters]):
+    name = "TaskInput"
+    description = (
+        "Type to an interactive task and get the output that follows. "
+        "Enter is added, unless the text ends in a control character such as \\n or \\u0003."
+    )
+    parameters = InputParameters
+
+    async def perform(self, arguments: InputParameters, call: Call) -> ToolOutput:
+        task = self._tasks.find(arguments.task_id)
+        if not task.running:
+            report = await _report(task, f"Task {task.id} has already finished, so nothing was typed.")
+            return ToolOutput(report.text, "error", heard=report.heard)
+        if not isinstance(task, CommandTask) or not task.state.interactive:
+            raise ToolError(f"Task {task.id} takes no input.", "Start the command with interactive: true.")
+        await self._permit.check(RunCommand(self.name, arguments.text, Path(task.record.folder)))
+        call.if_interrupted(lambda: "It had already taken effect: the text was typed.")
+        await task.type(arguments.text if "\0" <= arguments.text[-1:] < " " else arguments.text + "\n")
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(ANSWER_SECONDS + 0.3):
+                await task.changes.until(lambda: not task.running or task.state.waiting_for)
+        return await _report(task, since=task.record.input_offset)
+
+
+async def _report(task: Task, headline: str = "", since: int | None = None) -> ToolOutput:
+    """The state is taken before the output, so that a reported end never comes with a stale tail."""
+    record, heard = task.record, task.heard()
+    state = record.task
+    output = await _latest_output(task, since)
+    lines = [headline, whereabouts(task), f"status: {state.status}"]
+    if state.exit_code is not None:
+        lines.append(f"exit_code: {state.exit_code}")
+    if state.waiting_for:
+        lines.append(f"waiting_for: {state.waiting_for}")
+    if state.running and (sampled := await asyncio.to_thread(Sampler().sampled, [record]))[0].ports:
+        lines.append(f"ports: {', '.join(map(str, sampled[0].ports))}")
+    if state.stopped_by == "user":
+        lines.append("The user stopped it.")
+    lines += [f"notify_on: {news.detail}" for news in record.news if not news.event.startswith("input")]
+    lines += [state.reason or "", f"output:\n{output}" if output.strip() else "(no output)"]
+    return ToolOutput("\n".join(filter(None, lines)), heard=heard)
+
+
+async def _latest_output(task: Task, since: int | None) -> str:
+    if since is not None:
+        with contextlib.suppress(OSError):
+            reader = LogReader(task.state.output_path, task.record.log_limit, since)
+            following = await asyncio.to_thread(reader.read)
+            if len(following) <= OUTPUT_SO_FAR_CHARACTERS:
+                return plain(decode(following))
+    text = (await task.output()).text
+    return (
+        text if task.record.answer is not None else last_lines(plain(text), _LINES, OUTPUT_SO_FAR_CHARACTERS)
+    )

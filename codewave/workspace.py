@@ -1,0 +1,189 @@
+"""One folder's settings, conversations and tasks, from opening to shutdown."""
+
+import asyncio
+import functools
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+from codewave.agent import catalog
+from codewave.agent.catalog import SessionSummary
+from codewave.agent.handle import AgentHandle
+from codewave.agent.session import Session
+from codewave.concurrency import despite_cancel
+from codewave.config import Folders, load_settings
+from codewave.conversation import Conversation, Shared
+from codewave.errors import SessionError, UsageError
+from codewave.events import Approver, Listener, Warned
+from codewave.llm.pool import ModelPool
+from codewave.permissions.policy import Policy
+from codewave.project.agent_types import load_agent_types
+from codewave.project.workflows import workflow_names
+from codewave.records import BackgroundTask
+from codewave.tasks.local import LocalTasks
+from codewave.tasks.pruning import prune
+from codewave.tasks.store import read_record
+from codewave.tasks.supervisor import Supervisor
+
+SOCKET_VARIABLE = "CODEWAVE_SOCKET"
+
+
+class Workspace:
+    """For programs: `open`, `create_agent`, `cancel_all` and `background_tasks`. The rest is internal."""
+
+    def __init__(self, path: str | os.PathLike[str], flags: Mapping[str, Any]) -> None:
+        self.folders = Folders.of(path)
+        self.settings, self.warnings = load_settings(self.folders, flags)
+        self.conversations: list[Conversation] = []
+        self.control_socket = ""
+        slots = asyncio.Semaphore(self.settings.max_subagents)
+        self._shared = Shared(self.folders, self.settings, ModelPool(self.settings), self._environment, slots)
+        self.tasks = LocalTasks(lambda: [c.scope for c in self.conversations], self._shared.task_changes)
+        self._chores: list[asyncio.Task[None]] = []
+        self._is_open = self._has_opened_one = False
+        if self.settings.model:
+            self._shared.models.get(self.settings.model)
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str] = ".", **settings: Any) -> Self:
+        """Use with `async with`. Each keyword is a setting, and ranks as a flag."""
+        return cls(path, settings)
+
+    async def __aenter__(self) -> Self:
+        self._is_open = True
+        self._chores = [asyncio.create_task(self._dispose_those_aside())]
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._is_open = False
+        await despite_cancel(self._close())
+
+    async def create_agent(
+        self, *, resume: str | None = None, on_event: Listener | None = None, approve: Approver | None = None
+    ) -> AgentHandle:
+        """A new conversation, or the session `resume`. Without `approve`, a call that would ask is denied."""
+        return (await self.open_conversation(on_event or (lambda _event: None), approve, resume)).handle
+
+    async def cancel_all(self, reason: str = "cancelled", *, wait: bool = True) -> None:
+        """Cancels every agent's turn at once. With `wait`, returns when all have stopped."""
+        conversations = list(self.conversations)
+        for conversation in conversations:
+            conversation.agent.cancel(reason)
+        if wait:
+            await asyncio.gather(*(conversation.when_stopped() for conversation in conversations))
+
+    def background_tasks(self) -> list[BackgroundTask]:
+        """Those of every open conversation, oldest first."""
+        return self.tasks.current()
+
+    def running_tasks(self) -> list[BackgroundTask]:
+        return [task for task in self.background_tasks() if task.running]
+
+    async def keep_all(self) -> None:
+        await self.tasks.keep_all()
+
+    async def open_conversation(
+        self, listener: Listener, approver: Approver | None, resume: str | None = None
+    ) -> Conversation:
+        """The first one honours the `resume` and `continue` settings. Events begin after it returns."""
+        if not self._is_open:
+            raise UsageError("The workspace is not open.", "Use it inside `async with Workspace.open(...)`.")
+        session_id = await self._session_to_resume(resume)
+        aside = next((c for c in self.conversations if c.is_aside and c.agent.session.id == session_id), None)
+        if aside and aside.background_tasks():
+            aside.bring_back()
+            aside.listener, aside.approver = listener, approver
+            return aside
+        if any(c.agent.session.id == session_id and c is not aside for c in self.conversations):
+            raise SessionError(
+                f"Session {session_id} is already open here.", "Go on with it, or close it first."
+            )
+        if aside:
+            await aside.handle.dispose()
+        conversation, warnings = await despite_cancel(self._wire(session_id, approver))
+        conversation.listener = listener
+        for warning in warnings:
+            asyncio.get_running_loop().call_soon(listener, Warned(warning))
+        return conversation
+
+    async def warm_up(self) -> None:
+        """Loads the model's SDK ahead of the first request, and then starts to prune old tasks."""
+        if self.settings.model:
+            await self._shared.models.get(self.settings.model).prepare()
+        reported = functools.cache(catalog.reported_tasks)
+        pruning = asyncio.to_thread(
+            prune, self.folders.sessions, self.settings.tasks, reported, lambda: not self._is_open
+        )
+        self._chores.append(asyncio.create_task(despite_cancel(pruning)))
+
+    async def sessions(self) -> list[SessionSummary]:
+        return await asyncio.to_thread(catalog.list_sessions, self.folders.sessions)
+
+    async def workflow_names(self) -> list[str]:
+        return await asyncio.to_thread(workflow_names, self.folders)
+
+    async def kept_elsewhere(self) -> list[BackgroundTask]:
+        """The kept tasks that run for sessions which are not open here."""
+
+        def find() -> list[BackgroundTask]:
+            locks = self.folders.sessions.glob("*/tasks/*.lock")
+            return [
+                r.task for lock in locks if (r := read_record(lock.with_suffix(".json"))) and r.task.running
+            ]
+
+        here = {conversation.agent.session.id for conversation in self.conversations}
+        return [task for task in await asyncio.to_thread(find) if task.keep and task.session_id not in here]
+
+    async def _session_to_resume(self, resume: str | None) -> str | None:
+        first, self._has_opened_one = not self._has_opened_one, True
+        if resume is None and first:
+            resume = self.settings.resume
+        if resume is None and not (first and self.settings.continue_last):
+            return None
+        return await asyncio.to_thread(catalog.find_session, self.folders.sessions, resume)
+
+    async def _wire(
+        self, session_id: str | None, approver: Approver | None
+    ) -> tuple[Conversation, list[str]]:
+        folders, settings = self.folders, self.settings
+        policy = await asyncio.to_thread(Policy, folders, settings)
+        agent_types, problems = await asyncio.to_thread(load_agent_types, folders, trusted=settings.trust)
+        session: Session = catalog.new_session(folders.sessions)
+        if session_id:
+            session = await asyncio.to_thread(catalog.open_session, folders.sessions, session_id)
+        log_limit = int(settings.tasks.log_limit_mb * 1e6)
+        supervisor = Supervisor(session.path.parent, self._shared.spawner, log_limit, self.control_socket)
+        if session_id:
+            await supervisor.restore()
+        conversation = Conversation(
+            self._shared, session, supervisor, policy, agent_types, approver, self._unregister
+        )
+        self.conversations.append(conversation)
+        self._shared.task_changes.announce()
+        return conversation, [*policy.warnings, *problems]
+
+    def _unregister(self, conversation: Conversation) -> None:
+        self.conversations.remove(conversation)
+        self._shared.task_changes.announce()
+
+    def _environment(self) -> dict[str, str]:
+        hidden = {*self._shared.models.secret_variables(), SOCKET_VARIABLE}
+        environment = {name: value for name, value in os.environ.items() if name not in hidden}
+        return environment | ({SOCKET_VARIABLE: self.control_socket} if self.control_socket else {})
+
+    async def _dispose_those_aside(self) -> None:
+        """One that has tasks stays open, so that they stay in the list, even after their end."""
+
+        def done_with() -> list[Conversation]:
+            return [c for c in self.conversations if c.is_aside and not c.background_tasks()]
+
+        while True:
+            await self._shared.task_changes.until(done_with)
+            await done_with()[0].handle.dispose()
+
+    async def _close(self) -> None:
+        for chore in self._chores:
+            chore.cancel()
+        disposals = [conversation.handle.dispose() for conversation in self.conversations]
+        await asyncio.gather(*self._chores, *disposals, return_exceptions=True)
+        await asyncio.gather(self._shared.spawner.close(), self._shared.models.close())
