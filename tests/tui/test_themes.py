@@ -2,6 +2,7 @@ import codecs
 from pathlib import Path
 
 import pytest
+from rich.color import ColorSystem
 from textual.app import App
 from textual.color import Color
 
@@ -90,3 +91,10 @@ async def test_a_logs_red_is_the_error_colour_of_whichever_theme_is_on(home):
             app.register_theme(themes[name])
             app.theme = name
             await until(lambda name=name: app.ansi_theme.ansi_colors[1].hex == themes[name].error)
+
+
+def test_grounds_stay_grey_in_a_terminal_of_256_colours(home):
+    for theme in by_name(home)[0].values():
+        for ground in (theme.background, theme.surface, theme.panel):
+            shown = Color.parse(ground).rich_color.downgrade(ColorSystem.EIGHT_BIT).get_truecolor()
+            assert len(set(shown)) == 1, (theme.name, ground)

@@ -19,6 +19,7 @@ class TasksApp(App[None]):
 
     def __init__(self, source: TaskSource, theme_name: str, settings_folder: Path) -> None:
         super().__init__()
+        self.animation_level = "none"
         self._source = source
         themes, self._problems = load_themes(settings_folder)
         for theme in themes:

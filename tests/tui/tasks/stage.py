@@ -85,6 +85,7 @@ class Stage(App):
         for each in load_themes(home)[0]:
             self.register_theme(each)
         self.theme = theme
+        self.animation_level = "none"
         self.dialog = TasksDialog(source, **options)
         self.results = []
 

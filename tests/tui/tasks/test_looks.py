@@ -2,7 +2,9 @@ import pytest
 
 from codewave.records import WorkflowStep
 from codewave.tasks.source import TaskOutput
-from tests.tui.tasks.stage import MemorySource, Stage, sees, task
+from codewave.tui.tasks.log_view import LogView
+from tests.support.waiting import until
+from tests.tui.tasks.stage import MemorySource, Stage, sees, task, type_ahead
 
 SMALL, LARGE = (80, 24), (250, 70)
 
@@ -68,9 +70,11 @@ def source(clock):
 def looks_right(snap_compare, source, home):
     def compare(*texts, keys=(), size=SMALL, source=source, **options):
         async def prepare(pilot):
-            await sees(pilot.app, "Esc")
-            await pilot.press(*keys)
+            await sees(pilot.app, "Esc", "running of" if source.tasks else "")
+            type_ahead(pilot.app, *keys)
             await sees(pilot.app, *texts)
+            await pilot.pause()
+            await until(lambda: not any(isinstance(worker.node, LogView) for worker in pilot.app.workers))
 
         return snap_compare(Stage(source, home, **options), terminal_size=size, run_before=prepare)
 
@@ -92,7 +96,7 @@ def test_tasks_empty(looks_right):
 
 
 def test_tasks_filter(looks_right):
-    assert looks_right("› b5b2d9", keys="/npm")
+    assert looks_right("› b5b2d9", "Filter   npm", keys="/npm")
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE], ids=["small", "large"])
