@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-_REPOSITORY_FOLDERS = frozenset({".git", ".hg", ".svn", ".jj"})
+_REPOSITORY_FOLDERS = (".git", ".hg", ".svn", ".jj")
 
 
 def walk(folder: Path, stopped: Callable[[], bool] = lambda: False) -> Iterator[Path]:
@@ -15,7 +15,8 @@ def walk(folder: Path, stopped: Callable[[], bool] = lambda: False) -> Iterator[
         ignore_hidden=False,
         # Outside a repository ignore files count too; inside one, those above it do not.
         require_git=any((above / ".git").exists() for above in (folder, *folder.parents)),
-        should_exclude_entry=lambda path: path.name in _REPOSITORY_FOLDERS,
+        # Not a filter function: that prints to stderr for a name that is not UTF-8.
+        overrides=[f"!{name}" for name in _REPOSITORY_FOLDERS],
     )
     while not stopped():
         try:
@@ -24,5 +25,5 @@ def walk(folder: Path, stopped: Callable[[], bool] = lambda: False) -> Iterator[
                 return
             if not path.is_dir():
                 yield path
-        except OSError:
+        except (OSError, ValueError):
             continue

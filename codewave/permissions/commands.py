@@ -24,6 +24,7 @@ _HARMLESS_ASSIGNMENT = re.compile(
     r"(?:[a-z][a-z0-9]*|LANG|LC_[A-Z]+|TZ|CI|TERM|COLUMNS|NO_COLOR|FORCE_COLOR|NODE_ENV"
     r"|PYTHONUNBUFFERED|PYTHONDONTWRITEBYTECODE|RUST_BACKTRACE|RUST_LOG)="
 )
+_RUNS_ITS_INPUT = re.compile(r"(?:.*[/ ])?(?:python[\d.]*|node|ruby|perl|php)(?: -(?: .*)?)?")
 _STREAM = re.compile(r"/dev/(?:null|stdin|stdout|stderr|fd/[012])")
 _CHANGES = Verdict("allow", changes=True)
 
@@ -67,7 +68,7 @@ class _CommandJudge:
             yield self._doubt("runs a program that is only known once it runs")
         elif wrapped := unwrap(words):
             if not wrapped.understood:
-                yield self._doubt(f"gives {words[0].text} arguments that cannot be judged")
+                yield self._doubt(f"does not show what {words[0].text} will run")
             elif risky or not wrapped.transparent:
                 yield self._by_rule(whole, outer)
             if wrapped.script is not None:
@@ -118,7 +119,8 @@ class _CommandJudge:
             for rule in self._allow
         ):
             return _CHANGES
-        rules = (rule_for_command(texts),) if all(word.known for word in words) else ()
+        exact = all(word.known for word in words) and not _RUNS_ITS_INPUT.fullmatch(" ".join(texts))
+        rules = (rule_for_command(texts),) if exact else ()
         return Verdict("ask", f"No rule allows {texts[0][:60]}.", rules, changes=True)
 
     def _reading(self, words: Words, folder: Path) -> Verdict | None:

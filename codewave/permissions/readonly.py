@@ -83,7 +83,7 @@ READERS = {
     "[[": Reader("nothing", check=_none("-v|-R|-eq|-ne|-[lg][te]")),  # These evaluate what they compare.
     "command": Reader("nothing", check=lambda arguments: arguments[:1] in (["-v"], ["-V"])),
     "printf": Reader(
-        "nothing", check=lambda arguments: _none(r"-.*|.*%[^a-zA-Z]*[hjlLtz]*n.*")(arguments[:1])
+        "nothing", check=lambda arguments: _none(r"-.*|.*%[^a-zA-Z%]*[hjlLtz]*n.*")(arguments[:1])
     ),
     "date": Reader("nothing", check=_all(r"\+.*|-u|-R|-I\w*")),
     "set": Reader("nothing", check=lambda arguments: arguments and _all("[-+][euxo]+|pipefail")(arguments)),

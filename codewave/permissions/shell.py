@@ -7,6 +7,7 @@ text that the grammar passed over is checked for anything that Bash would act on
 import functools
 import itertools
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 MAX_COMMAND_CHARACTERS = 100_000
 _MAX_NODES = 20_000
+_MAX_PIPES = 2000
+_PARSE_SECONDS = 0.5
 
 _LOOPS = {"for_statement", "while_statement"}
 _EXPRESSIONS = {"unary_expression", "binary_expression"}
@@ -39,6 +42,8 @@ _INERT = {"raw_string", "ansi_c_string", "comment", "heredoc_start", "heredoc_en
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _BLANK = re.compile(rb"(?:[ \t\n](?:[ \t\n]|\\\n)*|\\\n[ \t](?:[ \t\n]|\\\n)*)?")
+# The grammar drops the dash in `python - <<EOF`.
+_LOST_DASH = re.compile(rb" - ")
 _AND = re.compile(rb"[ \t]*&&")
 _SUBSTITUTION = re.compile(r"`|\$[({\[]")
 _PLAIN_EXPANSION = re.compile(r"""\$\{#?\w+(?:(?::?[-+?]|[#%/^,])[^`'"\\(){}\[\]]*)?\}""")
@@ -72,13 +77,22 @@ class Script:
 def parse(command: str) -> Script:
     if len(command) > MAX_COMMAND_CHARACTERS:
         return Script(doubt="is longer than 100,000 characters")
+    if command.count("|") > _MAX_PIPES:  # The parser takes quadratic time after their last byte.
+        return Script(doubt="has too many parts to be judged")
     from tree_sitter import Parser
 
     source = command.encode(errors="replace")
     reader = _Reader(source)
     if _CONTROL.search(command):
         reader.doubt("holds control characters")
-    tree = Parser(_language()).parse(source)
+    # The parser holds the GIL, and is quadratic on some input. Feeding it in pieces lets the
+    # event loop run in between, and lets us end its input early.
+    deadline = time.thread_time() + _PARSE_SECONDS
+    tree = Parser(_language()).parse(
+        lambda start, _: source[start : start + 256] if time.thread_time() < deadline else b""
+    )
+    if time.thread_time() >= deadline:
+        return Script(doubt="takes too long to parse")
     reader.read(tree.root_node)
     return reader.script
 
@@ -128,7 +142,7 @@ class _Reader:
             return False
         if kind in _TEXT:
             self._check_text(node)
-        elif kind not in _STRUCTURE or not all(map(_BLANK.fullmatch, self._gaps(node, node.children))):
+        elif kind not in _STRUCTURE or not self._is_blank_between(node):
             self.doubt()
         if kind in _UNBROKEN and any(self._gaps(node, node.children)):
             self.doubt()
@@ -157,6 +171,8 @@ class _Reader:
         if any(b"\n" in gap.replace(b"\\\n", b"") for gap in self._gaps(node, list(self._flattened(node)))):
             self.doubt()
         words = self._words(parts[len(leading) :])
+        if _LOST_DASH.match(self._source, node.end_byte):
+            words += (Word("-"),)
         # Between single brackets, Bash reads these as it does in any other command.
         if node.type == "test_command" and any(re.search("[<>&|;]", part.type) for part in parts):
             self.doubt()
@@ -224,6 +240,12 @@ class _Reader:
             self.doubt()
         if "\\\n" in text and self._text(start) == name:
             self.doubt()
+
+    def _is_blank_between(self, node: "Node") -> bool:
+        gaps = list(self._gaps(node, node.children))
+        if node.type == "redirected_statement" and _LOST_DASH.fullmatch(gaps[1]):
+            del gaps[1]
+        return all(map(_BLANK.fullmatch, gaps))
 
     def _is_quoted_heredoc(self, body: "Node") -> bool:
         siblings = body.parent.children if body.parent else []

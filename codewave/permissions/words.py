@@ -11,7 +11,9 @@ _PIECE = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^'"\\]+|.""", re.DOTALL)
 _ESCAPED_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
 _EXPANSION = re.compile(r"""`|\$[\w@*#?!$({\['"\\-]""")
 # Braces, `~-`, bracket classes and `.*` (which may match `..`) are the shell's alone to expand.
-_BEYOND_GLOB = re.compile(r"\{.*(?:,|\.\.).*\}|^~[-+\d]|=~|\[.*\]|(?:^|/)\.[*?]|[()]", re.DOTALL)
+_BEYOND_GLOB = re.compile(
+    r"^(?>.*?\{)(?>.*?(?:,|\.\.)).*\}|^[^\[]*\[.*\]|^~[-+\d]|=~|(?:^|/)\.[*?]|[()]", re.DOTALL
+)
 _MAX_MATCHES = 2000
 _MAX_WILD_LEVELS = 3
 
@@ -62,7 +64,7 @@ def read_word(source: str) -> Word:
         pattern.append(glob.escape(value) if quoted else value)
         bare.append(re.sub(r"[^./]", "_", value) if quoted else value)
     unquoted = "".join(bare)
-    if (len(unquoted) > 4096 and re.search(r"[{\[]", unquoted)) or _BEYOND_GLOB.search(unquoted):
+    if _BEYOND_GLOB.search(unquoted):
         return Word(source, known=False)
     if not source.startswith("~") and "".join(text).startswith("~"):  # A file named `~`, not the home folder.
         return Word(source, known=False)

@@ -63,6 +63,8 @@ def unwrap(words: Words) -> Wrapped | None:
             if re.fullmatch(r"-[a-z]*c[a-z]*", option.text):
                 plain = index == 0 and name in ("bash", "sh") and re.fullmatch("-[eux]*c", option.text)
                 return Wrapped((), text.text, transparent and bool(plain), text.literal)
+        if all(word.text.startswith("-") for word in arguments):  # Its script comes on standard input.
+            return Wrapped(understood=False)
     if name not in _WRAPPERS or (name == "command" and arguments and arguments[0].text in ("-v", "-V")):
         return None
     start = _command_start(_WRAPPERS[name], arguments)

@@ -3,6 +3,7 @@
 import heapq
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,7 +91,7 @@ class GrepTool(TypedTool[GrepParameters]):
             return
         found = _files(start, arguments.glob or "*", stopped, self.root)
         # A link may lead out of the folder that was permitted, and a pipe would block.
-        paths = [p for p in found if os.path.isfile(p) and not os.path.islink(p) and not self.permit.hides(p)]
+        paths = [p for p in found if _is_regular(p) and not self.permit.hides(p)]
         for path in matcher.candidates(sorted(paths, key=str)):
             try:
                 yield from self._report(path, matcher, arguments)
@@ -120,6 +121,13 @@ def _files(folder: Path, glob: str, stopped: Stopped, root: Path | None = None) 
         raise ToolError(f"The glob is not valid: {error}.", "Correct it.") from None
     if os.path.isdir(folder):
         yield from (path for path in walk(folder, stopped) if bool(wanted.fullmatch(str(path))) != excluding)
+
+
+def _is_regular(path: Path) -> bool:
+    try:
+        return stat.S_ISREG(path.lstat().st_mode)
+    except OSError:
+        return False
 
 
 def _modified(path: Path) -> float:

@@ -131,6 +131,7 @@ def test_a_command_made_of_allowed_parts_runs(judge, command):
         "command -v git",
         "export NO_COLOR=1",
         "printf '%s\\n' 日本語",
+        "echo " + "日本語" * 300,
         "",
     ],
 )
@@ -151,6 +152,7 @@ def test_reading_needs_no_rule(judge, command, mode):
         "sort $'-o' f g",
         "sort $flags g",
         "uniq g f",
+        "uniq - 2>&1 f",
         "sed -i s/a/b/ g",
         "sed -n '1w f' g",
         "sed -n 1p g -i",
@@ -173,6 +175,14 @@ def test_reading_needs_no_rule(judge, command, mode):
 def test_a_reader_that_would_write_or_execute_asks_and_is_refused_while_planning(judge, command):
     assert judge(command).kind == "ask"
     assert judge(command, "plan", allow=["Bash"]).kind == "deny"
+
+
+@pytest.mark.parametrize(
+    "command", ["rm $a", "ls | xargs rm", "cat g | sh", "python3 - <<E\n1\nE", "cat g | node"]
+)
+def test_no_rule_is_offered_that_would_allow_more_than_was_shown(judge, command):
+    verdict = judge(command)
+    assert (verdict.kind, verdict.rules) == ("ask", ())
 
 
 def test_a_heredoc_piped_on_asks(judge):
@@ -271,6 +281,7 @@ def test_a_deny_wins_in_every_mode(judge, command, mode):
     [
         ("a=rm; $a b", "ask"),
         ("ls\n\\rm b", "ask"),
+        ("echo rm b | sh", "ask"),
         ("git $verb", "ask"),
         ("git add $file", "allow"),
         ("$EDITOR farm", "allow"),
@@ -299,6 +310,9 @@ def test_a_search_through_folders_asks_where_files_are_denied(judge):
         ("Bash(xargs *)", "xargs rm", "ask"),
         ("Bash(find *)", "find . -exec rm {} +", "ask"),
         ("Bash(cat *)", "cat link", "allow"),
+        ("Bash(python *)", "python - <<'E' 2>&1\nprint(1)\nE", "allow"),
+        ("Bash(python *)", "python - <<E\nprint(1)\nE", "allow"),
+        ("Bash(python)", "python - <<E\nprint(1)\nE", "ask"),
         ("Bash(*)", "$anything > ../f", "allow"),
     ],
 )
@@ -325,8 +339,16 @@ def test_the_offered_rules_allow_that_command_and_no_other(judge, command, other
 
 @pytest.mark.parametrize(
     "command",
-    ["echo " + "a" * 100_000, "$(" * 5000 + "ls" + ")" * 5000, "env " * 5000 + "ls", "ls \0", "ls \ud800"],
-    ids=["long", "deep", "wrapped", "nul", "surrogate"],
+    [
+        "echo " + "a" * 100_000,
+        "$(" * 5000 + "ls" + ")" * 5000,
+        "env " * 5000 + "ls",
+        "a|" * 40_000,
+        ") a" * 30_000,
+        "ls \0",
+        "ls \ud800",
+    ],
+    ids=["long", "deep", "wrapped", "piped", "slow", "nul", "surrogate"],
 )
 def test_a_command_past_the_limits_asks(judge, command):
     assert judge(command).kind == "ask"

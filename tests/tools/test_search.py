@@ -111,6 +111,11 @@ async def test_a_glob_that_leaves_the_project_asks(tools, pattern):
         await tools.glob(pattern)
 
 
+async def test_an_ignore_file_with_a_bom_crlf_or_a_bad_line_still_holds(tools, project):
+    (project / ".gitignore").write_bytes(b"\xef\xbb\xbfsrc/\r\n{a\r\nbuild/\r\n")
+    assert await tools.glob("*.py") == ["a.py"]
+
+
 async def test_output_is_bounded(tools, project):
     for number in range(310):
         (project / f"{number}.txt").write_text("x" * 5000 + "needle" + "y" * 5000)
