@@ -8,10 +8,10 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, Self, TypeVar, get_args
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
 
 from codewave.errors import UsageError
 
@@ -25,7 +25,18 @@ _VARIABLES = {"CODEWAVE_MODEL": "model", "CODEWAVE_BASE_URL": "base_url", "CODEW
 # A rule from one source must not drop those of another, least of all a deny.
 _ACCUMULATING = ("allow", "deny", "add_dir")
 # With these, a cloned folder could widen permissions or send the key and the code elsewhere.
-_NEEDS_TRUST = ("model", "base_url", "api_key", "permission_mode", "allow", "add_dir", "trust")
+NEEDS_TRUST = (
+    "model",
+    "base_url",
+    "api_key",
+    "permission_mode",
+    "allow",
+    "add_dir",
+    "trust",
+    "agents",
+    "mcp",
+    "shell",
+)
 
 
 class Strict(BaseModel):
@@ -46,6 +57,28 @@ class RetrySettings(Strict):
     limit: int = Field(6, ge=0, le=100)
     first_delay: float = Field(1, ge=0, le=30)
     stall_timeout: float = Field(300, gt=0, le=86_400)
+
+
+class ShellSettings(Strict):
+    init: str = ""
+
+
+class OutsideAgentSettings(Strict):
+    command: tuple[str, ...] = Field(min_length=1)
+    env: dict[str, str] = Field(default_factory=dict)
+
+
+class McpServerSettings(Strict):
+    command: tuple[str, ...] = ()
+    env: dict[str, str] = Field(default_factory=dict)
+    url: str | None = None
+    headers: dict[str, str] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _has_one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("it needs exactly one of command and url")
+        return self
 
 
 class Settings(Strict):
@@ -73,6 +106,9 @@ class Settings(Strict):
     cancel_timeout: float = Field(10, gt=0)
     max_subagents: int = Field(8, gt=0)
     tasks: TaskSettings = Field(default_factory=TaskSettings)
+    shell: ShellSettings = Field(default_factory=ShellSettings)
+    agents: dict[str, OutsideAgentSettings] = Field(default_factory=dict)
+    mcp: dict[str, McpServerSettings] = Field(default_factory=dict)
 
     theme: str = "dark"
     keys: dict[str, str | tuple[str, ...]] = Field(default_factory=dict)
@@ -107,23 +143,25 @@ class Folders:
         return self.state / "projects" / f"{name}-{digest}"
 
 
-def load_settings(folders: Folders, flags: Mapping[str, Any]) -> tuple[Settings, list[str]]:
+def load_settings(
+    folders: Folders, flags: Mapping[str, Any], trusted: bool = False
+) -> tuple[Settings, list[str]]:
     """The merged settings, and warnings about what was left out of them."""
     user_file, project_file = folders.settings / "config.toml", folders.project_settings / "config.toml"
     user = _read_layer(user_file)
     project = {} if project_file == user_file else _read_layer(project_file)
     variables = {key: os.environ[name] for name, key in _VARIABLES.items() if os.environ.get(name)}
     given = {key: value for key, value in flags.items() if value is not None}
-    trusted = validate(Settings, _merge(user, given), "The given options").trust
+    trusted = validate(Settings, _merge(user, given), "The given options").trust or trusted
 
     warnings = []
-    if not trusted and (ignored := [key for key in _NEEDS_TRUST if key in project]):
+    if not trusted and (ignored := [key for key in NEEDS_TRUST if key in project]):
         project = {key: value for key, value in project.items() if key not in ignored}
         warnings.append(
             f"Ignored {', '.join(ignored)} in {project_file}, because this folder is not trusted. "
             "Start with --trust to use them."
         )
-    merged = _merge(_merge(_merge(user, project), variables), given)
+    merged = _merge(_merge(_merge(user, project), variables), {**given, "trust": trusted})
     return validate(Settings, merged, "The settings"), warnings
 
 

@@ -6,7 +6,9 @@ from typing import Any
 _EPILOG = """\
 other commands:
   codewave tasks [list|logs|wait|stop]   see and control this folder's background tasks
-  codewave cancel [SESSION | --all]      cancel running turns"""
+  codewave cancel [SESSION | --all]      cancel running turns
+  codewave acp                           serve an editor over the Agent Client Protocol
+  codewave doctor                        check the settings, model, shell and terminal"""
 
 
 def app_parser() -> argparse.ArgumentParser:

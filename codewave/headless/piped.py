@@ -26,7 +26,7 @@ async def read_piped(*, optional: bool, warn: Callable[[str], None]) -> str:
             )
         if optional and not data and time.monotonic() > deadline:
             warn(
-                f"Nothing came on stdin within {PATIENCE_SECONDS} s; going on without it. </dev/null skips this wait."
+                f"Nothing came on stdin within {PATIENCE_SECONDS} s; going on. To skip this wait: </dev/null"
             )
             break
     return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")

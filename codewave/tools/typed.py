@@ -57,7 +57,9 @@ def _compact(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any
         node = {**next(option for option in node["anyOf"] if option.get("type") != "null"), **node}
     if "$ref" in node:
         node = {**definitions[node["$ref"].rpartition("/")[2]], **node}
-    compact = {key: node[key] for key in ("type", "description", "enum", "required") if key in node}
+    compact: dict[str, Any] = {
+        key: node[key] for key in ("type", "description", "enum", "required") if key in node
+    }
     if "properties" in node:
         compact["properties"] = {
             name: _compact(item, definitions) for name, item in node["properties"].items()
