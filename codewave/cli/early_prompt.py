@@ -92,7 +92,7 @@ class EarlyPrompt:
                 line = ""
             elif key.isprintable():
                 line += key
-        os.write(_STDOUT, f"\x1b[{max(1, rows - 2)};1H\x1b[2K › {line[-max(1, columns - 5) :]}".encode())
+        os.write(_STDOUT, f"\x1b[{max(1, rows - 2)};1H\x1b[2K  › {line[-max(1, columns - 6) :]}".encode())
 
 
 def _exit_on(number: int, _: object) -> None:

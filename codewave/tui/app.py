@@ -67,6 +67,7 @@ class CodeWaveApp(App[None], inherit_bindings=False):
         if not await self.lifetime.open():
             return
         self.composer.box.take_focus()
+        self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))
         for warning in (*self.workspace.warnings, *self.theming.problems):
             self.chat.note(warning, "warning")
         if self.link.conversation.agent.options.model is None:
@@ -91,8 +92,8 @@ class CodeWaveApp(App[None], inherit_bindings=False):
         if text := self.screen.get_selected_text():
             reading.to_clipboard(self, text)
 
-    def on_descendant_focus(self) -> None:
-        self.composer.activity.browsing = self.focused is self.chat
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        self.composer.activity.browsing = event.widget is self.chat
 
     @property
     def in_dialog(self) -> bool:

@@ -9,6 +9,7 @@ from textual import events
 
 from codewave.tui.actions.table import ACTIONS
 from codewave.tui.dialogs.approval import ApprovalDialog
+from codewave.tui.dialogs.base import LineInput
 
 if TYPE_CHECKING:
     from codewave.tui.app import CodeWaveApp
@@ -31,6 +32,9 @@ async def route(app: "CodeWaveApp", event: events.Key | events.Paste) -> bool:
     if text and isinstance(app.screen, ApprovalDialog) and not app.screen.takes_text:
         app.approvals.step_aside()
 
+    if text and isinstance(app.focused, LineInput):
+        app.focused.write(text)
+        return True
     if app.in_dialog:
         return isinstance(event, events.Key) and not _consumed(app, event) and await _in_dialog(app, action)
     at_prompt = app.focused in (None, app.composer.box)

@@ -2,8 +2,10 @@
 
 import difflib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
+from textual.binding import Binding, BindingType
 from textual.keys import Keys
 
 from codewave.errors import UsageError
@@ -44,6 +46,11 @@ class Keymap:
     def label(self, action: str) -> str:
         """The action's first key, else its slash command."""
         return next(iter(self.labels(action)), f"/{action}")
+
+
+def in_typed_order(bindings: Iterable[BindingType]) -> list[BindingType]:
+    """An ordinary binding runs only after its key has bubbled up, so later letters would overtake it."""
+    return [replace(binding, priority=True) for binding in Binding.make_bindings(bindings)]
 
 
 def _checked(written: str, action: str) -> str:

@@ -82,7 +82,7 @@ class ConversationLink:
         self.conversation.agent.cancel()
         return stopped or running
 
-    def take_back(self) -> bool:
+    async def take_back(self) -> bool:
         """Moves the last queued message into the box, if there is one."""
         if self._held:
             text = self._held.pop()
@@ -93,6 +93,7 @@ class ConversationLink:
             self._sent.remove(sent)
             sent.outcome.cancel()
             text = sent.text
+            await asyncio.sleep(0)  # The queue changes on the loop's next pass, and another Up may follow.
         self._show_queue()
         self._app.composer.box.put_back([text])
         return True
@@ -138,6 +139,8 @@ class ConversationLink:
             case events.StatusChanged(status):
                 self._show_status(status)
             case events.QueueChanged():
+                if self.conversation.agent.status == "terminating":  # Another terminal has cancelled.
+                    self._return_queue()
                 self._queue = event
                 self._show_queue()
             case events.ReleasableChanged(releasable):
@@ -157,10 +160,7 @@ class ConversationLink:
         self._app.composer.show_queue(self._queue.steering, [*self._queue.prompts, *self._held])
 
     def _count_tasks(self) -> None:
-        conversations = self._app.workspace.conversations
-        self._app.status_bar.running_tasks = sum(
-            t.running for c in conversations for t in c.background_tasks()
-        )
+        self._app.status_bar.running_tasks = len(self._app.workspace.running_tasks())
 
     def _show_meter(self) -> None:
         self._app.status_bar.context_tokens = self._meter.context_tokens

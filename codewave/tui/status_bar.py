@@ -15,7 +15,7 @@ _MODE_STYLES = {"default": "", "bypass": "bold $error"}
 
 
 class StatusBar(Widget):
-    DEFAULT_CSS = "StatusBar { height: 1; padding: 0 1; color: $text-muted; text-wrap: nowrap; }"
+    DEFAULT_CSS = "StatusBar { height: 1; padding: 0 2; color: $text-muted; text-wrap: nowrap; }"
 
     model = reactive("")
     mode = reactive("default")

@@ -64,7 +64,7 @@ def test_escape_spares_background_tasks_and_quitting_asks_about_them(project, mo
         call("Bash", command=FOREVER.format("attached")),
         say(["Partial ", "never"]).held(threading.Event(), after=1),
     )
-    with Terminal(*BYPASS, cwd=project, env={"NO_COLOR": "1"}) as terminal:
+    with Terminal(*BYPASS, cwd=project, env={"NO_COLOR": "1", "COLORTERM": "truecolor"}) as terminal:
         terminal.submit("start")
         background, attached = (pid_in(terminal, project / name) for name in ("background", "attached"))
         terminal.send(ESC)
@@ -85,7 +85,8 @@ def test_escape_spares_background_tasks_and_quitting_asks_about_them(project, mo
         terminal.send(ENTER)
         assert terminal.exit_code() == 0
         assert not alive(background)
-        assert not re.search(rb"[34]8;5;\d|[34]8;2;(\d+);(?!\1;\1)", terminal.raw.replace(b"\x1b[?", b""))
+        colours = re.findall(rb"[34]8;2;(\d+);(\d+);(\d+)", terminal.raw)
+        assert colours and all(red == green == blue for red, green, blue in colours)
 
 
 @pytest.mark.parametrize("ending", ["closed terminal", "SIGTERM", "kill -9"])

@@ -7,7 +7,6 @@ from codewave.tui.driver import InputDecoder
 from codewave.workspace import Workspace
 from tests.support.terminal import ENTER
 from tests.support.waiting import until
-from tests.tui.tasks.stage import screen_text, sees
 
 ANSWERABLE = "Esc decide later"
 
@@ -18,7 +17,11 @@ class Driven:
 
     @property
     def text(self):
-        return screen_text(self.app)
+        """The screen, with what shows through a dialog."""
+        whole = self.app.screen._compositor.render_update(
+            full=True, screen_stack=self.app._background_screens
+        )
+        return "\n".join("".join(strip.text for strip in line) for line in whole.strips)
 
     @property
     def box(self):
@@ -38,7 +41,14 @@ class Driven:
         self.send(line + ENTER)
 
     async def sees(self, *texts, without=None):
-        await sees(self.app, *texts, without=without)
+        def shown():
+            screen = self.text
+            return all(text in screen for text in texts) and not (without and without in screen)
+
+        try:
+            await until(shown)
+        except AssertionError:
+            raise AssertionError(f"wanted {texts} without {without!r} in:\n{self.text}") from None
 
     async def holds(self, text):
         """Waits until the prompt box holds exactly this."""

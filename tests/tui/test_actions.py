@@ -86,7 +86,7 @@ async def test_help_and_the_palette_show_remapped_keys(project, home):
         ui.send(F1)
         await until(lambda: any("F2" in line and "/tasks [ID]" in line for line in ui.text.split("\n")))
         ui.send(ESC, ctrl("p"), "show background")
-        await ui.sees("F2  /tasks", without="/quit")
+        await ui.sees("F2  /tasks", without="/steer")
         ui.send(ENTER)
         await ui.sees("No background tasks")
     (home / "config.toml").write_text('[keys]\ntask = "f2"\n')

@@ -23,11 +23,11 @@ def newline(app: "CodeWaveApp", _: str) -> None:
     app.composer.box.type("\n")
 
 
-def up(app: "CodeWaveApp", _: str) -> None:
+async def up(app: "CodeWaveApp", _: str) -> None:
     box = app.composer.box
     if not box.navigator.is_first_wrapped_line(box.cursor_location):
         box.action_cursor_up()
-    elif not app.link.take_back():
+    elif not await app.link.take_back():
         app.composer.recall(app.composer.history.earlier(box.value))
 
 

@@ -36,9 +36,9 @@ def leave(app: "CodeWaveApp", _: str) -> None:
 
 async def mention_kept_tasks(app: "CodeWaveApp") -> None:
     for task in await app.workspace.kept_elsewhere():
-        state = "is still running" if task.running else f"has ended ({task.status})"
         app.chat.note(
-            f"The kept task {task.id}, {task.title}, {state}. /resume {task.session_id} shows it.", "info"
+            f"The kept task {task.id}, {task.title}, is still running. /resume {task.session_id} shows it.",
+            "info",
         )
 
 

@@ -20,6 +20,7 @@ from codewave.tui.text import one_line, safe
 
 # An Enter that comes sooner than a person can react to the dialog was meant for something else.
 REACTION_SECONDS = 0.4
+_ROWS_AROUND_SUBJECT = 15
 _KINDS = {"+": "added", "-": "removed", "@": "quiet", "\\": "quiet"}
 
 
@@ -30,9 +31,8 @@ class _Subject(ScrollView, can_focus=False):
     DEFAULT_CSS = """
     _Subject {
         height: auto;
-        max-height: 40vh;
         overflow-x: hidden;
-        scrollbar-size-vertical: 1;
+        scrollbar-size: 0 1;
         scrollbar-gutter: stable;
         padding-left: 1;
         background: $surface;
@@ -61,7 +61,7 @@ class _Subject(ScrollView, can_focus=False):
                 (row, kind) for line, kind in self._lines for row in chop_cells(line, width) or [""]
             ]
             self.virtual_size = Size(width, len(self._rows))
-        return len(self._rows)
+        return min(len(self._rows), max(3, self.app.size.height - _ROWS_AROUND_SUBJECT))
 
     def render_line(self, y: int) -> Strip:
         row = y + self.scroll_offset.y
@@ -80,7 +80,7 @@ class ApprovalDialog(Dialog[Approval]):
     ApprovalDialog {
         #frame { width: 110; border: round $warning; }
         #why { padding: 0 1; color: $text-muted; max-height: 3; }
-        OptionList, OptionList:focus { margin-top: 1; max-height: 30vh; }
+        OptionList, OptionList:focus { margin-top: 1; max-height: 7; }
         LineInput { display: none; margin-top: 1; }
     }
     """

@@ -6,6 +6,9 @@ from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen
 from textual.widgets import Input
 
+from codewave.tui.keymap import in_typed_order
+from codewave.tui.text import one_line
+
 Answer = TypeVar("Answer")
 
 
@@ -57,8 +60,13 @@ class Dialog(ModalScreen[Answer | None]):
 
 
 class LineInput(Input):
-    """An input whose cursor needs no timer."""
+    """An input whose cursor needs no timer, and whose keys act in the order typed."""
+
+    BINDINGS: ClassVar[list[BindingType]] = in_typed_order(Input.BINDINGS)
 
     def __init__(self, placeholder: str, value: str = "") -> None:
         super().__init__(value, placeholder=placeholder, compact=True, select_on_focus=False)
         self.cursor_blink = False
+
+    def write(self, text: str) -> None:
+        self.replace(one_line(text) if not text.isprintable() else text, *self.selection)

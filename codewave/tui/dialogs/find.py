@@ -16,7 +16,7 @@ _KEYS = "Enter or ↑ earlier · ↓ later · Esc close"
 class FindBar(Dialog[None]):
     DEFAULT_CSS = """
     FindBar {
-        background: transparent;
+        background: $background 1%;
         #bar { dock: bottom; padding: 1 1; background: $surface; }
         Static { padding: 0 1; color: $text-muted; }
     }

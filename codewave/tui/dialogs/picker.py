@@ -17,6 +17,7 @@ from codewave.tui.text import one_line
 
 MAX_ROWS = 200
 _ROW_WIDTH = 75
+# The border, the padding and the scrollbar.
 _FRAME_WIDTH = 9
 
 
@@ -35,7 +36,7 @@ class Picker(Dialog[str]):
     """Answers with the id of the chosen row. `preview` hears of each row that the cursor reaches."""
 
     DEFAULT_CSS = """
-    Picker OptionList, Picker OptionList:focus { margin-top: 1; max-height: 55vh; text-wrap: nowrap; }
+    Picker #frame OptionList { margin-top: 1; max-height: 14; text-wrap: nowrap; text-overflow: clip; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "choose", priority=True),

@@ -16,7 +16,7 @@ from codewave.tui.text import one_line
 
 class ActivityLine(Widget):
     DEFAULT_CSS = """
-    ActivityLine { height: 1; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
+    ActivityLine { height: 1; padding: 0 2; text-wrap: nowrap; text-overflow: ellipsis; }
     """
 
     status: reactive[AgentStatus] = reactive[AgentStatus]("idle")

@@ -1,12 +1,12 @@
 """The text area in which the person writes."""
 
 import re
-from dataclasses import replace
 from typing import ClassVar
 
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.widgets import TextArea
 
+from codewave.tui.keymap import in_typed_order
 from codewave.tui.text import TAB_SIZE, safe
 
 MAX_SHOWN_CHARACTERS = 10_000
@@ -20,17 +20,14 @@ class PromptBox(TextArea):
     DEFAULT_CSS = """
     PromptBox, PromptBox:focus {
         height: auto;
-        max-height: 30vh;
+        max-height: 10;
         padding: 0;
         background: transparent;
         scrollbar-size-vertical: 1;
     }
     PromptBox .text-area--placeholder { color: $text-muted; }
     """
-    # An ordinary binding runs only after its key has bubbled up, so letters typed later would overtake it.
-    BINDINGS: ClassVar[list[BindingType]] = [
-        replace(binding, priority=True) for binding in Binding.make_bindings(TextArea.BINDINGS)
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = in_typed_order(TextArea.BINDINGS)
 
     def __init__(self) -> None:
         super().__init__(

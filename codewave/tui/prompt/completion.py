@@ -30,7 +30,7 @@ class CompletionList(OptionList, can_focus=False):
         display: none;
         height: auto;
         max-height: 8;
-        padding: 0 2;
+        padding: 0 2 0 3;
         border: none;
         background: $panel;
         text-wrap: nowrap;

@@ -21,8 +21,8 @@ MAX_QUEUE_ROWS = 4
 class Composer(VerticalGroup):
     DEFAULT_CSS = """
     Composer {
-        #queue { display: none; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
-        #entry { padding: 1; background: $surface; }
+        #queue { display: none; padding: 0 2; text-wrap: nowrap; text-overflow: ellipsis; }
+        #entry { padding: 1 2; background: $surface; }
         #mark { width: 2; color: $primary; text-style: bold; }
     }
     """
