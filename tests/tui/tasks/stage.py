@@ -91,7 +91,8 @@ class Stage(App):
 
     def on_mount(self):
         match_log_colours(self)
-        self.push_screen(self.dialog, self.results.append)
+        # Pushed any earlier, it would sometimes lie over a screen that was never drawn.
+        self.call_after_refresh(self.push_screen, self.dialog, self.results.append)
 
 
 def screen_text(app):
@@ -123,3 +124,5 @@ async def staged(source, home, size=(80, 24), **options):
         await sees(app, "Esc")
         app.pilot = pilot
         yield app, partial(type_ahead, app)
+        # Textual fails on a key that is still bubbling up when the test tears the screens down.
+        await pilot.pause()

@@ -62,8 +62,9 @@ async def test_enter_ctrl_c_and_ctrl_d_reach_an_interactive_command(tasks, home)
     task = await tasks.start(script, interactive=True)
     async with staged(tasks.source, home, open_id=task.id) as (app, press):
         await sees(app, "i Type")
-        press("i", *"sax", "backspace", "m", "enter", *"pong", "enter")
+        press("i", *"sax", "backspace", "m", "enter")
         await sees(app, "hello sam")
+        press(*"pong", "enter")
         # The terminal echoes the word, and then `cat` repeats it.
         await until(lambda: read_tail(task.state.output_path).count("pong") == 2)
         press("ctrl+c")
