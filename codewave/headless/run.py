@@ -5,6 +5,7 @@ import signal
 from collections.abc import Mapping
 from typing import Any
 
+from codewave.control.server import serving
 from codewave.errors import CodeWaveError, UsageError
 from codewave.headless.outlet import Outlet
 from codewave.headless.piped import read_piped
@@ -56,7 +57,7 @@ class _PrintRun:
 
     async def _work(self, report: Report) -> Ending:
         try:
-            async with Workspace(self._folder, self._flags) as workspace:
+            async with Workspace(self._folder, self._flags) as workspace, serving(workspace):
                 report.format = workspace.settings.output_format
                 for warning in workspace.warnings:
                     report.warn(warning)
