@@ -1,0 +1,130 @@
+import stat
+
+import pytest
+
+from codewave.errors import FileError
+from codewave.files.checkpoints import ChangedSince, Checkpoints
+from codewave.files.writer import FileWriter
+
+
+class Story:
+    def __init__(self, project, folder):
+        self.project, self.folder, self.prompt = project, folder, 0
+        self.checkpoints = Checkpoints(folder, lambda: self.prompt)
+
+    async def edit(self, prompt, name, data):
+        self.prompt = prompt
+        await FileWriter(self.checkpoints.record).change(self.project / name, lambda _before: data)
+
+    async def restart(self):
+        await self.checkpoints.close()
+        self.checkpoints = Checkpoints(self.folder, lambda: self.prompt)
+
+    def files(self):
+        return {path.name: path.read_bytes() for path in self.project.iterdir()}
+
+
+@pytest.fixture
+async def story(project, home):
+    (project / "a").write_bytes(b"a0\r\n")
+    story = Story(project, home / "checkpoints")
+    await story.edit(1, "a", b"a1")
+    await story.edit(2, "a", b"a2")
+    await story.edit(2, "new", b"n")
+    yield story
+    await story.checkpoints.close()
+
+
+async def test_changes_are_told_by_prompt_and_for_the_session(story):
+    await story.restart()
+    by_prompt = await story.checkpoints.changes_by_prompt()
+    assert {n: [file.path.name for file in files] for n, files in by_prompt.items()} == {
+        1: ["a"],
+        2: ["a", "new"],
+    }
+    assert await story.checkpoints.contents(by_prompt[2][0]) == (b"a1", b"a2")
+    whole = [await story.checkpoints.contents(file) for file in await story.checkpoints.changes()]
+    assert whole == [(b"a0\r\n", b"a2"), (None, b"n")]
+
+
+async def test_restoring_goes_back_a_prompt_at_a_time_across_restarts(story):
+    await story.checkpoints.restore(2)
+    assert story.files() == {"a": b"a1"}
+    await story.restart()
+    assert list(await story.checkpoints.changes_by_prompt()) == [1]
+    await story.checkpoints.restore(1)
+    assert story.files() == {"a": b"a0\r\n"}
+
+
+async def test_one_file_is_reverted_alone(story):
+    await story.checkpoints.revert(story.project / "a")
+    assert story.files() == {"a": b"a0\r\n", "new": b"n"}
+    assert [file.path.name for file in await story.checkpoints.changes()] == ["new"]
+
+
+@pytest.mark.parametrize("agent_edits_again", [False, True])
+async def test_a_later_change_by_someone_else_is_discarded_only_by_force(story, agent_edits_again):
+    (story.project / "a").write_bytes(b"mine")
+    if agent_edits_again:
+        await story.edit(3, "a", b"mine and more")
+    before = story.files()
+    with pytest.raises(ChangedSince, match="project/a after") as refusal:
+        await story.checkpoints.restore(1)
+    assert (refusal.value.paths, story.files()) == ([story.project / "a"], before)
+    await story.checkpoints.restore(1, force=True)
+    assert story.files() == {"a": b"a0\r\n"}
+
+
+async def test_a_file_that_is_already_back_is_no_conflict(story):
+    (story.project / "new").unlink()
+    assert await story.checkpoints.restore(2) == [story.project / "a"]
+
+
+async def test_a_file_that_became_a_link_is_not_written_through(story, tmp_path):
+    (tmp_path / "other").write_bytes(b"other")
+    (story.project / "a").unlink()
+    (story.project / "a").symlink_to(tmp_path / "other")
+    with pytest.raises(FileError, match="now a link"):
+        await story.checkpoints.restore(1, force=True)
+    assert story.files() == {"a": b"other"}
+
+
+async def test_checkpoints_are_private(story):
+    await story.restart()
+    assert {stat.S_IMODE(path.stat().st_mode) for path in story.folder.iterdir()} == {0o600}
+    assert stat.S_IMODE(story.folder.stat().st_mode) == 0o700
+
+
+async def test_a_torn_line_spoils_no_other(story):
+    await story.restart()
+    with (story.folder / "journal.jsonl").open("a") as journal:
+        journal.write('\n{"version": 1, "ed')
+    await story.edit(3, "a", b"a3")
+    await story.restart()
+    assert list(await story.checkpoints.changes_by_prompt()) == [1, 2, 3]
+
+
+async def test_a_newer_format_is_refused(story):
+    await story.restart()
+    (story.folder / "journal.jsonl").write_text('{"version": 2}')
+    with pytest.raises(FileError, match="newer CodeWave"):
+        await story.checkpoints.changes()
+
+
+async def test_a_damaged_checkpoint_changes_no_file(story):
+    first, _ = await story.checkpoints.changes()
+    (story.folder / first.before).write_bytes(b"")
+    with pytest.raises(FileError, match="damaged"):
+        await story.checkpoints.restore(1)
+    assert story.files() == {"a": b"a2", "new": b"n"}
+
+
+async def test_what_cannot_be_saved_waits_in_memory(project, home):
+    story = Story(project, home / "blocked")
+    story.folder.touch()
+    await story.edit(1, "a", b"a1")
+    with pytest.raises(FileError, match="Cannot use the checkpoints"):
+        await story.checkpoints.changes()
+    story.folder.unlink()
+    assert await story.checkpoints.restore(1) == [project / "a"]
+    await story.checkpoints.close()
