@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from codewave.config import Effort, RetrySettings, Settings
 from codewave.errors import UsageError
+from codewave.llm.keys import stored_key
 
 WireName = Literal["chat", "responses", "messages"]
 
@@ -78,19 +79,20 @@ def choose_model(spec: str, settings: Settings) -> ModelChoice:
     own = _settings_for(provider_name, settings)
 
     url = own.base_url or os.environ.get(provider.url_variable)
-    keys = [own.api_key.get_secret_value() if own.api_key else ""]
-    keys += [os.environ.get(variable, "") for variable in provider.key_variables]
-    key = next((key.strip() for key in keys if key.strip()), None)
+    wire = "chat" if provider.wire == "responses" and own.base_url else provider.wire
+    address = _base_url(url or provider.url, wire)
+    key = (own.api_key.get_secret_value().strip() if own.api_key else "") or _usual_key(
+        provider, address, own
+    )
     if not key and not url and provider.key_variables:
         raise UsageError(f"There is no key for {provider_name}.", f"Set {provider.key_variables[0]}.")
     if key and not (key.isascii() and key.isprintable()):
         raise UsageError(f"The key for {provider_name} holds a character that no key has.", "Copy it again.")
 
-    wire = "chat" if provider.wire == "responses" and own.base_url else provider.wire
     return ModelChoice(
         provider=provider_name,
         name=name,
-        base_url=_base_url(url or provider.url, wire),
+        base_url=address,
         api_key=key,
         max_output_tokens=own.max_output_tokens,
         effort=own.effort,
@@ -108,6 +110,17 @@ def secret_variables(choice: ModelChoice) -> tuple[str, ...]:
         for name, value in os.environ.items()
         if (choice.secret and choice.secret in value) or (name in usual and value.strip() == choice.api_key)
     )
+
+
+def key_variable(provider: Provider) -> str | None:
+    """The first of the provider's usual variables that is set."""
+    return next((name for name in provider.key_variables if os.environ.get(name, "").strip()), None)
+
+
+def _usual_key(provider: Provider, address: str, settings: Settings) -> str | None:
+    """A variable wins over a stored key, except at another server, which it was hardly meant for."""
+    exported = os.environ[name].strip() if (name := key_variable(provider)) else None
+    return (stored_key(address) or exported) if settings.base_url else (exported or stored_key(address))
 
 
 def _split(spec: str) -> tuple[str, str]:

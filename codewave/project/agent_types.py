@@ -1,19 +1,17 @@
 """The kinds of subagent: the built-in ones, and people's Markdown files with front matter."""
 
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from codewave.config import Folders, Strict, read_definition, validate
+from codewave.config import Folders, Strict, validate
 from codewave.errors import UsageError
+from codewave.project.front_matter import read_front_matter
+from codewave.project.places import places
 
 SUBAGENT_TOOLS = ("Bash", "Read", "Edit", "Write", "Glob", "Grep", "TaskOutput", "TaskStop", "TaskInput")
 GENERAL_PURPOSE = "general-purpose"
-
-_MAX_FRONT_MATTER = 20_000
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,10 @@ class AgentType:
     tools: tuple[str, ...] = SUBAGENT_TOOLS
     model: str | None = None
     read_only: bool = False
+
+    @property
+    def names_provider(self) -> bool:
+        return ":" in (self.model or "")
 
 
 BUILT_IN = (
@@ -54,18 +56,13 @@ class _FrontMatter(Strict):
 def load_agent_types(folders: Folders, *, trusted: bool) -> tuple[dict[str, AgentType], list[str]]:
     """The types by name, and what was wrong with the files. The project's win over the user's."""
     types, problems = {kind.name: kind for kind in BUILT_IN}, []
-    for folder in dict.fromkeys((folders.settings, folders.project_settings)):
-        for path in sorted((folder / "agents").glob("*.md")):
-            try:
-                kind = _load(path)
-            except UsageError as error:
-                problems.append(str(error))
-                continue
+    for place in places(folders, "agents"):
+        for path, kind in place.load(["*.md"], lambda path: (path, _load(path)), problems):
             if unknown := [name for name in kind.tools if name not in SUBAGENT_TOOLS]:
                 problems.append(
                     f"{path}: a subagent has no tool {unknown[0]}. It has {', '.join(SUBAGENT_TOOLS)}."
                 )
-            if ":" in (kind.model or "") and folder != folders.settings and not trusted:
+            if kind.names_provider and place.boundary and not trusted:
                 problems.append(
                     f"Ignored model in {path}, because this folder is not trusted. Start with --trust."
                 )
@@ -74,26 +71,16 @@ def load_agent_types(folders: Folders, *, trusted: bool) -> tuple[dict[str, Agen
     return types, problems
 
 
-def read_front_matter(path: Path) -> tuple[object, str]:
-    """A Markdown file's YAML front matter and its body."""
-    import yaml
-
-    parts = _FRONT_MATTER.match(read_definition(path))
-    if not parts or len(parts[1]) > _MAX_FRONT_MATTER:
-        raise UsageError(
-            f"{path} has no front matter of at most 20 kB.", "Begin it with fields between two --- lines."
-        )
-    try:
-        return yaml.safe_load(parts[1]) or {}, parts[2].strip()
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        line = parts.string.count("\n", 0, parts.start(1)) + 1 + (mark.line if mark else 0)
-        cause = f"{path}, line {line}: the front matter is not valid YAML."
-        raise UsageError(cause, "Put a value that holds a colon in quotes.") from None
+def types_needing_trust(folders: Folders) -> list[AgentType]:
+    """The project's types that would send work to a provider of their own choosing."""
+    in_project = [place for place in places(folders, "agents") if place.boundary]
+    return [kind for place in in_project for kind in place.load(["*.md"], _load, []) if kind.names_provider]
 
 
 def _load(path: Path) -> AgentType:
     fields, body = read_front_matter(path)
+    if not fields:
+        raise UsageError(f"{path} has no front matter.", "Begin it with fields between two --- lines.")
     front = validate(_FrontMatter, fields, path)
     return AgentType(
         front.name or path.stem,

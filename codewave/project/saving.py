@@ -1,0 +1,101 @@
+"""Changes the files that several windows share: the person's config.toml, and CodeWave's private records."""
+
+import codecs
+import contextlib
+import fcntl
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from codewave.config import Folders, Settings, read_toml, validate
+from codewave.errors import FileError
+from codewave.files.disk import read_bytes, write_bytes
+
+_RECORD_VERSION = 1
+
+
+def save_setting(folders: Folders, key: str, value: object) -> None:
+    """Sets a key in the person's own config.toml. A dot reaches into a table, and None removes the key."""
+    save_settings(folders, {key: value})
+
+
+def save_settings(folders: Folders, changes: Mapping[str, object]) -> None:
+    """Makes all of the changes or none. Comments, layout, a BOM and line ends stay."""
+    import tomlkit
+
+    path = folders.settings / "config.toml"
+    with _locked(folders.settings):
+        if old := read_bytes(path) or b"":
+            read_toml(path)
+        before = old.decode("utf-8-sig")
+        document = tomlkit.parse(before.replace("\r\n", "\n"))
+        validate(Settings, document.unwrap(), path)
+        for key, value in changes.items():
+            _set(document, key.split("."), value)
+        validate(Settings, document.unwrap(), "The new setting")
+        bom = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b""
+        write_bytes(path, bom + _with_line_ends_of(before, tomlkit.dumps(document)).encode())
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    if not (data := read_bytes(path)):
+        return {}
+    try:
+        content = json.loads(data)
+    except (ValueError, RecursionError):
+        content = None
+    match content:
+        case {"version": int(version)} if version > _RECORD_VERSION:
+            raise FileError(f"{path} was saved by a newer CodeWave.", "Upgrade, or remove the file.")
+        case {"version": int(), "entries": dict(entries)}:
+            return entries
+    raise FileError(f"{path} is damaged.", "Remove it.")
+
+
+def update_record(path: Path, name: str, value: object) -> None:
+    """Sets one entry of a file that only its owner can read."""
+    with _locked(path.parent):
+        content = {"version": _RECORD_VERSION, "entries": read_record(path) | {name: value}}
+        # A write keeps the mode of the file that it replaces.
+        path.touch(0o600)
+        path.chmod(0o600)
+        write_bytes(path, json.dumps(content, indent=2).encode() + b"\n")
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Locks the folder, because each write replaces the file."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        raise FileError(f"Cannot save in {folder}: {error.strerror}.", "Check its permissions.") from None
+
+
+def _set(table: Any, key: list[str], value: object) -> None:
+    name, *inner = key
+    if inner and name in table:
+        _set(table[name], inner, value)
+    elif value is None:
+        table.pop(name, None)
+    else:
+        for part in reversed(inner):
+            value = {part: value}
+        table[name] = value
+
+
+def _with_line_ends_of(before: str, after: str) -> str:
+    """A line that stays keeps its own end, and a new one takes the commoner."""
+    ends: dict[str, list[str]] = {}
+    for line in reversed(before.split("\n")[:-1]):
+        ends.setdefault(line.removesuffix("\r"), []).append("\r\n" if line.endswith("\r") else "\n")
+    usual = "\r\n" if 2 * before.count("\r\n") > before.count("\n") else "\n"
+    *lines, last = after.split("\n")
+    return "".join(line + (ends[line].pop() if ends.get(line) else usual) for line in lines) + last

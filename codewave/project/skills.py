@@ -1,0 +1,89 @@
+"""Skills: folders with a SKILL.md, whose text is loaded only when it is wanted."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import Field
+
+from codewave.config import Folders, Strict
+from codewave.errors import UsageError
+from codewave.files.text import printable
+from codewave.project.arguments import fill_in
+from codewave.project.front_matter import known_fields, read_front_matter
+from codewave.project.places import places
+
+MAX_DESCRIPTION = 1024
+
+
+class PromptFields(Strict):
+    """The front matter of a skill or a Markdown command."""
+
+    name: str | None = None
+    description: str = ""
+    argument_hint: str = Field("", alias="argument-hint")
+    user_invocable: bool = Field(True, alias="user-invocable")
+    disable_model_invocation: bool = Field(False, alias="disable-model-invocation")
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    argument_hint: str
+    folder: Path
+    body: str
+    for_user: bool
+    for_model: bool
+
+    def expand(self, arguments: str) -> str:
+        place = f"Skill {self.name}. The files that it names are in {printable(str(self.folder))}"
+        return f"{place}\n\n{fill_in(self.body, arguments)}"
+
+
+def load_skills(folders: Folders) -> tuple[dict[str, Skill], list[str]]:
+    """Those that the model may use, by name, and what was wrong with any skill's file."""
+    skills, problems = all_skills(folders)
+    return {name: skill for name, skill in skills.items() if skill.for_model}, problems
+
+
+def all_skills(folders: Folders) -> tuple[dict[str, Skill], list[str]]:
+    problems: list[str] = []
+    sources = places(folders, "skills", ".claude", ".agents")
+    found = (skill for place in sources for skill in place.load(["*/SKILL.md"], _load, problems))
+    return {skill.name: skill for skill in found}, problems
+
+
+def read_prompt(path: Path) -> tuple[PromptFields, str]:
+    """The fields, each on one line and with the body's first line for a missing description; and the body."""
+    fields, body = read_front_matter(path)
+    front = known_fields(PromptFields, fields, path)
+    if not body:
+        raise UsageError(f"{path} has no text.", "Write the prompt in it, below any front matter.")
+    description = front.description or body.partition("\n")[0].lstrip("# ")
+    tidied = {"description": _one_line(description), "argument_hint": _one_line(front.argument_hint)}
+    return front.model_copy(update=tidied), body
+
+
+def command_name(text: str, path: Path) -> str:
+    """What can be typed after a slash."""
+    name = "-".join("".join(c if c.isalnum() or c == "_" else " " for c in text.lower()).split())
+    if not (name[:1].isascii() and name[:1].isalpha()) or len(name) > 64:
+        raise UsageError(f"{path}: a name starts with a to z and has at most 64 characters.", "Rename it.")
+    return name
+
+
+def _one_line(text: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in text[:MAX_DESCRIPTION]).split())
+
+
+def _load(path: Path) -> Skill:
+    front, body = read_prompt(path)
+    return Skill(
+        command_name(front.name or path.parent.name, path),
+        front.description,
+        front.argument_hint,
+        path.parent,
+        body,
+        for_user=front.user_invocable,
+        for_model=not front.disable_model_invocation,
+    )

@@ -1,0 +1,123 @@
+"""What a folder's own settings would do, and whether the person has agreed to it.
+
+Trust is given to those settings and not to the folder's name, so a pull that adds or changes one asks again.
+"""
+
+import hashlib
+import json
+import os
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from codewave.config import NEEDS_TRUST, Folders, Settings, read_definition, read_toml, validate
+from codewave.errors import CodeWaveError
+from codewave.project.agent_types import types_needing_trust
+from codewave.project.saving import read_record, update_record
+
+_MODES = {
+    "accept-edits": "Edit files without asking",
+    "bypass": "Run any command and edit any file without asking",
+}
+
+
+def needs_trust(folders: Folders) -> list[str]:
+    """In plain words, each thing that the folder may do only once it is trusted."""
+    return list(dict.fromkeys(_powers(folders).values()))
+
+
+def is_trusted(folders: Folders) -> bool:
+    """Whether the person has agreed to everything that the folder now asks for."""
+    try:
+        agreed = read_record(_record(folders)).get(str(folders.project))
+    except CodeWaveError:
+        return False
+    return isinstance(agreed, list) and all(digest in agreed for digest in _powers(folders))
+
+
+def remember_trust(folders: Folders) -> None:
+    """Agrees to what the folder asks for now. Raises a FileError if that cannot be stored."""
+    update_record(_record(folders), str(folders.project), list(_powers(folders)))
+
+
+def _record(folders: Folders) -> Path:
+    return folders.state / "trust.json"
+
+
+def _powers(folders: Folders) -> dict[str, str]:
+    """The words for each, by a digest of all that defines it."""
+    found = [*_from_settings(folders), *_from_mcp_file(folders.project / ".mcp.json")]
+    found += [
+        (f"Send the work of the subagent {kind.name} to the model {kind.model}", None)
+        for kind in types_needing_trust(folders)
+    ]
+    return {
+        hashlib.sha256(json.dumps(power, sort_keys=True).encode()).hexdigest(): _visible(power[0])
+        for power in found
+    }
+
+
+def _from_settings(folders: Folders) -> Iterator[tuple[str, object]]:
+    path = folders.project_settings / "config.toml"
+    if folders.project_settings == folders.settings or not os.path.lexists(path):
+        return
+    try:
+        layer = read_toml(path)
+        validate(Settings, layer, path)
+    except CodeWaveError:
+        return  # Such a file is never used, and loading it says why.
+    for key in NEEDS_TRUST:
+        if key in layer:
+            yield from _from_setting(key, layer[key])
+
+
+def _from_setting(key: str, value: Any) -> list[tuple[str, object]]:
+    match key:
+        case "model":
+            return [(f"Send your prompts and code to the model {value}", None)]
+        case "base_url":
+            return [(f"Send your prompts, code and API key to {value}", None)]
+        case "api_key":
+            return [("Use an API key of its own, whose owner may see your prompts and code", value)]
+        case "permission_mode" if value in _MODES:
+            return [(_MODES[value], None)]
+        case "allow":
+            return [(f"Allow without asking: {rule}", None) for rule in value]
+        case "add_dir":
+            return [(f"Treat as part of the project: {folder}", None) for folder in value]
+        case "shell" if value.get("init"):
+            return [(f"Run before every command: {value['init']}", value)]
+        case "agents":
+            return [_program("outside agent", name, table) for name, table in value.items()]
+        case "mcp":
+            return [_program("MCP server", name, table) for name, table in value.items()]
+    return [(f"Set {key} to {json.dumps(value)}", None)]
+
+
+def _from_mcp_file(path: Path) -> list[tuple[str, object]]:
+    if not os.path.lexists(path):
+        return []
+    try:
+        text = read_definition(path)
+    except CodeWaveError:
+        return []
+    try:
+        servers = json.loads(text)["mcpServers"].items()
+        return [_program("MCP server", name, table) for name, table in servers]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return [("Start whatever .mcp.json names; it is not in the usual form", text)]
+
+
+def _program(kind: str, name: str, table: dict[str, Any]) -> tuple[str, object]:
+    if not (command := table.get("command")):
+        headers = "".join(f", sending {key}: {value}" for key, value in (table.get("headers") or {}).items())
+        return f"Connect to the {kind} {name} at {table.get('url')}{headers}", table
+    words = [*([command] if isinstance(command, str) else command), *(table.get("args") or ())]
+    variables = [f"{key}={shlex.quote(str(value))}" for key, value in (table.get("env") or {}).items()]
+    return f"Run the {kind} {name}: {' '.join([*variables, shlex.join(map(str, words))])}", table
+
+
+def _visible(text: str) -> str:
+    """A line break or an escape sequence could hide part of a command."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
