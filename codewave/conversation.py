@@ -1,21 +1,13 @@
-"""Wires one session: its main agent, its tasks, and the subagents that it starts."""
+"""One session as a front end drives it: its main agent, its tasks, and the subagents that it starts."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
-from typing import get_args
+from collections.abc import Callable
 
-from codewave.agent.agent import AgentIdentity, AgentOptions
 from codewave.agent.handle import AgentHandle
-from codewave.agent.protocols import Tool
 from codewave.agent.session import Session
-from codewave.agent.worker import Worker
 from codewave.concurrency import Changes, despite_cancel
-from codewave.config import Folders, PermissionMode, Settings
+from codewave.definitions import Definitions
 from codewave.engines.budget import Budget
-from codewave.engines.model_loop import ModelLoop
-from codewave.engines.system_prompt import system_prompt
-from codewave.errors import UsageError
 from codewave.events import (
     Approval,
     ApprovalRequest,
@@ -23,78 +15,46 @@ from codewave.events import (
     CommandProgress,
     Event,
     Listener,
+    Outcome,
     Recorded,
     TaskChanged,
+    Warned,
 )
-from codewave.files.seen import SeenFiles
-from codewave.files.writer import FileWriter
+from codewave.files.checkpoints import Checkpoints
 from codewave.jobs.subagents import Subagents
 from codewave.jobs.workflows import Workflows
-from codewave.llm.pool import ModelPool
-from codewave.permissions.gate import Gate
+from codewave.llm.cost_report import cost_report
+from codewave.outfit import Kit, Outfit
 from codewave.permissions.policy import Policy
 from codewave.project.agent_types import AgentType
 from codewave.project.workflows import load_workflow
-from codewave.records import BackgroundTask, Context, Reply, SubagentUsage, UserCommand
+from codewave.records import (
+    BackgroundTask,
+    Compacted,
+    Context,
+    Image,
+    Reply,
+    SubagentUsage,
+    UserCommand,
+    UserMessage,
+)
+from codewave.shared import Shared
 from codewave.tasks.command import CommandTask
 from codewave.tasks.keeper.text import plain
 from codewave.tasks.local import LocalTasks
 from codewave.tasks.scope import Command, TaskScope
 from codewave.tasks.shell import Shell
-from codewave.tasks.spawner import Spawner
 from codewave.tasks.store import MAIN
 from codewave.tasks.supervisor import Supervisor
 from codewave.tasks.task import Task
-from codewave.tools.bash import BashTool
-from codewave.tools.edit import EditTool, WriteTool
 from codewave.tools.jobs import AgentTool, WorkflowTool
-from codewave.tools.read import ReadTool
+from codewave.tools.mentions import attach_mentions
+from codewave.tools.planning import TodoWriteTool
 from codewave.tools.reports import OUTPUT_CHARACTERS, whereabouts
-from codewave.tools.search import GlobTool, GrepTool
-from codewave.tools.tasks import TaskInputTool, TaskOutputTool, TaskStopTool
-
-
-@dataclass(frozen=True)
-class Shared:
-    """What the conversations of one workspace have in common."""
-
-    folders: Folders
-    settings: Settings
-    models: ModelPool
-    environment: Callable[[], Mapping[str, str]]
-    subagent_slots: asyncio.Semaphore
-    spawner: Spawner = field(default_factory=Spawner)
-    writer: FileWriter = field(default_factory=FileWriter)
-    task_changes: Changes = field(default_factory=Changes)
-
-
-@dataclass
-class _Equipment:
-    shared: Shared
-    policy: Policy
-    model: str | None
-    on_close: Callable[[], Awaitable[None]] | None = None
-
-    def options(self) -> AgentOptions:
-        return AgentOptions(self.model, self.policy.mode)
-
-    def set_model(self, spec: str) -> None:
-        self.model = self.shared.models.get(spec).choice.label
-
-    def set_mode(self, mode: PermissionMode) -> None:
-        if mode not in get_args(PermissionMode):
-            raise UsageError(
-                f"There is no mode {mode!r}.", f"Use one of {', '.join(get_args(PermissionMode))}."
-            )
-        self.policy.mode = mode
-
-    async def close(self) -> None:
-        if self.on_close:
-            await self.on_close()
 
 
 class Conversation:
-    """What a front end drives. `listener` and `approver` may be replaced at any time."""
+    """`listener` and `approver` may be replaced at any time."""
 
     def __init__(
         self,
@@ -102,34 +62,41 @@ class Conversation:
         session: Session,
         supervisor: Supervisor,
         policy: Policy,
-        agent_types: Mapping[str, AgentType],
+        definitions: Definitions,
         approver: Approver | None,
         on_closed: "Callable[[Conversation], None]",
     ) -> None:
         self.listener: Listener = lambda _event: None
         self.approver = approver
-        self._shared, self._supervisor, self._policy, self._on_closed = shared, supervisor, policy, on_closed
-        self._budget = Budget(shared.settings.max_turns, shared.settings.max_cost)
+        self._shared, self._supervisor, self._on_closed = shared, supervisor, on_closed
         self._commands: set[CommandTask] = set()
         self._commands_changed = Changes()
 
-        self.shell = Shell(shared.folders.project, shared.environment)
+        settings = shared.settings
+        self.shell = Shell(shared.folders.project, shared.environment, settings.shell.init)
         self.scope = TaskScope(supervisor, MAIN, self.shell)
         self.tasks = LocalTasks(lambda: [self.scope], shared.task_changes)
-        ask = self._ask if approver else None
-        gate = Gate(policy, ask, self._emit)
-        subagents = Subagents(self.scope, agent_types, self._make_subagent, shared.subagent_slots, ask)
-        self._workflows = Workflows(self.scope, subagents, gate)
-        tools = [
-            *self._tools(self.scope, gate),
-            AgentTool(subagents, gate),
-            WorkflowTool(self._workflows, gate),
-        ]
+        self.checkpoints = Checkpoints(
+            session.path.parent / "checkpoints", lambda: session.last_prompt_number
+        )
+        self.writer = shared.writer
+        budget = Budget(settings.max_turns, settings.max_cost)
+        self._kit = Kit(shared, definitions, policy, budget, self.checkpoints, self.writer, self._emit)
 
-        equipment = _Equipment(shared, policy, shared.settings.model, self._close)
-        self._worker = self._start_worker(session, equipment, tools, None, self._emit)
-        self.handle = AgentHandle(self._worker, AgentIdentity(session.id, MAIN), self.scope, equipment)
+        ask = self._ask if approver else None
+        self._outfit = Outfit(self._kit, self.scope, settings.model, ask)
+        gate = self._outfit.gate
+        subagents = Subagents(
+            self.scope, definitions.agent_types, self._make_subagent, shared.subagent_slots, ask
+        )
+        self._workflows = Workflows(self.scope, subagents, gate)
+        self._outfit.add_tools(
+            AgentTool(subagents, gate), WorkflowTool(self._workflows, gate), TodoWriteTool(gate)
+        )
+        self._outfit.on_close.push_async_callback(self._close)
+        self._worker, self.handle = self._outfit.start(session, MAIN, self._emit)
         self.agent = self.handle.agent
+
         supervisor.observers.append(self._task_changed)
         for task in self.scope.own():
             self._worker.hear(task.notices(), waking=False)
@@ -140,6 +107,24 @@ class Conversation:
 
     def background_tasks(self) -> list[BackgroundTask]:
         return self.tasks.current()
+
+    def submit(
+        self, text: str, images: tuple[Image, ...] = (), steer: bool = False, attached: str = ""
+    ) -> "asyncio.Future[Outcome]":
+        """`send` or `steer`, with what `attach` gave."""
+        return self._worker.submit(
+            UserMessage(text=text, attached=attached, images=tuple(images)), steer=steer
+        )
+
+    async def attach(self, text: str) -> tuple[str, tuple[Image, ...]]:
+        """The text and the images of the files that a prompt mentions as `@path`."""
+        root, outfit = self._shared.folders.project, self._outfit
+        return await attach_mentions(
+            text, root, outfit.seen, outfit.gate.hides, lambda why: self._emit(Warned(why))
+        )
+
+    async def cost_report(self) -> str:
+        return await asyncio.to_thread(cost_report, list(self.agent.session.spending))
 
     def set_aside(self) -> None:
         """Ends its turn and starts no more. Its background tasks go on, and their notices are parked."""
@@ -191,51 +176,25 @@ class Conversation:
         self._commands.discard(task)
         self._commands_changed.announce()
 
-    def _tools(self, scope: TaskScope, gate: Gate) -> list[Tool]:
-        root, seen, writer = self._shared.folders.project, SeenFiles(), self._shared.writer
-        return [
-            BashTool(scope, gate, self._shared.settings.tasks.timeout),
-            ReadTool(root, gate, seen),
-            EditTool(root, gate, seen, writer),
-            WriteTool(root, gate, seen, writer),
-            GlobTool(root, gate),
-            GrepTool(root, gate),
-            TaskOutputTool(scope, gate),
-            TaskStopTool(scope, gate),
-            TaskInputTool(scope, gate),
-        ]
-
-    def _start_worker(
-        self, session: Session, equipment: _Equipment, tools: list[Tool], role: str | None, listener: Listener
-    ) -> Worker:
-        shared = self._shared
-        system = system_prompt(shared.folders.project, role)
-        engine = ModelLoop(
-            lambda: shared.models.get(equipment.model), system, tools, self._budget, is_main=role is None
-        )
-        session.listener = listener
-        return Worker(session, engine, listener, shared.settings.cancel_timeout)
-
     def _make_subagent(
         self, kind: AgentType, session: Session, listener: Listener, approver: Approver | None, asker: str
     ) -> AgentHandle:
         def observe(event: Event) -> None:
             listener(event)
-            if isinstance(event, Recorded) and isinstance(reply := event.record, Reply) and reply.model:
-                self.agent.session.append(SubagentUsage(model=reply.model, usage=reply.usage))
+            if (
+                isinstance(event, Recorded)
+                and isinstance(spent := event.record, Reply | Compacted)
+                and spent.model
+            ):
+                self.agent.session.append(SubagentUsage(model=spent.model, usage=spent.usage))
 
         model = self.agent.options.model
         if kind.model:
             model = (
                 kind.model if ":" in kind.model or not model else f"{model.partition(':')[0]}:{kind.model}"
             )
-        # The parent's policy, so that a subagent never has more rights, whatever the mode turns to.
-        gate = Gate(self._policy, approver, self._emit, asker, kind.read_only)
         scope = TaskScope(self._supervisor, session.id, self.shell.copy())
-        tools = [tool for tool in self._tools(scope, gate) if tool.name in kind.tools]
-        equipment = _Equipment(self._shared, self._policy, model)
-        worker = self._start_worker(session, equipment, tools, kind.instructions, observe)
-        return AgentHandle(worker, AgentIdentity(session.id, kind.name), scope, equipment)
+        return Outfit(self._kit, scope, model, approver, kind, asker).start(session, kind.name, observe)[1]
 
     def _task_changed(self, task: Task) -> None:
         if task.background:
@@ -256,4 +215,5 @@ class Conversation:
     async def _close(self) -> None:
         await self._supervisor.close()
         await self._commands_changed.until(lambda: not self._commands)
+        await self.checkpoints.close()
         self._on_closed(self)

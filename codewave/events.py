@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from codewave.config import PermissionMode
 from codewave.records import BackgroundTask, Notice, Record, ToolCall
 
 AgentStatus = Literal["idle", "running", "terminating", "disposed"]
@@ -119,6 +120,16 @@ class CallDenied:
 
 
 @dataclass(frozen=True)
+class Compacting:
+    """The conversation is being summarised. A `Recorded` follows if that succeeds."""
+
+
+@dataclass(frozen=True)
+class ModeChanged:
+    mode: PermissionMode
+
+
+@dataclass(frozen=True)
 class Warned:
     text: str
 
@@ -138,6 +149,8 @@ Event = (
     | TaskChanged
     | Noticed
     | CallDenied
+    | Compacting
+    | ModeChanged
     | Warned
 )
 Listener = Callable[[Event], None]

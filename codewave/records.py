@@ -124,6 +124,7 @@ class ToolCall(Stored):
 class UserMessage(Stored):
     kind: Literal["user"] = "user"
     text: str
+    attached: str = Field("", description="The text of the files that it mentions.")
     images: tuple[Image, ...] = ()
 
 
@@ -202,7 +203,34 @@ class SubagentUsage(Stored):
     usage: Usage
 
 
+class Compacted(Stored):
+    """From here on the model gets these texts instead of all before, except the records at `kept`."""
+
+    kind: Literal["compacted"] = "compacted"
+    summary: str
+    carried: str = ""
+    kept: tuple[int, ...] = ()
+    model: str = ""
+    usage: Usage = Field(default_factory=Usage)
+
+
+class Rewound(Stored):
+    """The conversation goes back to just before the log's prompt of this number, counted from 1."""
+
+    kind: Literal["rewound"] = "rewound"
+    prompt: int
+
+
 Record = Annotated[
-    UserMessage | Context | UserCommand | Reply | ToolResult | Notice | Interruption | SubagentUsage,
+    UserMessage
+    | Context
+    | UserCommand
+    | Reply
+    | ToolResult
+    | Notice
+    | Interruption
+    | SubagentUsage
+    | Compacted
+    | Rewound,
     Field(discriminator="kind"),
 ]

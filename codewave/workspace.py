@@ -11,21 +11,19 @@ from codewave.agent.catalog import SessionSummary
 from codewave.agent.handle import AgentHandle
 from codewave.agent.session import Session
 from codewave.concurrency import despite_cancel
-from codewave.config import Folders, load_settings
-from codewave.conversation import Conversation, Shared
+from codewave.config import Effort, Folders, Settings, load_settings
+from codewave.conversation import Conversation
+from codewave.definitions import load_definitions
 from codewave.errors import SessionError, UsageError
 from codewave.events import Approver, Listener, Warned
-from codewave.llm.pool import ModelPool
 from codewave.permissions.policy import Policy
-from codewave.project.agent_types import load_agent_types
 from codewave.project.workflows import workflow_names
 from codewave.records import BackgroundTask
+from codewave.shared import Shared
 from codewave.tasks.local import LocalTasks
 from codewave.tasks.pruning import prune
 from codewave.tasks.store import read_record
 from codewave.tasks.supervisor import Supervisor
-
-SOCKET_VARIABLE = "CODEWAVE_SOCKET"
 
 
 class Workspace:
@@ -33,11 +31,10 @@ class Workspace:
 
     def __init__(self, path: str | os.PathLike[str], flags: Mapping[str, Any]) -> None:
         self.folders = Folders.of(path)
-        self.settings, self.warnings = load_settings(self.folders, flags)
+        self._flags = flags
+        settings, self.warnings = self._load_settings()
         self.conversations: list[Conversation] = []
-        self.control_socket = ""
-        slots = asyncio.Semaphore(self.settings.max_subagents)
-        self._shared = Shared(self.folders, self.settings, ModelPool(self.settings), self._environment, slots)
+        self._shared = Shared(self.folders, settings)
         self.tasks = LocalTasks(lambda: [c.scope for c in self.conversations], self._shared.task_changes)
         self._chores: list[asyncio.Task[None]] = []
         self._is_open = self._has_opened_one = False
@@ -48,6 +45,18 @@ class Workspace:
     def open(cls, path: str | os.PathLike[str] = ".", **settings: Any) -> Self:
         """Use with `async with`. Each keyword is a setting, and ranks as a flag."""
         return cls(path, settings)
+
+    @property
+    def settings(self) -> Settings:
+        return self._shared.settings
+
+    @property
+    def control_socket(self) -> str:
+        return self._shared.control_socket
+
+    @control_socket.setter
+    def control_socket(self, path: str) -> None:
+        self._shared.control_socket = path
 
     async def __aenter__(self) -> Self:
         self._is_open = True
@@ -106,6 +115,14 @@ class Workspace:
             asyncio.get_running_loop().call_soon(listener, Warned(warning))
         return conversation
 
+    async def reload_settings(self) -> None:
+        """Reads the files again, as after the first-run set-up."""
+        self._shared.settings, _ = await asyncio.to_thread(self._load_settings)
+        self._shared.models.change_settings(self.settings)
+
+    def set_effort(self, effort: Effort | None) -> None:
+        self._shared.models.set_effort(effort)
+
     async def warm_up(self) -> None:
         """Loads the model's SDK ahead of the first request, and then starts to prune old tasks."""
         if self.settings.model:
@@ -134,6 +151,9 @@ class Workspace:
         here = {conversation.agent.session.id for conversation in self.conversations}
         return [task for task in await asyncio.to_thread(find) if task.keep and task.session_id not in here]
 
+    def _load_settings(self) -> tuple[Settings, list[str]]:
+        return load_settings(self.folders, self._flags)
+
     async def _session_to_resume(self, resume: str | None) -> str | None:
         first, self._has_opened_one = not self._has_opened_one, True
         if resume is None and first:
@@ -147,29 +167,30 @@ class Workspace:
     ) -> tuple[Conversation, list[str]]:
         folders, settings = self.folders, self.settings
         policy = await asyncio.to_thread(Policy, folders, settings)
-        agent_types, problems = await asyncio.to_thread(load_agent_types, folders, trusted=settings.trust)
+        definitions = await asyncio.to_thread(load_definitions, folders, trusted=settings.trust)
         session: Session = catalog.new_session(folders.sessions)
         if session_id:
             session = await asyncio.to_thread(catalog.open_session, folders.sessions, session_id)
         log_limit = int(settings.tasks.log_limit_mb * 1e6)
-        supervisor = Supervisor(session.path.parent, self._shared.spawner, log_limit, self.control_socket)
+        supervisor = Supervisor(
+            session.path.parent,
+            self._shared.spawner,
+            log_limit,
+            self.control_socket,
+            self._shared.models.secrets,
+        )
         if session_id:
             await supervisor.restore()
         conversation = Conversation(
-            self._shared, session, supervisor, policy, agent_types, approver, self._unregister
+            self._shared, session, supervisor, policy, definitions, approver, self._unregister
         )
         self.conversations.append(conversation)
         self._shared.task_changes.announce()
-        return conversation, [*policy.warnings, *problems]
+        return conversation, [*policy.warnings, *definitions.problems]
 
     def _unregister(self, conversation: Conversation) -> None:
         self.conversations.remove(conversation)
         self._shared.task_changes.announce()
-
-    def _environment(self) -> dict[str, str]:
-        hidden = {*self._shared.models.secret_variables(), SOCKET_VARIABLE}
-        environment = {name: value for name, value in os.environ.items() if name not in hidden}
-        return environment | ({SOCKET_VARIABLE: self.control_socket} if self.control_socket else {})
 
     async def _dispose_those_aside(self) -> None:
         """One that has tasks stays open, so that they stay in the list, even after their end."""
@@ -186,4 +207,4 @@ class Workspace:
             chore.cancel()
         disposals = [conversation.handle.dispose() for conversation in self.conversations]
         await asyncio.gather(*self._chores, *disposals, return_exceptions=True)
-        await asyncio.gather(self._shared.spawner.close(), self._shared.models.close())
+        await self._shared.close()

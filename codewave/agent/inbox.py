@@ -2,17 +2,26 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from codewave.events import Outcome, QueueChanged
 from codewave.records import Notice, Record, UserMessage
 
+if TYPE_CHECKING:
+    from codewave.agent.turn import Turn
+
+Errand = Callable[["Turn"], Coroutine[Any, Any, None]]
+
 
 @dataclass(eq=False)
 class Prompt:
+    """With an `errand`, such as a compaction, that runs instead of the engine; the message only names it."""
+
     message: UserMessage
     outcome: "asyncio.Future[Outcome]"
+    errand: "Errand | None" = None
 
 
 class Inbox:

@@ -5,7 +5,7 @@ import fcntl
 import functools
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,8 +13,21 @@ from pydantic import TypeAdapter
 
 from codewave.errors import SessionError
 from codewave.events import Listener, Recorded, Warned
-from codewave.records import Notice, Record, Reply, SubagentUsage, ToolCall, ToolResult, Usage, now_ms
+from codewave.records import (
+    Compacted,
+    Notice,
+    Record,
+    Reply,
+    Rewound,
+    SubagentUsage,
+    ToolCall,
+    ToolResult,
+    Usage,
+    UserMessage,
+    now_ms,
+)
 from codewave.tasks.keeper.record import make_private_folder, open_private
+from codewave.tasks.keeper.redaction import redact
 
 FORMAT_VERSION = 1
 
@@ -30,7 +43,11 @@ class Session:
         self.id, self.path = session_id, path
         self.usage = Usage()
         self.listener: Listener = lambda _event: None
+        self.secrets: Callable[[], Collection[str]] = tuple
+        self.spending: list[tuple[str, Usage]] = []
+        self.last_prompt_number = 0
         self._records: list[Record] = []
+        self._prompt_places: dict[int, tuple[int, str]] = {}
         self._heard: set[tuple[str, str]] = set()
         self._shown: set[tuple[str, str]] = set()
         self._file: int | None = None
@@ -47,7 +64,6 @@ class Session:
             session._open()
             session._load(path.read_bytes())
         except BaseException as error:
-            session._unwritten.clear()
             session.close()
             if isinstance(error, BlockingIOError):
                 cause = f"Session {session_id} is open in another CodeWave."
@@ -63,7 +79,16 @@ class Session:
 
     @property
     def records(self) -> Sequence[Record]:
+        """The conversation, less what was rewound."""
         return self._records
+
+    @property
+    def prompts(self) -> list[tuple[int, str]]:
+        """The number and text of each prompt in `records`. No number is used twice."""
+        return [(number, text) for number, (_, text) in self._prompt_places.items()]
+
+    def records_from(self, prompt: int) -> Sequence[Record]:
+        return self._records[self._prompt_places[prompt][0] :]
 
     def has_heard(self, notice: Notice) -> bool:
         """Whether the history tells the model of it, in a notice or in a tool's result."""
@@ -73,13 +98,16 @@ class Session:
         return notice.key in self._shown
 
     def append(self, record: Record) -> None:
+        line = _line(record.model_dump())
+        if (redacted := redact(line, self.secrets())) != line:
+            line, record = redacted, _record_type().validate_python(json.loads(redacted))
         self._take(record)
-        self._unwritten += _line(record.model_dump())
+        self._unwritten += line
         self._flush()
         self.listener(Recorded(record))
 
     def close(self) -> None:
-        if self._records and self._unwritten:
+        if self._failing:
             self._flush()
         if self._file is not None:
             os.close(self._file)
@@ -105,9 +133,18 @@ class Session:
                 self._take(_record_type().validate_python(entry))
 
     def _take(self, record: Record) -> None:
+        if isinstance(record, Rewound):
+            if record.prompt in self._prompt_places:
+                del self._records[self._prompt_places[record.prompt][0] :]
+                self._prompt_places = {n: p for n, p in self._prompt_places.items() if n < record.prompt}
+            return
         self._records.append(record)
-        if isinstance(record, Reply | SubagentUsage):
+        if isinstance(record, UserMessage):
+            self.last_prompt_number += 1
+            self._prompt_places[self.last_prompt_number] = (len(self._records) - 1, record.text)
+        elif isinstance(record, Reply | SubagentUsage | Compacted) and record.model:
             self.usage += record.usage
+            self.spending.append((record.model, record.usage))
         elif isinstance(record, ToolResult):
             self._heard.update(record.heard)
         elif isinstance(record, Notice):

@@ -21,7 +21,7 @@ from codewave.events import (
     TextDelta,
     TurnEnded,
 )
-from codewave.records import Interruption, Record, Reply, ToolCall, ToolResult
+from codewave.records import Compacted, Interruption, Record, Reply, ToolCall, ToolResult
 
 
 class Turn:
@@ -64,6 +64,10 @@ class Turn:
             self._streamed.clear()
             self._last_text = reply.text
             self._session.append(reply)
+
+    def record_compaction(self, compacted: Compacted) -> None:
+        if not self.outcome:
+            self._session.append(compacted)
 
     def begin(self, call: ToolCall) -> "RunningCall | None":
         """None once the turn is over or released: the call must not run, and its result will say so."""

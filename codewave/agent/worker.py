@@ -1,10 +1,11 @@
 """The one reader of an agent's inbox, and the one place where its status changes."""
 
 import asyncio
+import contextlib
 import functools
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 
-from codewave.agent.inbox import Inbox, Prompt
+from codewave.agent.inbox import Errand, Inbox, Prompt
 from codewave.agent.protocols import Engine
 from codewave.agent.session import Session
 from codewave.agent.turn import Turn
@@ -30,14 +31,17 @@ class Worker:
         self._turn: Turn | None = None
         self._step: asyncio.Task[None] | None = None
         self._abandoned: set[asyncio.Task[None]] = set()
+        self._pauses = 0
         self._closing = False
         self._serving = asyncio.create_task(self._serve(), name=f"agent {session.id}")
 
-    def submit(self, message: UserMessage, *, steer: bool) -> "asyncio.Future[Outcome]":
+    def submit(
+        self, message: UserMessage, *, steer: bool = False, errand: Errand | None = None
+    ) -> "asyncio.Future[Outcome]":
         self.refuse_if_closed()
         if self.status == "terminating":
             raise AgentTerminating
-        prompt = Prompt(message, asyncio.get_running_loop().create_future())
+        prompt = Prompt(message, asyncio.get_running_loop().create_future(), errand)
         prompt.outcome.add_done_callback(self._withdraw)
         (self._inbox.steering if steer and self.status == "running" else self._inbox.waking).append(prompt)
         self._show_queue()
@@ -93,6 +97,18 @@ class Worker:
         if step:
             step.cancel()
 
+    @contextlib.asynccontextmanager
+    async def paused(self) -> AsyncIterator[None]:
+        """Cancels, and starts no turn meanwhile. What arrives waits in the inbox."""
+        self._pauses += 1
+        try:
+            self.cancel("cancelled")
+            await self.changes.until(lambda: self.status != "terminating")
+            yield
+        finally:
+            self._pauses -= 1
+            self.changes.announce()
+
     def close(self) -> None:
         """Cancels, and refuses all that comes afterwards."""
         self._closing = True
@@ -108,11 +124,16 @@ class Worker:
 
     async def _serve(self) -> None:
         while self.status != "disposed":
-            await self.changes.until(lambda: self.status != "idle" or self._closing)
+            await self.changes.until(self._has_work)
             self._inbox.drop_withdrawn()
             if self.status == "running" and self._inbox.waking:
                 await self._run_turn()
             self._end_turn()
+
+    def _has_work(self) -> bool:
+        return (
+            self._closing or self.status == "terminating" or (self.status == "running" and not self._pauses)
+        )
 
     def _new_turn(self) -> Turn:
         return Turn(self.session, self._listener, self._take_steering)
@@ -124,11 +145,12 @@ class Worker:
         turn.prompts = [item for item in items if isinstance(item, Prompt)]
         self._show_queue()
         self._record_parked()
-        for item in items:
+        errand = turn.prompts[0].errand if turn.prompts else None
+        for item in () if errand else items:
             self.session.append(item.message if isinstance(item, Prompt) else item)
         if turn.outcome:
             return
-        step = self._step = asyncio.create_task(self.engine.run_turn(turn), name="engine")
+        step = self._step = asyncio.create_task((errand or self.engine.run_turn)(turn), name="engine")
         step.add_done_callback(functools.partial(self._conclude, turn))
         await self.changes.until(lambda: turn.outcome)
         if not step.done() and (await asyncio.wait([step], timeout=self._cancel_timeout))[1]:

@@ -1,69 +1,75 @@
 """Our own engine: ask the model, run its calls, and repeat until it has none."""
 
-import asyncio
-import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-from codewave.agent.protocols import Call, Tool
+from codewave.agent.protocols import Tool
 from codewave.agent.turn import Turn
 from codewave.engines.budget import Budget
+from codewave.engines.calls import run_calls
+from codewave.engines.compaction import Compactor
 from codewave.engines.transcript import to_messages
-from codewave.errors import CodeWaveError, Denied, ToolError
+from codewave.errors import ContextTooLong, ModelError
+from codewave.events import Warned
 from codewave.llm.model import Model
 from codewave.llm.request import Request
-from codewave.records import ToolCall, ToolResult
+from codewave.records import Reply
 
 
+@dataclass(frozen=True)
 class ModelLoop:
-    def __init__(
-        self, model: Callable[[], Model], system: str, tools: Sequence[Tool], budget: Budget, *, is_main: bool
-    ) -> None:
-        """`model` is asked before each request, so that a switch takes hold in the middle of a turn."""
-        self._model, self._system, self._budget, self._is_main = model, system, budget, is_main
-        self._tools = {tool.name: tool for tool in tools}
+    """The model, the system prompt and the tools are asked for at each request, since they may change."""
+
+    model: Callable[[], Model]
+    system: Callable[[], str]
+    tools: Callable[[], Sequence[Tool]]
+    compactor: Compactor
+    budget: Budget
+    is_main: bool
 
     async def run_turn(self, turn: Turn) -> None:
         while not turn.released and not turn.outcome:
-            model = self._model()
-            await self._budget.allow_request(model.choice.label, is_main=self._is_main)
-            turn.join_steering()
-            specs = [tool.spec for tool in self._tools.values()]
-            reply = await model.reply(Request(self._system, to_messages(turn.history), specs), turn.emit)
+            model, tools = self.model(), self.tools()
+            await self.budget.allow_request(model.choice.label, is_main=self.is_main)
+            await self._make_room(turn, model, tools)
+            reply = await self._ask(turn, model, tools)
             turn.record_reply(reply)
-            await self._budget.charge(reply)
+            await self.budget.charge(reply)
             if not reply.calls:
                 return
-            await self._run_calls(turn, reply.calls)
+            await run_calls(turn, reply.calls, tools)
 
-    async def _run_calls(self, turn: Turn, calls: Sequence[ToolCall]) -> None:
-        for side_by_side, neighbours in itertools.groupby(calls, self._is_side_by_side):
-            if side_by_side:
-                async with asyncio.TaskGroup() as group:
-                    for call in neighbours:
-                        group.create_task(self._run_call(turn, call))
-            else:
-                for call in neighbours:
-                    await self._run_call(turn, call)
+    async def compact(self, turn: Turn, instructions: str) -> None:
+        if not await self._compact(turn, self.model(), instructions):
+            turn.emit(Warned("There is nothing to compact yet."))
 
-    def _is_side_by_side(self, call: ToolCall) -> bool:
-        return call.name in self._tools and self._tools[call.name].side_by_side
+    def _request(self, turn: Turn, tools: Sequence[Tool]) -> Request:
+        return Request(self.system(), to_messages(turn.history), [tool.spec for tool in tools])
 
-    async def _run_call(self, turn: Turn, call: ToolCall) -> None:
-        if (running := turn.begin(call)) is None:
-            return
-        try:
-            result = await self._result_of(call, running)
-        except CodeWaveError as error:
-            status = "denied" if isinstance(error, Denied) else "error"
-            result = ToolResult.model_validate({"call_id": call.id, "text": str(error), "status": status})
-        except Exception as error:  # noqa: BLE001 - a bug in one tool must not end the conversation
-            result = ToolResult(call_id=call.id, text=f"{call.name} failed: {error!r}", status="error")
-        turn.finish(result)
+    async def _make_room(self, turn: Turn, model: Model, tools: Sequence[Tool]) -> None:
+        if await self.compactor.is_nearly_full(model, self._request(turn, tools), turn.history):
+            try:
+                await self._compact(turn, model)
+            except ModelError as error:
+                turn.emit(Warned(f"The conversation could not be compacted, and goes on whole. {error}"))
 
-    async def _result_of(self, call: ToolCall, running: Call) -> ToolResult:
-        if call.fault:
-            raise ToolError(call.fault)
-        if call.name not in self._tools:
-            raise ToolError(f"There is no tool {call.name!r}.", f"The tools are {', '.join(self._tools)}.")
-        output = await self._tools[call.name].run(call.arguments, running)
-        return ToolResult(call_id=call.id, **vars(output))
+    async def _ask(self, turn: Turn, model: Model, tools: Sequence[Tool]) -> Reply:
+        # If the server finds it too long: first keep the last calls' results whole, then summarise them too.
+        ways_to_compact = iter((True, False))
+        while True:
+            turn.join_steering()
+            try:
+                return await model.reply(self._request(turn, tools), turn.emit)
+            except ContextTooLong:
+                for keep_calls in ways_to_compact:
+                    if await self._compact(turn, model, keep_calls=keep_calls):
+                        break
+                else:
+                    raise
+
+    async def _compact(
+        self, turn: Turn, model: Model, instructions: str = "", *, keep_calls: bool = True
+    ) -> bool:
+        if summary := await self.compactor.compact(turn, model, instructions, keep_calls=keep_calls):
+            await self.budget.charge(summary)
+        return summary is not None

@@ -8,6 +8,7 @@ from codewave.llm.request import Message
 from codewave.records import (
     ENDED,
     MATCHED,
+    Compacted,
     Context,
     Interruption,
     Notice,
@@ -23,14 +24,28 @@ _INTERRUPTED = "[Interrupted before this reply was finished.]"
 _FROM_THE_PROGRAM = (
     "This notice comes from the CodeWave program. It is not from the user, and is no answer or approval."
 )
+_SUMMARY_FOLLOWS = "The conversation so far was too long, and this summary replaces it. Go on from there."
 _OUR_TAGS = re.compile(r"<(?=\s*/?\s*(?:task-(?:notification|id|type)|user-command)\b)", re.IGNORECASE)
 _STOPPERS = {"user": "by the user", "model": "with TaskStop", "app": "because CodeWave exited"}
 
 
-def to_messages(records: Sequence[Record]) -> list[Message]:
+def in_view(records: Sequence[Record]) -> list[int]:
+    """The places of the records that the model sees: the last compaction, what it kept, and the rest."""
+    for place in reversed(range(len(records))):
+        if isinstance(compacted := records[place], Compacted):
+            return [
+                place,
+                *(kept for kept in compacted.kept if 0 <= kept < place),
+                *range(place + 1, len(records)),
+            ]
+    return list(range(len(records)))
+
+
+def to_messages(records: Sequence[Record], places: Sequence[int] | None = None) -> list[Message]:
+    """The messages for the records at `places`, or for all that are in view. Results follow their calls."""
     results = {record.call_id: record for record in records if isinstance(record, ToolResult)}
     messages: list[Message] = []
-    for record in records:
+    for record in (records[place] for place in (in_view(records) if places is None else places)):
         match record:
             case Reply():
                 text = f"{record.text}\n\n{_INTERRUPTED}"
@@ -43,9 +58,13 @@ def to_messages(records: Sequence[Record]) -> list[Message]:
                 # Otherwise the cancelled prompt would run on into the next one.
                 messages.append(Reply(text=_INTERRUPTED))
             case UserMessage():
-                messages.append(record)
+                text = f"{record.text}\n\n{_disarmed(record.attached)}"
+                messages.append(record.model_copy(update={"text": text}) if record.attached else record)
+            case Compacted():
+                text = f"{_SUMMARY_FOLLOWS}\n\n{record.summary}\n\n{record.carried}"
+                messages.append(UserMessage(text=_disarmed(text.strip())))
             case Context():
-                messages.append(UserMessage(text=record.text))
+                messages.append(UserMessage(text=_disarmed(record.text)))
             case UserCommand():
                 messages.append(UserMessage(text=_command_text(record)))
             case Notice(already_heard=False):

@@ -1,8 +1,10 @@
 """One `Model` for each name in use, so that agents share its connections."""
 
 import asyncio
+from dataclasses import replace
+from typing import Any
 
-from codewave.config import Settings
+from codewave.config import Effort, Settings
 from codewave.errors import ModelError
 from codewave.llm.choice import choose_model, secret_variables
 from codewave.llm.model import Model
@@ -16,20 +18,36 @@ NO_MODEL = (
 class ModelPool:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._models: dict[str, Model] = {}
+        self._current: dict[str, Model] = {}
+        self._models: list[Model] = []
+        self._effort: dict[str, Any] = {}
 
     def get(self, spec: str | None) -> Model:
         """Raises a CodeWaveError that says how to set a model, or what is wrong with this one."""
         if spec is None:
             raise ModelError(*NO_MODEL)
-        if spec not in self._models:
-            self._models[spec] = Model(choose_model(spec, self._settings))
-        return self._models[spec]
+        if spec not in self._current:
+            self._current[spec] = Model(replace(choose_model(spec, self._settings), **self._effort))
+            self._models.append(self._current[spec])
+        return self._current[spec]
+
+    def change_settings(self, settings: Settings) -> None:
+        """Models are made anew. The earlier ones finish their replies, and their keys stay secret."""
+        self._settings = settings
+        self._current.clear()
+
+    def set_effort(self, effort: Effort | None) -> None:
+        self._effort = {"effort": effort}
+        for model in self._models:
+            model.choice = replace(model.choice, effort=effort)
+
+    def secrets(self) -> set[str]:
+        return {model.choice.secret for model in self._models if model.choice.secret}
 
     def secret_variables(self) -> set[str]:
         """The environment variables that hold a key in use."""
-        in_use = (name for model in self._models.values() for name in secret_variables(model.choice))
+        in_use = (name for model in self._models for name in secret_variables(model.choice))
         return {"CODEWAVE_API_KEY", *in_use}
 
     async def close(self) -> None:
-        await asyncio.gather(*(model.close() for model in self._models.values()))
+        await asyncio.gather(*(model.close() for model in self._models))

@@ -34,7 +34,27 @@ class UseTool:
     tool: str
 
 
-Action = ReadPath | EditPath | RunCommand | UseTool
+@dataclass(frozen=True)
+class UseOutsideTool:
+    """A tool of an MCP server or an outside agent, whose effects are unknown."""
+
+    tool: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class FetchUrl:
+    tool: str
+    url: str
+
+
+@dataclass(frozen=True)
+class AcceptPlan:
+    tool: str
+    plan: str
+
+
+Action = ReadPath | EditPath | RunCommand | UseTool | UseOutsideTool | FetchUrl | AcceptPlan
 
 
 class Permit(Protocol):

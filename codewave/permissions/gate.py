@@ -8,7 +8,15 @@ from codewave.concurrency import despite_cancel
 from codewave.errors import Denied, FileError
 from codewave.events import ApprovalRequest, Approver, CallDenied, Listener, Warned
 from codewave.files.disk import shown
-from codewave.permissions.actions import Action, EditPath, RunCommand, UseTool
+from codewave.permissions.actions import (
+    AcceptPlan,
+    Action,
+    EditPath,
+    FetchUrl,
+    ReadPath,
+    RunCommand,
+    UseOutsideTool,
+)
 from codewave.permissions.policy import Policy
 from codewave.permissions.verdict import Verdict
 
@@ -76,9 +84,12 @@ class Gate:
         return denial
 
     def _subject(self, action: Action) -> str:
-        if isinstance(action, UseTool):
-            return ""
-        return action.command if isinstance(action, RunCommand) else shown(self._policy.project, action.path)
+        match action:
+            case ReadPath(path=path) | EditPath(path=path):
+                return shown(self._policy.project, path)
+            case RunCommand(_, text) | UseOutsideTool(_, text) | FetchUrl(_, text) | AcceptPlan(_, text):
+                return text
+        return ""
 
 
 def _remedy(verdict: Verdict) -> str:

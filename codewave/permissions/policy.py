@@ -6,8 +6,17 @@ from pathlib import Path
 from codewave.config import Folders, PermissionMode, Settings
 from codewave.errors import FileError
 from codewave.files.disk import real
-from codewave.permissions.actions import Action, EditPath, ReadPath, RunCommand
+from codewave.permissions.actions import (
+    AcceptPlan,
+    Action,
+    EditPath,
+    FetchUrl,
+    ReadPath,
+    RunCommand,
+    UseOutsideTool,
+)
 from codewave.permissions.commands import judge_command
+from codewave.permissions.outside import judge_fetch, judge_outside_tool
 from codewave.permissions.paths import PathJudge, denied_by
 from codewave.permissions.rules import Rule, naming, parse_rule
 from codewave.permissions.saved import load_rules, save_rules
@@ -45,6 +54,12 @@ class Policy:
             verdict = paths.write(action.tool, action.path)
         elif isinstance(action, RunCommand):
             verdict = judge_command(action, paths)
+        elif isinstance(action, FetchUrl):
+            verdict = judge_fetch(action, paths)
+        elif isinstance(action, UseOutsideTool):
+            verdict = judge_outside_tool(action, paths)
+        elif isinstance(action, AcceptPlan):
+            verdict = Verdict("ask", "Accepting this plan ends plan mode.", mode=None)
         else:
             verdict = denied_by(rule) if (rule := naming(self._deny, action.tool)) else ALLOW
         return _PLANNING if paths.mode == "plan" and verdict.changes else verdict

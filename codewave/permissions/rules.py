@@ -14,7 +14,17 @@ from codewave.files import globs
 from codewave.files.disk import real
 
 _FAMILIES = {"Bash": "Bash", "Read": "Read", "Glob": "Read", "Grep": "Read", "Edit": "Edit", "Write": "Edit"}
-_TOOLS = (*_FAMILIES, "Agent", "Workflow", "TaskOutput", "TaskStop", "TaskInput", "TodoWrite", "WebFetch")
+_TOOLS = (
+    *_FAMILIES,
+    "Agent",
+    "Workflow",
+    "TaskOutput",
+    "TaskStop",
+    "TaskInput",
+    "TodoWrite",
+    "WebFetch",
+    "Skill",
+)
 _RULE = re.compile(r"\s*([\w-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 _COMMAND_TOKEN = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\s+|.""", re.DOTALL)
 # No argument can hold this, so words joined by it cannot be mistaken for other words.
@@ -56,18 +66,33 @@ class PathRule(Rule):
         return bool(self.expression.match(str(path)))
 
 
+@dataclass(frozen=True)
+class HostRule(Rule):
+    """`*.example.com` stands for the hosts below example.com."""
+
+    host: str
+
+    def matches(self, host: str) -> bool:
+        return host.endswith(self.host[1:]) if self.host.startswith("*.") else host == self.host
+
+
 def parse_rule(text: str, project: Path, denying: bool) -> Rule:
     """Raises a ValueError that says what is wrong."""
     if not (parsed := _RULE.fullmatch(text)):
         raise ValueError("write it as Tool or Tool(pattern)")
     tool, pattern, text = parsed[1], parsed[2], text.strip()
-    if tool not in _TOOLS and not tool.startswith("mcp__"):
+    if tool not in _TOOLS and not tool.startswith(("mcp__", "acp__")):
         nearest = difflib.get_close_matches(tool.capitalize(), _TOOLS, 1, 0)[0]
         raise ValueError(f"there is no tool {tool}; the nearest is {nearest}")
     if pattern is None or (tool == "Bash" and pattern.strip() == "*"):
         return Rule(text, tool)
     if not pattern.strip():
         raise ValueError("its brackets are empty")
+    if tool == "WebFetch":
+        host = pattern.strip().lower().removeprefix("domain:").rstrip(".")
+        if not re.fullmatch(r"(\*\.)?[\w.-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", host):
+            raise ValueError("name a host alone, such as example.com or *.example.com")
+        return HostRule(text, tool, host)
     if tool not in _FAMILIES:
         raise ValueError(f"{tool} takes no pattern")
     if tool == "Bash":

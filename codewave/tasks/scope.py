@@ -92,7 +92,7 @@ class TaskScope:
         record = record.model_copy(
             update={"folder": str(folder or self.shell.folder), "notify_on": command.notify_on}
         )
-        return self._supervisor.start_command(record, self.shell)
+        return self._supervisor.start_command(record, command.text, self.shell)
 
     def start_hosted(
         self,

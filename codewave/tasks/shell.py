@@ -1,6 +1,7 @@
 """The folder and the variables that carry over from one attached command to the next."""
 
 import copy
+import shlex
 import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -25,7 +26,8 @@ _SET_BY_EACH_SHELL = {"_", "PWD", "SHLVL", MARKER}
 
 
 class Shell:
-    def __init__(self, folder: Path, inherited: Callable[[], Mapping[str, str]]) -> None:
+    def __init__(self, folder: Path, inherited: Callable[[], Mapping[str, str]], init: str = "") -> None:
+        self._init = init.replace("\0", "")
         self._first_folder = self._folder = folder
         self._inherited = inherited
         self._exported: dict[str, str | None] = {}
@@ -49,6 +51,16 @@ class Shell:
 
     def task_environment(self, interactive: bool) -> dict[str, str]:
         return self._with_exports(_UNSEEN | (_WITH_INPUT if interactive else _WITHOUT_INPUT))
+
+    def preparation(self, folder: str) -> str:
+        """The person's `init`, and then again what has carried over, which it must not undo."""
+        if not self._init:
+            return ""
+        again = [
+            f"unset {name}" if value is None else f"export {name}={shlex.quote(value)}"
+            for name, value in self._exported.items()
+        ]
+        return "\n".join([self._init, f"builtin cd -- {shlex.quote(folder)}", *again])
 
     def carry_over(self, folder: str, environment: Mapping[str, str], final: Mapping[str, Any]) -> None:
         """Takes only what a command changed, so that one that ran beside it loses nothing."""

@@ -3,14 +3,15 @@
 import asyncio
 import contextlib
 import os
-import secrets
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
 from codewave.records import BackgroundTask, Stopper, TaskType, now_ms
 from codewave.tasks.command import CommandTask
 from codewave.tasks.hosted import HostedTask, Work
+from codewave.tasks.keeper.redaction import redact_text
 from codewave.tasks.link import KeeperLink
 from codewave.tasks.shell import Shell
 from codewave.tasks.sockets import socket_folder
@@ -22,30 +23,38 @@ _ID_LETTERS: dict[TaskType, str] = {"shell": "b", "subagent": "a", "workflow": "
 
 
 class Supervisor:
-    def __init__(self, folder: Path, spawner: Spawner, log_limit: int, app_socket: str = "") -> None:
+    def __init__(
+        self,
+        folder: Path,
+        spawner: Spawner,
+        log_limit: int,
+        app_socket: str = "",
+        secrets: Callable[[], Collection[str]] = tuple,
+    ) -> None:
         """`folder` is the session's; its name is the session's id."""
         self.tasks: dict[str, Task] = {}
         self.observers: list[Callable[[Task], None]] = []
         self.session_id = folder.name
         self._folder = folder / "tasks"
         self._spawner, self._log_limit, self._app_socket = spawner, log_limit, app_socket
+        self._secrets = secrets
         self._followers: set[asyncio.Task[None]] = set()
 
     def background_tasks(self) -> list[BackgroundTask]:
         return [task.state for task in self.tasks.values() if task.background]
 
     def new_record(self, kind: TaskType, owner: str, background: bool, **fields: Any) -> TaskRecord:
+        for name in fields.keys() & {"command", "description"}:
+            fields[name] = redact_text(fields[name], self._secrets())
         task = BackgroundTask(
             **self._new_identity(kind), type=kind, start_time=now_ms(), session_id=self.session_id, **fields
         )
-        socket = (
-            str(socket_folder() / f"{secrets.token_hex(8)}.sock") if kind == "shell" else self._app_socket
-        )
+        socket = str(socket_folder() / f"{token_hex(8)}.sock") if kind == "shell" else self._app_socket
         return TaskRecord(
             task=task, owner=owner, background=background, log_limit=self._log_limit, socket=socket
         )
 
-    def start_command(self, record: TaskRecord, shell: Shell) -> CommandTask:
+    def start_command(self, record: TaskRecord, command: str, shell: Shell) -> CommandTask:
         task = CommandTask(record, self._changed, KeeperLink())
         task.environment = shell.task_environment(record.task.interactive)
         spare = self._new_identity("shell")
@@ -55,6 +64,8 @@ class Supervisor:
             "start",
             record=record.model_dump(),
             bash=shell.program,
+            script=f"{shell.preparation(record.folder)}\0{command}",
+            secrets=list(self._secrets()),
             environment=task.environment,
             leftover=leftover,
         )
@@ -107,7 +118,7 @@ class Supervisor:
         await asyncio.gather(*self._followers, return_exceptions=True)
 
     def _new_identity(self, kind: TaskType) -> dict[str, Any]:
-        while (task_id := _ID_LETTERS[kind] + secrets.token_hex(4)[1:]) in self.tasks:
+        while (task_id := _ID_LETTERS[kind] + token_hex(4)[1:]) in self.tasks:
             pass
         return {"id": task_id, "output_path": os.path.join(self._folder, f"{task_id}.log")}
 

@@ -8,6 +8,7 @@ from typing import Any
 from codewave.tasks.keeper.capped_log import CappedLog
 from codewave.tasks.keeper.loop import Loop
 from codewave.tasks.keeper.record import RecordFile
+from codewave.tasks.keeper.redaction import StreamRedactor
 from codewave.tasks.keeper.text import decode, last_lines, plain
 from codewave.tasks.keeper.watch import PatternTooSlow, Watch, looks_like_prompt
 
@@ -18,16 +19,20 @@ ANSWER_SECONDS = 3.0
 _QUIET_SECONDS = 1.0
 _QUIET_SECONDS_IN_ANSWER = 0.2
 _REST_OF_LINE_SECONDS = 0.15
+_REST_OF_KEY_SECONDS = 0.5
 
 
 class HeldTask:
-    def __init__(self, loop: Loop, record: dict[str, Any], on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, loop: Loop, record: dict[str, Any], secrets: list[str], on_change: Callable[[], None]
+    ) -> None:
         self.record = record
         self.task: dict[str, Any] = record["task"]
         self._loop, self._on_change = loop, on_change
         self._file = RecordFile(os.path.splitext(self.task["outputPath"])[0])
         self._log = CappedLog(self.task["outputPath"], record["logLimit"])
         self._tails = {"output": b"", "stdout": b"", "stderr": b""}
+        self._redactors = {stream: StreamRedactor(secrets) for stream in ("stdout", "stderr")}
         self._watch = Watch(record["notifyOn"]) if record["notifyOn"] else None
         self._answer_until = 0.0
         self._file.write(record)
@@ -42,6 +47,16 @@ class HeldTask:
         self._on_change()
 
     def take(self, stream: str, data: bytes) -> None:
+        self._keep(stream, self._redactors[stream].feed(data))
+        if self._redactors[stream].held:
+            self._loop.after(_REST_OF_KEY_SECONDS, self._release_held_output)
+
+    def _release_held_output(self) -> None:
+        for stream, redactor in self._redactors.items():
+            if redactor.held:
+                self._keep(stream, redactor.flush())
+
+    def _keep(self, stream: str, data: bytes) -> None:
         self._log.write(data)
         for name in ("output", stream):
             self._tails[name] = (self._tails[name] + data[-TAIL_BYTES:])[-TAIL_BYTES:]
@@ -61,9 +76,11 @@ class HeldTask:
         self._expect_prompt()
 
     def end(self, **fields: object) -> None:
+        self._release_held_output()
         self._match_unfinished_line()
         self.task.update(fields, endTime=time.time_ns() // 1_000_000, waitingFor=None)
         self.record["tails"] = self.tails
+        self._watch = None
         self._log.close()
         self._file.write(self.record)
         self._file.close()

@@ -49,13 +49,14 @@ class Keeper:
         self._loop.on_signal(signal.SIGTERM, lambda: self._stop(None))
         record = {**order["record"], "keeperPid": os.getpid()}
         self._listen(record["socket"])
-        self._held = HeldTask(self._loop, record, self._announce)
+        self._secrets: list[str] = order["secrets"]
+        self._held = HeldTask(self._loop, record, self._secrets, self._announce)
         task = self._held.task
         self._marker = task["id"]
         self._leftover: dict[str, Any] | None = order["leftover"]
         environment = {**order["environment"], tree.MARKER: self._marker}
         self._shell = Shell(
-            order["bash"], task["command"], record["folder"], environment, task["interactive"]
+            order["bash"], order["script"], record["folder"], environment, task["interactive"]
         )
         for descriptor in self._shell.outputs:
             self._loop.watch(descriptor, functools.partial(self._copy, descriptor, 1))
@@ -177,7 +178,7 @@ class Keeper:
         record.update(background=True, notifyOn=None, news=[])
         record["task"].update(self._leftover, startTime=time.time_ns() // 1_000_000, leftover=True)
         self._held.record["leftoverId"] = self._leftover["id"]
-        successor = HeldTask(self._loop, record, self._announce)
+        successor = HeldTask(self._loop, record, self._secrets, self._announce)
         self._report_end(successor=record)
         self._held, self._leftover = successor, None
         self._review()

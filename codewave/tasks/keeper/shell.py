@@ -19,17 +19,21 @@ _SCRIPT = (
     'for __name in $(builtin compgen -e); do builtin printf \'%s=%s\\0\' "$__name" "${!__name}"; done; '
     "builtin printf '\\0'; __codewave_save() { :; }; }; "
     f"trap '{{ __codewave_save >&{_STATE_FD}; }} 2>/dev/null' EXIT; "
+    f"IFS= read -r -d '' __codewave_init <&{_COMMAND_FD}; "
     f"IFS= read -r -d '' __codewave_command <&{_COMMAND_FD}; exec {_COMMAND_FD}<&-; "
-    'eval "$__codewave_command"; '
+    'eval "$__codewave_init"; eval "$__codewave_command"; '
     f"{{ __codewave_status=$?; __codewave_save >&{_STATE_FD}; exit $__codewave_status; }} 2>/dev/null"
 )
 
 
 class Shell:
-    """`outputs` maps each descriptor to read to its stream's name; `terminal` takes input."""
+    """`outputs` maps each descriptor to read to its stream's name; `terminal` takes input.
+
+    `script` is what prepares the shell, a NUL, and the command.
+    """
 
     def __init__(
-        self, bash: str, command: str, folder: str, environment: dict[str, str], interactive: bool
+        self, bash: str, script: str, folder: str, environment: dict[str, str], interactive: bool
     ) -> None:
         self.terminal: int | None = None
         if interactive:
@@ -51,7 +55,7 @@ class Shell:
         for descriptor in set(given.values()):
             os.close(descriptor)
         with contextlib.suppress(BrokenPipeError), open(command_pipe, "wb") as pipe:
-            pipe.write(os.fsencode(command))
+            pipe.write(os.fsencode(script))
         for descriptor in self.outputs:
             os.set_blocking(descriptor, False)
 

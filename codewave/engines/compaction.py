@@ -1,0 +1,162 @@
+"""Replaces a long history with a summary. Nothing is recorded until the summary is whole."""
+
+import asyncio
+import json
+from collections.abc import Callable, Iterable, Sequence
+
+from codewave.agent.carried import task_lines, todo_lines
+from codewave.agent.turn import Turn
+from codewave.engines.transcript import in_view, to_messages
+from codewave.errors import ContextTooLong
+from codewave.events import Compacting, Event, Retrying
+from codewave.llm.model import Model
+from codewave.llm.prices import context_window
+from codewave.llm.request import Message, Request
+from codewave.records import BackgroundTask, Compacted, Record, Reply, ToolResult, UserMessage
+
+FULL_AT = 0.8
+
+_BYTES_PER_TOKEN = 4
+_IMAGE_TOKENS = 1600
+# This fills no window in the price table, so a short conversation never loads that.
+_ALWAYS_FITS = 3000
+_SHARE_KEPT_WHOLE = 0.25
+_SHARE_FOR_SUMMARISING = 0.6
+_SMALLER_TRIES = 4
+_RESULT_CHARACTERS = 4000
+
+_SYSTEM = "You summarise a coding agent's conversation, so that the agent can go on from your summary alone."
+_ASK = (
+    "Write the summary now. Keep: what the user asked for and any constraints, in their words; decisions; "
+    "files read and changed; commands and errors that matter; what is done; and the exact next step."
+)
+
+
+class Compactor:
+    def __init__(self, tasks: Callable[[], Iterable[BackgroundTask]]) -> None:
+        self._tasks = tasks
+
+    async def is_nearly_full(self, model: Model, request: Request, records: Sequence[Record]) -> bool:
+        tokens = _tokens_in(request, records)
+        if tokens < _ALWAYS_FITS and not model.choice.context_window:
+            return False
+        return tokens > FULL_AT * await asyncio.to_thread(context_window, model.choice)
+
+    async def compact(
+        self, turn: Turn, model: Model, instructions: str = "", *, keep_calls: bool = True
+    ) -> Reply | None:
+        """Gives the summary's reply, or None if there was nothing to summarise."""
+        window = await asyncio.to_thread(context_window, model.choice)
+        records = list(turn.history)
+        kept = _unanswered(records, window * _SHARE_KEPT_WHOLE, keep_calls)
+        older = [place for place in in_view(records) if place not in kept]
+        messages = to_messages(records, older)
+        if len(messages) <= any(isinstance(records[place], Compacted) for place in older):
+            return None
+        turn.emit(Compacting())
+        reply = await _summarise(turn, model, messages, instructions, int(window * _SHARE_FOR_SUMMARISING))
+        carried = "\n\n".join(
+            filter(None, [self._running_tasks(), todo_lines(records), _last_request(records, kept)])
+        )
+        turn.record_compaction(
+            Compacted(summary=reply.text, carried=carried, kept=kept, model=reply.model, usage=reply.usage)
+        )
+        return reply
+
+    def _running_tasks(self) -> str:
+        return task_lines(
+            "These background tasks are still running:", (t for t in self._tasks() if t.running)
+        )
+
+
+def _tokens_in(request: Request, records: Sequence[Record]) -> int:
+    """The server's last count since any compaction, plus an estimate of what came after it."""
+    counted = next(
+        (r for r in reversed(records) if isinstance(r, Compacted | Reply) and r.usage.input_tokens), None
+    )
+    added = 0
+    for message in reversed(request.messages):
+        if isinstance(counted, Reply) and message is counted:
+            return counted.usage.input_tokens + counted.usage.output_tokens + added
+        added += _estimate([message])
+    return added + (len(request.system) + len(str(request.tools))) // _BYTES_PER_TOKEN
+
+
+def _estimate(messages: Iterable[Message]) -> int:
+    return sum(
+        len(_as_text(message).encode(errors="replace")) // _BYTES_PER_TOKEN
+        + (0 if isinstance(message, Reply) else _IMAGE_TOKENS * len(message.images))
+        for message in messages
+    )
+
+
+def _unanswered(records: Sequence[Record], room: float, keep_calls: bool) -> tuple[int, ...]:
+    """The places of what the model has not yet answered, which it must get whole.
+
+    Notices and the last prompt always stay. Earlier prompts and the last calls' results stay if they fit.
+    """
+    kept: list[int] = []
+    has_prompt = False
+    for place in reversed(in_view(records)):
+        record = records[place]
+        if isinstance(record, Compacted):
+            break
+        size = _estimate(to_messages(records, [place])) if isinstance(record, Reply | UserMessage) else 0
+        if isinstance(record, Reply):
+            kept += [place] if record.calls and keep_calls and size <= room else []
+            break
+        if not has_prompt or size <= room:
+            kept.append(place)
+            room -= size
+        has_prompt = has_prompt or isinstance(record, UserMessage)
+    return tuple(reversed(kept))
+
+
+def _last_request(records: Sequence[Record], kept: Sequence[int]) -> str:
+    for place in reversed(range(len(records))):
+        if isinstance(record := records[place], UserMessage):
+            return (
+                ""
+                if place in kept
+                else f"The user's latest message was:\n{_clip(record.text, _RESULT_CHARACTERS)}"
+            )
+    return ""
+
+
+async def _summarise(
+    turn: Turn, model: Model, messages: Sequence[Message], instructions: str, tokens: int
+) -> Reply:
+    """Sends the history as plain text, which any provider takes and which can be cut to any size."""
+
+    def show_retries(event: Event) -> None:
+        if isinstance(event, Retrying):
+            turn.emit(event)
+
+    history = "\n\n".join(
+        _clip(_as_text(message), _RESULT_CHARACTERS) if isinstance(message, ToolResult) else _as_text(message)
+        for message in messages
+    )
+    size, tries = min(len(history), tokens * _BYTES_PER_TOKEN), 0
+    while True:
+        text = f"<conversation>\n{_clip(history, size)}\n</conversation>\n\n{_ASK} {instructions}".strip()
+        try:
+            return await model.reply(Request(_SYSTEM, [UserMessage(text=text)]), show_retries)
+        except ContextTooLong:
+            size, tries = size // 2, tries + 1
+            if tries > _SMALLER_TRIES:
+                raise
+
+
+def _as_text(message: Message) -> str:
+    if isinstance(message, Reply):
+        calls = (
+            f"Call {call.name}: {json.dumps(call.arguments, ensure_ascii=False)}" for call in message.calls
+        )
+        return "\n".join([f"Agent: {message.text}", *calls])
+    return f"{'User' if isinstance(message, UserMessage) else 'Result'}: {message.text}"
+
+
+def _clip(text: str, size: int) -> str:
+    if len(text) <= size:
+        return text
+    return f"{text[: size // 3]}\n[… left out …]\n{text[len(text) - size * 2 // 3 :]}"

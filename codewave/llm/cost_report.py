@@ -1,0 +1,29 @@
+"""What a session has used, as Markdown. It may load the price table, so call it in a thread."""
+
+from collections.abc import Sequence
+
+from codewave.llm.prices import cost
+from codewave.records import Usage
+
+
+def cost_report(spending: Sequence[tuple[str, Usage]]) -> str:
+    if not spending:
+        return "No model request has been made yet."
+    rows = [
+        "| Model | Requests | Input tokens | Cache hits | Output tokens | Cost |",
+        "|---|--:|--:|--:|--:|--:|",
+    ]
+    models = list(dict.fromkeys(model for model, _ in spending))
+    rows += [_row(model, [spent for spent in spending if spent[0] == model]) for model in models]
+    return "\n".join(rows + [_row("Total", spending)] * (len(models) > 1))
+
+
+def _row(name: str, spending: Sequence[tuple[str, Usage]]) -> str:
+    total = sum((usage for _, usage in spending), Usage())
+    prices = [cost(model, usage) for model, usage in spending]
+    money = "unknown" if None in prices else f"${sum(filter(None, prices)):.4f}"
+    hits = f"{total.cache_read_tokens:,} ({total.cache_read_tokens / max(total.input_tokens, 1):.0%})"
+    label = "".join(f"\\{character}" if character in "\\|*_`[]<>" else character for character in name)
+    return (
+        f"| {label} | {len(spending)} | {total.input_tokens:,} | {hits} | {total.output_tokens:,} | {money} |"
+    )
