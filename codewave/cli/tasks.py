@@ -1,0 +1,135 @@
+"""`codewave tasks`: this folder's background tasks, from any terminal."""
+
+import argparse
+import asyncio
+import contextlib
+import fcntl
+import io
+import json
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from codewave.config import Folders, load_settings
+from codewave.control.index import TaskIndex
+from codewave.control.logs import print_log
+from codewave.control.project import enclosing_project
+from codewave.control.source import FolderTasks
+from codewave.errors import UsageError
+from codewave.records import BackgroundTask, format_duration
+from codewave.tasks.keeper.text import plain
+from codewave.tasks.sampling import Sampler
+from codewave.tasks.store import TaskRecord
+
+_HEADINGS = ("ID", "TYPE", "STATUS", "EXIT", "TIME", "PORTS", "DESCRIPTION")
+_TITLE_CHARACTERS = 100
+
+
+def main(argv: list[str]) -> int:
+    arguments = _parser().parse_args(argv)
+    folders = enclosing_project()
+    if arguments.verb is None:
+        return _show_dialog(folders)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    if arguments.verb == "list":
+        _list(folders, arguments.json)
+        return 0
+    index, source = TaskIndex(folders.sessions), FolderTasks(folders)
+    record = index.find(arguments.id)
+    if arguments.verb == "logs":
+        asyncio.run(print_log(source, record, arguments.follow))
+        return 0
+    if arguments.verb == "stop":
+        asyncio.run(source.stop(record.task.id))
+        print(_ending(index.find(record.task.id).task, already=not record.task.running))
+        return 0
+    asyncio.run(source.check_holder(record))
+    _wait_for_holder(record)
+    task = index.find(record.task.id).task
+    print(_ending(task))
+    return int(task.status != "completed") if task.exit_code is None else task.exit_code
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="codewave tasks",
+        description="This folder's background tasks, across all sessions. With no command, opens the dialog.",
+        allow_abbrev=False,
+    )
+    add = parser.add_subparsers(dest="verb", title="commands").add_parser
+    add("list", help="print the tasks").add_argument("--json", action="store_true", help="as a JSON array")
+    logs = add("logs", help="print a task's output")
+    logs.add_argument("-f", "--follow", action="store_true", help="go on until the task ends")
+    wait = add("wait", help="wait for a task's end, and exit with its code")
+    for command in (logs, wait, add("stop", help="stop a task")):
+        command.add_argument("id", metavar="ID", help="a task's id, or a unique prefix of it")
+    return parser
+
+
+def _show_dialog(folders: Folders) -> int:
+    if not (os.isatty(0) and os.isatty(1)):
+        raise UsageError(
+            "The tasks dialog needs a terminal.", "In a script or a pipe, use: codewave tasks list."
+        )
+    theme = load_settings(folders, {})[0].theme
+    from codewave.tui.tasks.app import TasksApp
+
+    app = TasksApp(FolderTasks(folders), theme, folders.settings)
+
+    def leave(number: int) -> None:
+        app.exit(return_code=128 + number)
+
+    async def run() -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, leave, number)
+        await app.run_async()
+
+    asyncio.run(run())
+    return app.return_code or 0
+
+
+def _list(folders: Folders, as_json: bool) -> None:
+    tasks = Sampler().sampled(TaskIndex(folders.sessions).records())
+    if as_json:
+        print(json.dumps([task.model_dump() for task in tasks]))
+    elif tasks:
+        print(_table([_HEADINGS, *map(_row, tasks)]))
+    else:
+        print(plain(f"There are no background tasks in {folders.project}."))
+
+
+def _row(task: BackgroundTask) -> Sequence[str]:
+    notes = (
+        task.waiting_for and f"needs {task.waiting_for}",
+        task.keep and "kept",
+        task.service and "service",
+    )
+    title = " ".join(plain(task.title[:1000]).split())
+    return (
+        task.id,
+        task.type,
+        ", ".join([task.status, *(note for note in notes if note and task.running)]),
+        "" if task.exit_code is None else str(task.exit_code),
+        format_duration(task.seconds),
+        ",".join(map(str, task.ports)),
+        title if len(title) <= _TITLE_CHARACTERS else f"{title[: _TITLE_CHARACTERS - 1]}…",
+    )
+
+
+def _table(rows: list[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _wait_for_holder(record: TaskRecord) -> None:
+    """Its holder lets go of the lock when the task ends, or by dying."""
+    with contextlib.suppress(FileNotFoundError), open(f"{record.stem}.lock", "rb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+
+
+def _ending(task: BackgroundTask, already: bool = False) -> str:
+    code = "" if task.exit_code is None else f", exit code {task.exit_code}"
+    verb = "had already ended" if already else "ended"
+    return plain(f"Task {task.id} {verb}: {task.status}{code}. {task.reason or ''}").rstrip()
