@@ -1,8 +1,10 @@
 """The full-screen app: its parts, and how a key reaches them."""
 
 import inspect
+import traceback
 from collections.abc import Awaitable, Callable
 
+from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import Horizontal
@@ -19,6 +21,7 @@ from codewave.tui.lifetime import Lifetime
 from codewave.tui.link import NO_MODEL, ConversationLink
 from codewave.tui.prompt.composer import Composer
 from codewave.tui.status_bar import StatusBar
+from codewave.tui.text import safe
 from codewave.tui.theming import Theming
 from codewave.workspace import Workspace
 
@@ -30,6 +33,7 @@ class _Chat(ChatView):
 
 class CodeWaveApp(App[None], inherit_bindings=False):
     TITLE = "CodeWave"
+    AUTO_FOCUS = "PromptBox"
     ENABLE_COMMAND_PALETTE = False
     CSS = """
     #panes { height: 1fr; }
@@ -126,6 +130,10 @@ class CodeWaveApp(App[None], inherit_bindings=False):
                 self._report(error)
 
         self.run_worker(reported())
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints local variables, which may hold a key."""
+        self.panic(Text(safe(traceback.format_exc())))
 
     def _report(self, error: CodeWaveError) -> None:
         self.chat.note(str(error), "error")

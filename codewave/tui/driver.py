@@ -1,6 +1,6 @@
 """Textual's terminal driver, with a quick Esc, exact pastes, and no polling.
 
-All that the app needs of Textual's private names is in this file.
+All of the app's private imports from Textual are in this file.
 """
 
 import codecs
@@ -117,7 +117,7 @@ class QuickDriver(LinuxDriver):
     def start_application_mode(self) -> None:
         typed_so_far, self._typed_so_far = self._typed_so_far, None
         self._typed_ahead = typed_so_far() if typed_so_far else b""
-        self._stop_pipe = os.pipe()
+        self._stop_pipe = self._stop_pipe or os.pipe()
         super().start_application_mode()  # type: ignore[no-untyped-call]
         if typed_so_far and self.attrs_before:
             # The early prompt turned these off, so the mode that Textual saved lacks them.

@@ -3,6 +3,7 @@
 Textual hands a key to a widget's own queue, so there a letter could overtake the Enter before it.
 """
 
+import re
 from typing import TYPE_CHECKING
 
 from textual import events
@@ -13,6 +14,9 @@ from codewave.tui.dialogs.base import LineInput
 
 if TYPE_CHECKING:
     from codewave.tui.app import CodeWaveApp
+
+# The kitty key protocol reports these by themselves, also between two presses of Ctrl-C.
+_MODIFIER = re.compile(r"(left|right)_(shift|control|alt|super|hyper|meta)")
 
 
 async def route(app: "CodeWaveApp", event: events.Key | events.Paste) -> bool:
@@ -27,6 +31,8 @@ async def route(app: "CodeWaveApp", event: events.Key | events.Paste) -> bool:
         text, action = event.text, None
     else:
         text, action = (event.character or "") * event.is_printable, app.keymap.action(event.key)
+        if _MODIFIER.fullmatch(event.key):
+            return True
     if action != "interrupt":
         app.composer.activity.remark = ""
     if text and isinstance(app.screen, ApprovalDialog) and not app.screen.takes_text:

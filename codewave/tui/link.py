@@ -10,7 +10,7 @@ from codewave.conversation import Conversation
 from codewave.errors import UsageError
 from codewave.records import Reply, SubagentUsage
 from codewave.tui.meter import Meter
-from codewave.tui.toasts import announce
+from codewave.tui.toasts import Toasts
 
 if TYPE_CHECKING:
     from codewave.tui.app import CodeWaveApp
@@ -38,6 +38,7 @@ class ConversationLink:
         self._sent: list[_Sent] = []
         self._held: list[str] = []
         self._meter = Meter(())
+        self._toasts = Toasts(app)
 
     async def open(self, resume: str | None = None) -> None:
         """Shows another conversation. If it cannot be opened, the one on screen stays."""
@@ -122,7 +123,7 @@ class ConversationLink:
             return
         match event:
             case events.Noticed(notice):
-                announce(self._app, notice)
+                self._toasts.announce(notice)
             case events.TaskChanged():
                 self._count_tasks()
         if token is self._shown:

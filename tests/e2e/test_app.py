@@ -196,7 +196,7 @@ def test_a_crash_restores_the_terminal_and_stops_commands(project, model, tmp_pa
         terminal.send(ctrl("q"))
         assert terminal.exit_code() == 1
         terminal.until(lambda: terminal.restored and b"ZeroDivisionError" in terminal.raw)
-        assert not alive(pid)
+        assert b"locals" not in terminal.raw and not alive(pid)
 
 
 def test_a_failed_start_says_why_and_restores_the_terminal(project, home):

@@ -137,11 +137,16 @@ async def test_a_saved_workflow_starts_without_a_model(project):
         assert (project / "ran").exists()
 
 
-async def test_on_exit_stop_quits_without_asking(project, model):
-    model.script(call("Bash", command="echo $$ > pid; sleep 300", run_in_background=True))
-    async with driven(project, permission_mode="bypass", tasks={"on_exit": "stop"}) as ui:
-        ui.submit("run")
-        pid = await until(lambda: number_in(project / "pid"))
-        ui.send(ctrl("q"))
-        await until(lambda: ui.app.return_code == 0)
-    assert not alive(pid)
+@pytest.mark.parametrize("on_exit", ["stop", "keep"])
+async def test_on_exit_answers_the_quit_dialog_in_advance(project, model, on_exit):
+    model.script(call("Bash", command=f"echo $$ > pid; {gated('go')}", run_in_background=True))
+    try:
+        async with driven(project, permission_mode="bypass", tasks={"on_exit": on_exit}) as ui:
+            ui.submit("run")
+            pid = await until(lambda: number_in(project / "pid"))
+            ui.send(ctrl("q"))
+            await until(lambda: ui.app.return_code == 0)
+        assert alive(pid) == (on_exit == "keep")
+    finally:
+        (project / "go").touch()
+    await until(lambda: not alive(pid))

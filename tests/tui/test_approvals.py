@@ -43,7 +43,7 @@ async def test_a_question_waits_while_there_is_a_draft_and_several_take_turns(pr
         ui.send("draft")
         await ui.holds("draft")
         first, second = ask(ui, "one", asker="[b]reviewer"), ask(ui, "two")
-        await ui.sees("[Ctrl-O] Review 2 approvals, first [b]reviewer: Bash one")
+        await ui.sees("[Ctrl-O] Review · 2 approvals, first [b]reviewer: Bash one")
         quiet = time.monotonic() + 5 * approvals.QUIET_SECONDS
         await until(lambda: ui.app.in_dialog or time.monotonic() > quiet)
         assert not ui.app.in_dialog
@@ -77,7 +77,7 @@ async def test_escape_puts_a_question_off_and_a_cancel_closes_it(project, model)
         ui.submit("go")
         await ui.sees(ANSWERABLE)
         ui.send(ESC)
-        await ui.sees("[Ctrl-O] Review Bash touch made", without="Allow Bash?")
+        await ui.sees("[Ctrl-O] Review · Bash touch made", without="Allow Bash?")
         ui.send(ESC)
         await ui.sees("Cancelled", without="Review")
         ui.submit("again")

@@ -92,7 +92,7 @@ async def test_ctrl_c_clears_then_cancels_and_twice_in_a_row_quits(project, mode
         ui.send(ctrl("e"), ctrl("c"))
         await ui.sees("Cancelled")
         assert not ui.app.lifetime.ending
-        ui.send(ctrl("c"))
+        ui.send("\x1b[57442;5u", "\x1b[99;5u")  # Ctrl, then Ctrl-C, in the kitty key protocol.
         await until(lambda: ui.app.return_code == 0)
 
 

@@ -24,6 +24,8 @@ async def show(app: "CodeWaveApp", task_id: str, note: str = "") -> None:
     from codewave.tui.tasks.dialog import AskAbout, TasksDialog
 
     def closed(wish: object) -> None:
+        # A dialog's workers outlive its widgets for a moment, and must not draw on them then.
+        app.workers.cancel_node(dialog)
         if isinstance(wish, AskAbout):
             task = wish.task
             app.composer.box.type(f"About the task {task.id} ({one_line(task.title)}, {task.status}): ")

@@ -15,6 +15,7 @@ Answer = TypeVar("Answer")
 class Dialog(ModalScreen[Answer | None]):
     """Its bindings have priority, so that they act before the keys that follow them are routed."""
 
+    AUTO_FOCUS = "*"
     DEFAULT_CSS = """
     Dialog {
         align: center middle;

@@ -46,7 +46,7 @@ class ActivityLine(Widget):
             parts.append(Content(self.remark))
         if self.approvals:
             parts.append(
-                Content.styled(f"? {self._hint('approvals', 'Review')} {self.approvals}", "$warning")
+                Content.styled(f"? {self._hint('approvals', 'Review')} · {self.approvals}", "$warning")
             )
         elif self.status == "terminating":
             parts.append(Content.styled("■ Cancelled", "$warning"))

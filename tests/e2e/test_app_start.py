@@ -1,0 +1,38 @@
+"""The early prompt, in a program whose start-up takes as long as the test wishes."""
+
+import signal
+import sys
+
+from tests.support.terminal import BACKSPACE, ENTER, UP, Terminal, ctrl
+
+SLOW_START = """
+import os, pathlib, time
+from codewave.cli.early_prompt import EarlyPrompt
+with EarlyPrompt.start() as early:
+    while not os.path.exists("go"):
+        time.sleep(0.005)
+    pathlib.Path("typed").write_bytes(early.finish())
+"""
+
+
+def slow_start(project):
+    return Terminal("-c", SLOW_START, program=sys.executable, cwd=project)
+
+
+def test_keys_echo_before_the_app_is_there_and_are_all_handed_over(project):
+    keys = f"first{ENTER}中{UP}x{BACKSPACE}{ctrl('j')}thirx{BACKSPACE}d"
+    with slow_start(project) as terminal:
+        terminal.sees("›")
+        terminal.send(keys)
+        terminal.sees("› third")
+        (project / "go").touch()
+        assert terminal.exit_code() == 0
+    assert (project / "typed").read_bytes() == keys.encode()
+
+
+def test_a_signal_during_start_up_restores_the_terminal(project):
+    with slow_start(project) as terminal:
+        terminal.sees("›")
+        terminal.signal(signal.SIGTERM)
+        assert terminal.exit_code() == 128 + signal.SIGTERM
+        terminal.until(lambda: terminal.restored)
