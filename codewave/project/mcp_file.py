@@ -1,0 +1,78 @@
+"""A project's `.mcp.json`, in the form that other agents read too."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from codewave.config import McpServerSettings, read_definition, validate
+from codewave.errors import UsageError
+
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+
+
+class _Entry(BaseModel):
+    """Other agents keep keys of their own here, so unknown ones are ignored."""
+
+    model_config = ConfigDict(defer_build=True, coerce_numbers_to_str=True)
+
+    type: Literal["stdio", "http", "streamable-http"] | None = None
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = Field(default_factory=dict)
+    url: str = ""
+    headers: dict[str, str] = Field(default_factory=dict)
+    disabled: bool = False
+
+
+def load_mcp_file(project: Path) -> tuple[dict[str, McpServerSettings], list[str]]:
+    """The servers, and what is wrong with those that were left out."""
+    path = project / ".mcp.json"
+    try:
+        entries = _read_entries(path) if os.path.lexists(path) else {}
+    except UsageError as error:
+        return {}, [str(error)]
+    servers, problems = {}, []
+    for name, content in entries.items():
+        source = f"{path}, server {name}"
+        try:
+            if not (entry := validate(_Entry, content, source)).disabled:
+                servers[name] = _settings(entry, source)
+        except UsageError as error:
+            problems.append(str(error))
+    return servers, problems
+
+
+def _read_entries(path: Path) -> dict[str, object]:
+    try:
+        content = json.loads(read_definition(path).strip() or '{"mcpServers": {}}')
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid JSON: {error}.", "Correct that line.") from None
+    except RecursionError:
+        raise UsageError(f"{path} nests its values too deeply.", "Flatten them.") from None
+    if not isinstance(content, dict) or not isinstance(entries := content.get("mcpServers"), dict):
+        raise UsageError(f"{path} has no mcpServers object.", 'Write it as {"mcpServers": {"NAME": {...}}}.')
+    return entries
+
+
+def _settings(entry: _Entry, source: str) -> McpServerSettings:
+    def value_of(variable: re.Match[str]) -> str:
+        name, default = variable.groups()
+        if default is None and name not in os.environ:
+            remedy = f"Set it, or give a default as ${{{name}:-VALUE}}."
+            raise UsageError(f"{source}: the variable {name} is not set.", remedy)
+        return os.environ.get(name) or default or ""
+
+    def expanded(text: str) -> str:
+        return _VARIABLE.sub(value_of, text)
+
+    fields = {
+        "command": [expanded(word) for word in (entry.command, *entry.args)] if entry.command else [],
+        "env": {name: expanded(value) for name, value in entry.env.items()},
+        "url": expanded(entry.url) or None,
+        "headers": {name: expanded(value) for name, value in entry.headers.items()},
+    }
+    return validate(McpServerSettings, fields, source)

@@ -1,0 +1,89 @@
+"""One MCP server's state, and the task that keeps its connection."""
+
+import asyncio
+import importlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from codewave.agent.protocols import ToolOutput
+from codewave.concurrency import Changes
+from codewave.config import McpServerSettings
+from codewave.errors import CodeWaveError, ToolError
+from codewave.llm.request import ToolSpec
+
+if TYPE_CHECKING:
+    from codewave.tools.mcp.connection import Connection
+
+State = Literal["not started", "connecting", "connected", "failed", "closed"]
+
+
+class McpServer:
+    """`specs` outlast a failure, so that a model's next call learns of it from an error result."""
+
+    def __init__(
+        self,
+        name: str,
+        settings: McpServerSettings,
+        project: Path,
+        environment: Callable[[], Mapping[str, str]],
+    ) -> None:
+        self.name = name
+        self.state: State = "not started"
+        self.problem = ""
+        self.specs: list[ToolSpec] = []
+        self._settings, self._project, self._environment = settings, project, environment
+        self._changes = Changes()
+        self._connection: Connection | None = None
+        self._serving: asyncio.Task[None] | None = None
+
+    def start(self) -> None:
+        if self.state in ("not started", "failed"):
+            self.state, self.problem = "connecting", ""
+            self._serving = asyncio.create_task(self._serve(), name=f"MCP server {self.name}")
+
+    async def settled(self) -> None:
+        await self._changes.until(lambda: self.state != "connecting")
+
+    async def call(self, tool: str, arguments: dict[str, Any], progress: Callable[[str], None]) -> ToolOutput:
+        await self.settled()
+        if connection := self._connection:
+            try:
+                return await connection.call(tool, arguments, progress)
+            except ConnectionError:
+                await self._changes.until(lambda: self._connection is not connection)
+        problem = self.problem
+        # Not silently before the call, because the model may rely on what the server remembered.
+        self.start()
+        again = "\nIt is being connected afresh, so a later call may work." if self.state != "closed" else ""
+        raise ToolError(f"The MCP server {self.name} is not connected. {problem}{again}")
+
+    async def close(self) -> None:
+        self._settle("closed")
+        if self._serving:
+            self._serving.cancel()
+            await asyncio.wait([self._serving])
+
+    async def _serve(self) -> None:
+        await asyncio.to_thread(importlib.import_module, "codewave.tools.mcp.connection")
+        from codewave.tools.mcp.connection import Connection
+
+        def listed(specs: list[ToolSpec]) -> None:
+            self.specs = specs
+            self._settle("connected", connection)
+
+        def warn(text: str) -> None:
+            self.problem = text
+
+        connection = Connection(listed, warn)
+        try:
+            await connection.serve(self._settings, self._project, self._environment())
+        except CodeWaveError as error:
+            self.problem = str(error)
+        finally:
+            self._settle("failed")
+
+    def _settle(self, state: State, connection: "Connection | None" = None) -> None:
+        if self.state != "closed":
+            self.state, self._connection = state, connection
+            self._changes.announce()

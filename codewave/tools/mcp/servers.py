@@ -1,0 +1,73 @@
+"""A workspace's MCP servers."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from codewave.agent.protocols import Tool
+from codewave.config import McpServerSettings
+from codewave.permissions.actions import Permit
+from codewave.tools.mcp.server import McpServer
+from codewave.tools.mcp.specs import tool_name
+from codewave.tools.mcp.tool import McpTool
+
+_NONE = "No MCP servers are set. Add one under `[mcp.NAME]` in `config.toml`, or in `.mcp.json`."
+
+
+class McpServers:
+    def __init__(
+        self,
+        configs: Mapping[str, McpServerSettings],
+        project: Path,
+        environment: Callable[[], Mapping[str, str]],
+    ) -> None:
+        self._servers = [McpServer(name, configs[name], project, environment) for name in sorted(configs)]
+
+    def start(self) -> None:
+        """They connect in the background."""
+        for server in self._servers:
+            server.start()
+
+    async def settled(self, timeout: float) -> None:
+        """Returns once each has connected or failed, or the time is up."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                for server in self._servers:
+                    await server.settled()
+
+    def tools(self, permit: Permit) -> list[Tool]:
+        tools: dict[str, Tool] = {}
+        for server in self._servers:
+            for spec in server.specs:
+                name = tool_name(server.name, spec.name, tools)
+                tools[name] = McpTool(name, spec, server, permit)
+        return list(tools.values())
+
+    def report(self) -> str:
+        return "\n\n".join(map(_describe, self._servers)) or _NONE
+
+    async def close(self) -> None:
+        await asyncio.gather(*(server.close() for server in self._servers))
+
+
+def _describe(server: McpServer) -> str:
+    count = len(server.specs)
+    tools = f", {count} tool{'' if count == 1 else 's'}" if server.state == "connected" else ""
+    parts = [f"{_code(server.name)}: **{server.state}**{tools}"]
+    if tools and count:
+        parts.append(", ".join(_code(spec.name) for spec in server.specs))
+    if server.problem:
+        fence = _ticks(server.problem, 3)
+        parts.append(f"{fence}\n{server.problem}\n{fence}")
+    return "\n\n".join(parts)
+
+
+def _code(text: str) -> str:
+    ticks, line = _ticks(text, 1), " ".join(text.split())
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,0 +1,78 @@
+"""The two ways to reach a server."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Any
+
+import anyio
+import httpx2
+import mcp_types as types
+from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
+
+from codewave.tasks.stdio_program import MAX_MESSAGE_BYTES, StdioProgram
+
+_Incoming = SessionMessage | Exception
+
+
+@contextlib.asynccontextmanager
+async def over_stdio(program: StdioProgram, on_end: Callable[[], None]) -> AsyncIterator[Any]:
+    """The SDK's own transport would leave the server running if the app were killed."""
+    to_client, incoming = anyio.create_memory_object_stream[_Incoming]()
+    outgoing, from_client = anyio.create_memory_object_stream[SessionMessage]()
+    with incoming, outgoing:
+        async with asyncio.TaskGroup() as group:
+            reading = group.create_task(_read(program, to_client))
+            reading.add_done_callback(lambda _task: on_end())
+            writing = group.create_task(_write(program, from_client))
+            try:
+                yield incoming, outgoing
+            finally:
+                reading.cancel()
+                writing.cancel()
+
+
+@contextlib.asynccontextmanager
+async def over_http(
+    url: str, headers: Mapping[str, str], on_status: Callable[[int], None]
+) -> AsyncIterator[Any]:
+    """`on_status` hears how each POST was answered, which the SDK's errors do not tell."""
+
+    async def note(response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            on_status(response.status_code)
+
+    # It reads the certificates from disk. A call may take any time, since Esc ends it.
+    client = await asyncio.to_thread(
+        httpx2.AsyncClient,
+        headers=headers,
+        timeout=httpx2.Timeout(30, read=None),
+        event_hooks={"response": [note]},
+    )
+    async with (
+        client,
+        streamable_http_client(url, http_client=client, max_sse_event_size=MAX_MESSAGE_BYTES) as streams,
+    ):
+        yield streams
+
+
+async def _read(program: StdioProgram, to_client: MemoryObjectSendStream[_Incoming]) -> None:
+    with to_client, contextlib.suppress(anyio.BrokenResourceError):
+        while (content := await program.receive()) is not None:
+            try:
+                message = types.jsonrpc_message_adapter.validate_python(content, by_name=False)
+            except ValueError as error:
+                await to_client.send(error)
+            else:
+                await to_client.send(SessionMessage(message))
+
+
+async def _write(program: StdioProgram, from_client: MemoryObjectReceiveStream[SessionMessage]) -> None:
+    with from_client:
+        async for sent in from_client:
+            try:
+                await program.send(sent.message.model_dump(mode="json", by_alias=True, exclude_unset=True))
+            except ConnectionError:
+                program.kill()
