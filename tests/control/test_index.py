@@ -1,0 +1,49 @@
+import os
+
+import pytest
+
+from codewave.control import index as index_module
+from codewave.control.index import TaskIndex
+from codewave.errors import TaskError
+from codewave.records import BackgroundTask
+from codewave.tasks.store import TaskRecord, remove_files, save_unheld
+
+
+def save(sessions, session, task_id, start=1, background=True):
+    """A record that was written long ago."""
+    log = sessions / session / "tasks" / f"{task_id}.log"
+    task = BackgroundTask(
+        id=task_id, type="shell", status="completed", start_time=start, output_path=str(log)
+    )
+    save_unheld(record := TaskRecord(task=task, owner="main", background=background, log_limit=1000))
+    for path in (log.with_suffix(".json"), log.parent):
+        os.utime(path, (start, start))
+    return record
+
+
+def test_a_second_look_reads_only_what_has_changed(tmp_path, monkeypatch):
+    old = [save(tmp_path, f"s{number % 5}", f"b{number}", number + 1) for number in range(50)]
+    (tmp_path / "s0" / "tasks" / "bad.json").write_text("{")
+    (tmp_path / "stray").touch()
+    index = TaskIndex(tmp_path)
+    assert index.records() == old
+
+    read, real = [], index_module.read_record
+    monkeypatch.setattr(index_module, "read_record", lambda path: read.append(path.stem) or real(path))
+    new = save(tmp_path, "s1", "new", 100)
+    remove_files(old[2].stem)
+    assert index.records() == [*old[:2], *old[3:], new]
+    assert set(read) == {"new", "bad"}
+
+
+def test_a_unique_prefix_finds_a_background_task(tmp_path):
+    save(tmp_path, "s1", "b12")
+    save(tmp_path, "s2", "b13")
+    save(tmp_path, "s2", "b124", background=False)
+    index = TaskIndex(tmp_path)
+    assert index.find(" b12\r").task.id == "b12"
+    with pytest.raises(TaskError, match="b12, b13"):
+        index.find("b1")
+    for typed in ("", "*", "b1?", "b124", "b12.", "b12.json", "../../s1/tasks/b12", "\0"):
+        with pytest.raises(TaskError, match="not found"):
+            index.find(typed)
