@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from codewave import events
 from codewave.conversation import Conversation
 from codewave.errors import UsageError
-from codewave.records import Reply, SubagentUsage
+from codewave.records import Image, Reply, SubagentUsage
 from codewave.tui.meter import Meter
 from codewave.tui.toasts import Toasts
 
@@ -20,6 +20,13 @@ NO_MODEL = UsageError(
     "Type /model anthropic:NAME or /model openai:NAME. To keep a choice, set CODEWAVE_MODEL, or model in "
     "config.toml. Meanwhile !command and /tasks work.",
 )
+
+
+@dataclass
+class _Prompt:
+    text: str
+    attached: str
+    images: tuple[Image, ...]
 
 
 @dataclass
@@ -36,7 +43,7 @@ class ConversationLink:
         self._shown: object = None
         self._queue = events.QueueChanged((), ())
         self._sent: list[_Sent] = []
-        self._held: list[str] = []
+        self._held: list[_Prompt] = []
         self._meter = Meter(())
         self._toasts = Toasts(app)
 
@@ -63,17 +70,18 @@ class ConversationLink:
         self._app.status_bar.model = options.model or ""
         self._app.status_bar.mode = options.permission_mode
 
-    def send(self, text: str, *, steer: bool = False) -> None:
+    async def send(self, text: str, *, steer: bool = False) -> None:
         agent = self.conversation.agent
         if agent.options.model is None:
             raise UsageError(NO_MODEL.cause, NO_MODEL.remedy)
+        prompt = _Prompt(text, *await self.conversation.attach(text))
         if agent.status == "terminating" or self._held:
-            self._held.append(text)
+            self._held.append(prompt)
             self._show_queue()
             if len(self._held) == 1:
                 self._app.run_worker(self._send_held())
         else:
-            self._deliver(text, steer=steer)
+            self._deliver(prompt, steer=steer)
 
     def cancel(self) -> bool:
         """Whether there was anything to stop."""
@@ -86,7 +94,7 @@ class ConversationLink:
     async def take_back(self) -> bool:
         """Moves the last queued message into the box, if there is one."""
         if self._held:
-            text = self._held.pop()
+            text = self._held.pop().text
         else:
             waiting = [*self._queue.prompts, *self._queue.steering]
             if not (sent := next((s for s in reversed(self._sent) if s.text in waiting), None)):
@@ -99,20 +107,23 @@ class ConversationLink:
         self._app.composer.box.put_back([text])
         return True
 
-    def _deliver(self, text: str, *, steer: bool = False) -> None:
-        agent = self.conversation.agent
+    def _deliver(self, prompt: _Prompt, *, steer: bool = False) -> None:
+        outcome = self.conversation.submit(prompt.text, prompt.images, steer, prompt.attached)
         self._sent = [sent for sent in self._sent if not sent.outcome.done()]
-        self._sent.append(_Sent(text, agent.steer(text) if steer else agent.send(text)))
+        self._sent.append(_Sent(prompt.text, outcome))
 
     async def _send_held(self) -> None:
         await self.conversation.agent.when_idle()
         held, self._held = self._held, []
         self._show_queue()
-        for text in held:
-            self._deliver(text)
+        for prompt in held:
+            self._deliver(prompt)
+
+    def _unsent(self) -> list[str]:
+        return [*self._queue.prompts, *(prompt.text for prompt in self._held)]
 
     def _return_queue(self) -> None:
-        texts = [*self._queue.steering, *self._queue.prompts, *self._held]
+        texts = [*self._queue.steering, *self._unsent()]
         self._queue, self._held = events.QueueChanged((), ()), []
         if texts:
             self._app.composer.box.put_back(texts)
@@ -135,6 +146,10 @@ class ConversationLink:
         match event:
             case events.TextDelta() | events.ReasoningDelta() | events.TurnEnded() if activity.retrying:
                 activity.retrying = None
+            case events.ModeChanged(mode):
+                self._app.status_bar.mode = mode
+            case events.Compacting():
+                self._app.chat.note("Summarising the conversation…")
             case events.Retrying():
                 activity.retrying = event
             case events.StatusChanged(status):
@@ -158,7 +173,7 @@ class ConversationLink:
         self._app.status_bar.busy = status == "running"
 
     def _show_queue(self) -> None:
-        self._app.composer.show_queue(self._queue.steering, [*self._queue.prompts, *self._held])
+        self._app.composer.show_queue(self._queue.steering, self._unsent())
 
     def _count_tasks(self) -> None:
         self._app.status_bar.running_tasks = len(self._app.workspace.running_tasks())

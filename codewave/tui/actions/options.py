@@ -22,7 +22,6 @@ def mode(app: "CodeWaveApp", name: str) -> None:
     if name not in _MODES:
         raise UsageError(f"There is no mode {name}.", f"Choose one of: {', '.join(_MODES)}.")
     conversation.handle.set_mode(name)
-    app.link.show_options()
 
 
 def model(app: "CodeWaveApp", spec: str) -> None:

@@ -14,7 +14,7 @@ async def submit(app: "CodeWaveApp", _: str) -> None:
 
 async def steer(app: "CodeWaveApp", text: str) -> None:
     if text:
-        app.link.send(text, steer=True)
+        await app.link.send(text, steer=True)
     else:
         await _submit(app, steer=True)
 
@@ -70,6 +70,6 @@ async def _submit(app: "CodeWaveApp", *, steer: bool) -> None:
     if line.startswith("!"):
         app.run_reported(app.link.conversation.run_command(line[1:].strip()))
     else:
-        app.link.send(line.rstrip(), steer=steer)
+        await app.link.send(line.rstrip(), steer=steer)
     app.composer.clear()
     app.chat.follow()

@@ -30,6 +30,14 @@ async def test_a_paste_arrives_whole_and_never_submits(project, model):
         assert model.requests[0].fresh == "long " * 3000 + coloured
 
 
+async def test_a_mentioned_file_is_attached_but_not_shown(project, model):
+    (project / "my notes.txt").write_text("remember the milk")
+    async with driven(project) as ui:
+        ui.submit('read @"my notes.txt" please')
+        await ui.sees("Noted.", without="milk")
+    assert "remember the milk" in model.requests[0].fresh
+
+
 async def test_commands_and_files_are_completed(project):
     (project / ".gitignore").write_text("built.py\n")
     for name in ("builder.py", "built.py", "my notes.txt"):
