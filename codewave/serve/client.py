@@ -1,0 +1,54 @@
+"""The editor, as one session sees it."""
+
+from pathlib import Path
+from typing import Any
+
+from acp import RequestError, schema
+from acp.connection import Connection
+from pydantic import ValidationError
+
+from codewave.serve.stdio import Json, Stdio
+
+
+class Client:
+    """Notifications wait until `introduce`, because an editor drops those of a session it does not know."""
+
+    def __init__(self, stdio: Stdio, connection: Connection) -> None:
+        self.session_id = ""
+        self._stdio, self._connection = stdio, connection
+        self._held: list[tuple[str, Json]] | None = []
+
+    def introduce(self) -> None:
+        held, self._held = self._held, None
+        for method, params in held or ():
+            self.notify(method, params)
+
+    def notify(self, method: str, params: Json) -> None:
+        if self._held is None:
+            self._stdio.notify(method, {"sessionId": self.session_id, **params})
+        else:
+            self._held.append((method, params))
+
+    def update(self, kind: str, /, **fields: Any) -> None:
+        self.notify("session/update", {"update": {"sessionUpdate": kind, **fields}})
+
+    async def request(self, method: str, **params: Any) -> Any:
+        """Raises `RequestError` if the editor refuses, or has gone."""
+        try:
+            return await self._connection.send_request(method, {"sessionId": self.session_id, **params})
+        except ConnectionError:
+            raise RequestError(-32603, "The editor has gone.") from None
+
+    async def read_buffer(self, path: Path) -> str | None:
+        try:
+            answer = await self.request("fs/read_text_file", path=str(path))
+            return schema.ReadTextFileResponse.model_validate(answer).content
+        except (RequestError, ValidationError):
+            return None
+
+    async def write_buffer(self, path: Path, text: str) -> bool:
+        try:
+            await self.request("fs/write_text_file", path=str(path), content=text)
+        except RequestError:
+            return False
+        return True

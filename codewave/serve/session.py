@@ -1,0 +1,122 @@
+"""One ACP session: a conversation, its prompts and its cancel."""
+
+import asyncio
+from typing import get_args
+
+from acp import RequestError
+
+from codewave.commands.table import parse
+from codewave.config import PermissionMode
+from codewave.conversation import Conversation
+from codewave.errors import CodeWaveError
+from codewave.events import Event, Outcome, TaskChanged, TurnEnded
+from codewave.records import BackgroundTask, Reply
+from codewave.serve import tasks
+from codewave.serve.approvals import Approvals
+from codewave.serve.client import Client
+from codewave.serve.commands import Commands
+from codewave.serve.prompts import Prompt
+from codewave.serve.stdio import Json
+from codewave.serve.updates import Updates
+from codewave.workspace import Workspace
+
+_MODES = {
+    "default": ("Ask", "Asks before edits, and before commands that change something"),
+    "accept-edits": ("Accept edits", "Edits files in the project without asking"),
+    "plan": ("Plan", "Reads and plans, and changes nothing"),
+    "bypass": ("Bypass", "Asks nothing; deny rules still hold"),
+}
+
+
+class Session:
+    def __init__(self, client: Client, workspace: Workspace, conversation: Conversation) -> None:
+        self.id = client.session_id = conversation.agent.session.id
+        self.client, self.conversation = client, conversation
+        self.commands = Commands(client, workspace, conversation)
+        self._updates = Updates(client, workspace.folders.project)
+        self._answering: set[asyncio.Task[str]] = set()
+        self._turns_awaited = 0
+        self._tasks_sent: list[BackgroundTask] = []
+        conversation.listener = self._hear
+        conversation.approver = Approvals(client, conversation, self._updates, workspace.folders.project).ask
+        for warning in workspace.warnings:
+            self.warn(warning)
+
+    def warn(self, text: str) -> None:
+        self._updates.problem(text, "warning")
+
+    def modes(self) -> Json:
+        available = [
+            {"id": mode, "name": _MODES[mode][0], "description": _MODES[mode][1]}
+            for mode in get_args(PermissionMode)
+        ]
+        return {"currentModeId": self.conversation.agent.options.permission_mode, "availableModes": available}
+
+    def replay(self) -> None:
+        self._updates.replay(self.conversation.agent.session.records)
+
+    def greet(self) -> None:
+        """Sends what the editor can take once it has the answer to `session/new` or `session/load`."""
+        self.client.introduce()
+        self.commands.announce()
+        self._tasks_sent = []
+        self._send_tasks()
+
+    async def prompt(self, prompt: Prompt) -> str:
+        """Gives the stop reason."""
+        answering = asyncio.create_task(self._answer(prompt))
+        self._answering.add(answering)
+        try:
+            await asyncio.wait([answering])
+        except asyncio.CancelledError:  # by `$/cancel_request`
+            self.cancel()
+            await asyncio.wait([answering])
+        finally:
+            self._answering.discard(answering)
+        return "cancelled" if answering.cancelled() else answering.result()
+
+    def cancel(self) -> None:
+        """Also ends the prompts that are held, and the slash commands that are under way."""
+        self.conversation.agent.cancel()
+        for answering in self._answering:
+            answering.cancel()
+
+    async def _answer(self, prompt: Prompt) -> str:
+        try:
+            if invocation := parse(prompt.typed):
+                if answer := await self.commands.run(invocation):
+                    self._updates.note(answer, note="info")
+                return "end_turn"
+        except CodeWaveError as error:
+            self._updates.problem(str(error))
+            return "end_turn"
+        await self.conversation.when_stopped()
+        self._turns_awaited += 1
+        try:
+            outcome = await self.conversation.submit(prompt.typed, prompt.images, attached=prompt.attached)
+        finally:
+            self._turns_awaited -= 1
+        return self._stop_reason(outcome)
+
+    def _stop_reason(self, outcome: Outcome) -> str:
+        if outcome.status == "failed":
+            raise RequestError(-32603, outcome.reason)
+        if outcome.status == "completed":
+            replies = (r for r in reversed(self.conversation.agent.session.records) if isinstance(r, Reply))
+            return "max_tokens" if next(replies, Reply()).truncated else "end_turn"
+        return {"cancelled": "cancelled", "limit": "max_turn_requests"}.get(outcome.status, "end_turn")
+
+    def _hear(self, event: Event) -> None:
+        self._updates.show(event)
+        match event:
+            case TaskChanged():
+                self._send_tasks()
+            case TurnEnded(Outcome("limit", _, reason)):
+                self.warn(reason)
+            case TurnEnded(Outcome("failed", _, reason)) if not self._turns_awaited:
+                self._updates.problem(reason)  # A task's notice began it, so no answer can carry the error.
+
+    def _send_tasks(self) -> None:
+        if (current := self.conversation.background_tasks()) != self._tasks_sent:
+            self._tasks_sent = current
+            self.client.notify("_codewave/backgroundTasksChange", tasks.listing(current))
