@@ -1,6 +1,7 @@
 """The one way by which a workspace's agents change files."""
 
 import asyncio
+import copy
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,16 +30,22 @@ class FileWriter:
     def __init__(self, on_change: Callable[[FileChange], None] = lambda change: None) -> None:
         self.on_change = on_change
         # One lock for all files, because hard links give one file many paths.
-        self._lock = asyncio.Lock()
+        self.lock = asyncio.Lock()
         self._runs: dict[Path, deque[Version]] = {}
 
+    def observed(self, on_change: Callable[[FileChange], None]) -> "FileWriter":
+        """The same writer, whose `on_change` hears only of the changes made through it."""
+        writer = copy.copy(self)
+        writer.on_change = on_change
+        return writer
+
     async def preview(self, path: Path, revise: Revise) -> FileChange:
-        async with self._lock:
+        async with self.lock:
             return await asyncio.to_thread(_plan, path, revise)
 
     async def change(self, path: Path, revise: Revise) -> FileChange:
         """Once the write has begun, a cancel waits for it."""
-        async with self._lock:
+        async with self.lock:
             return await despite_cancel(self._land(path, revise))
 
     def only_agents_changed(self, path: Path, earlier: Version, now: Version) -> bool:

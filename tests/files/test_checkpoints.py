@@ -1,3 +1,4 @@
+import asyncio
 import stat
 
 import pytest
@@ -128,3 +129,12 @@ async def test_what_cannot_be_saved_waits_in_memory(project, home):
     story.folder.unlink()
     assert await story.checkpoints.restore(1) == [project / "a"]
     await story.checkpoints.close()
+
+
+async def test_observed_writers_share_the_lock_and_each_reports_its_own(project):
+    shared, heard = FileWriter(), ([], [])
+    writers = [shared.observed(changes.append) for changes in heard]
+    await asyncio.gather(
+        *(writers[n % 2].change(project / "f", lambda before: (before or b"") + b"x") for n in range(9))
+    )
+    assert ((project / "f").read_bytes(), *map(len, heard)) == (b"x" * 9, 5, 4)
