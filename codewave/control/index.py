@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from codewave.errors import TaskError
+from codewave.tasks.keeper.record import is_held
 from codewave.tasks.store import Tails, TaskRecord, read_record
 
 # Two changes may get the same time stamp, so only a stamp that is this old proves that nothing changed.
@@ -19,8 +20,9 @@ _IDS_NAMED = 5
 @dataclass
 class _Folder:
     stamp: int | None = None
-    # By file name, each with its file's stamp.
+    # By task id, each with its file's stamp.
     records: dict[str, tuple[int | None, TaskRecord]] = field(default_factory=dict)
+    running: list[str] = field(default_factory=list)
 
 
 class TaskIndex:
@@ -30,12 +32,16 @@ class TaskIndex:
         self._sessions = sessions
         self._folders: dict[str, _Folder] = {}
         self._paths: dict[str, str] = {}
+        self._listed: list[TaskRecord] = []
 
     def records(self) -> list[TaskRecord]:
-        """Those of background tasks, oldest first, without their tails."""
-        self._folders = {path: self._refreshed(path) for path in self._task_folders()}
-        found = (record for folder in self._folders.values() for _, record in folder.records.values())
-        return sorted((r for r in found if r.background), key=lambda record: record.task.start_time)
+        """Those of background tasks, oldest first, without their tails. The same list while all is still."""
+        known = self._folders
+        self._folders = {path: _refreshed(path, known.get(path, _Folder())) for path in self._task_folders()}
+        if self._folders != known:
+            found = (record for folder in self._folders.values() for _, record in folder.records.values())
+            self._listed = sorted((r for r in found if r.background), key=lambda r: r.task.start_time)
+        return self._listed
 
     def find(self, prefix: str) -> TaskRecord:
         """The one background task whose id begins with `prefix`. What was typed never becomes a path."""
@@ -57,33 +63,30 @@ class TaskIndex:
     def _beginning_with(self, prefix: str) -> Iterator[str]:
         for folder in self._task_folders():
             yield from (
-                os.path.join(folder, name)
-                for name in _record_names(folder)
-                if name.removesuffix(".json").startswith(prefix)
+                os.path.join(folder, f"{each}.json") for each in _ids(folder) if each.startswith(prefix)
             )
 
-    def _refreshed(self, path: str) -> _Folder:
-        """A record is saved by renaming, which changes its folder's stamp. Being lost changes nothing."""
-        known, stamp = self._folders.get(path, _Folder()), _stamp(path)
-        if stamp is not None and stamp == known.stamp:
-            fresh, names = known, [name for name, (_, r) in known.records.items() if r.task.running]
-        else:
-            fresh, names = _Folder(stamp), _record_names(path)
-        for name in names:
-            file = os.path.join(path, name)
-            stamp, (old_stamp, record) = _stamp(file), known.records.pop(name, (None, None))
-            if stamp is None or stamp != old_stamp or record is None or record.task.running:
-                record = _without_bulk(read_record(Path(file)))
-            if record:
-                fresh.records[name] = (stamp, record)
-        return fresh
 
-
-_NO_TAILS = Tails()
+def _refreshed(path: str, known: _Folder) -> _Folder:
+    """A record is saved by renaming, which changes its folder's stamp. Being lost changes nothing."""
+    fresh = _Folder(_stamp(path))
+    untouched = fresh.stamp is not None and fresh.stamp == known.stamp
+    if untouched and all(is_held(os.path.join(path, task_id)) for task_id in known.running):
+        return known
+    for task_id in _ids(path):
+        file = os.path.join(path, f"{task_id}.json")
+        stamp, (old_stamp, record) = _stamp(file), known.records.get(task_id, (None, None))
+        if stamp is None or stamp != old_stamp or record is None or record.task.running:
+            record = _without_bulk(read_record(Path(file)))
+        if record:
+            fresh.records[task_id] = (stamp, record)
+            if record.task.running:
+                fresh.running.append(task_id)
+    return fresh
 
 
 def _without_bulk(record: TaskRecord | None) -> TaskRecord | None:
-    return record and record.model_copy(update={"tails": _NO_TAILS, "answer": None, "job": {}})
+    return record and record.model_copy(update={"tails": Tails(), "answer": None, "job": {}})
 
 
 def _stamp(path: str) -> int | None:
@@ -100,5 +103,5 @@ def _names(folder: str | Path) -> list[str]:
         return []
 
 
-def _record_names(folder: str) -> list[str]:
-    return [name for name in _names(folder) if name.endswith(".json")]
+def _ids(folder: str) -> list[str]:
+    return [name.removesuffix(".json") for name in _names(folder) if name.endswith(".json")]

@@ -48,12 +48,13 @@ class FolderTasks:
                     if time.monotonic() >= next_sample:
                         samples = await asyncio.to_thread(sampler.sample, records)
                         next_sample = time.monotonic() + SAMPLE_SECONDS
-                tasks = [
-                    r.task.model_copy(update=samples.get(r.task.id)) if r.task.running else r.task
-                    for r in records
-                ]
-                if tasks != shown:
-                    yield (shown := tasks)
+                if shown != (records, samples):
+                    shown = (records, samples)
+                    tasks = (record.task for record in records)
+                    yield [
+                        task.model_copy(update=samples.get(task.id)) if task.running else task
+                        for task in tasks
+                    ]
                 await asyncio.sleep(_REST_SECONDS)
                 await changes.get()
 

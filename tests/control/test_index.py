@@ -6,6 +6,7 @@ from codewave.control import index as index_module
 from codewave.control.index import TaskIndex
 from codewave.errors import TaskError
 from codewave.records import BackgroundTask
+from codewave.tasks.keeper.record import RecordFile
 from codewave.tasks.store import TaskRecord, remove_files, save_unheld
 
 
@@ -24,6 +25,7 @@ def save(sessions, session, task_id, start=1, background=True):
 def test_a_second_look_reads_only_what_has_changed(tmp_path, monkeypatch):
     old = [save(tmp_path, f"s{number % 5}", f"b{number}", number + 1) for number in range(50)]
     (tmp_path / "s0" / "tasks" / "bad.json").write_text("{")
+    os.utime(tmp_path / "s0" / "tasks", (1, 1))
     (tmp_path / "stray").touch()
     index = TaskIndex(tmp_path)
     assert index.records() == old
@@ -33,7 +35,7 @@ def test_a_second_look_reads_only_what_has_changed(tmp_path, monkeypatch):
     new = save(tmp_path, "s1", "new", 100)
     remove_files(old[2].stem)
     assert index.records() == [*old[:2], *old[3:], new]
-    assert set(read) == {"new", "bad"}
+    assert set(read) == {"new"}
 
 
 def test_a_unique_prefix_finds_a_background_task(tmp_path):
@@ -47,3 +49,15 @@ def test_a_unique_prefix_finds_a_background_task(tmp_path):
     for typed in ("", "*", "b1?", "b124", "b12.", "b12.json", "../../s1/tasks/b12", "\0"):
         with pytest.raises(TaskError, match="not found"):
             index.find(typed)
+
+
+def test_a_task_is_seen_to_be_lost_though_no_file_has_changed(tmp_path):
+    record = save(tmp_path, "s1", "b1").with_task(status="running")
+    holder = RecordFile(record.stem)
+    holder.write(record.model_dump())
+    index, folder = TaskIndex(tmp_path), tmp_path / "s1" / "tasks"
+    os.utime(folder, (1, 1))
+    assert index.records() == [record]
+    holder.close()
+    os.utime(folder, (1, 1))
+    assert index.records()[0].task.status == "failed"

@@ -1,4 +1,4 @@
-"""`codewave tasks`, `codewave cancel` and curl, against real `codewave -p` processes."""
+"""`codewave tasks`, `codewave cancel` and curl, against real processes."""
 
 import contextlib
 import json
@@ -26,8 +26,8 @@ def spawn():
     """Starts the program, and ends it after the test."""
     with contextlib.ExitStack() as stack:
 
-        def start(*arguments, cwd, **variables):
-            pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        def start(*arguments, cwd, stdin=subprocess.DEVNULL, **variables):
+            pipes = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
             process = subprocess.Popen(
                 [PROGRAM, *arguments], cwd=cwd, env=os.environ | variables, text=True, **pipes
             )
@@ -65,6 +65,16 @@ def busy_app(spawn, model):
 def finish(process):
     stdout, stderr = process.communicate(timeout=PATIENCE)
     return process.returncode, stdout, stderr
+
+
+def request(agent, method, **params):
+    """Asks `codewave acp` as an editor does."""
+    print(
+        json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params}),
+        file=agent.stdin,
+        flush=True,
+    )
+    return next(answer for answer in map(json.loads, agent.stdout) if answer.get("id") == method)["result"]
 
 
 def curl(socket, path):
@@ -140,11 +150,15 @@ def test_a_stop_from_outside_is_the_persons_and_a_terminal_gets_only_colours(bus
     assert json.loads(run("tasks", "list", "--json")[1])[0]["stoppedBy"] == "user"
 
 
-def test_the_dialog_lists_tails_and_stops_a_task_of_another_process(busy_app, project):
+def test_the_dialog_lists_tails_and_stops_a_task_of_an_editors_session(spawn, model, project):
     command = f"echo $$ > pid; echo early$((1 + 1)); {UNTIL_GO}; echo late$((1 + 2)); exec sleep 300"
     with Terminal("tasks", cwd=project) as terminal:
         terminal.sees("Background tasks")
-        busy_app(project, command=command, description="Slow build", run_in_background=True)
+        model.script(call("Bash", command=command, description="Slow build", run_in_background=True))
+        agent = spawn("acp", "--permission-mode", "bypass", cwd=project, stdin=subprocess.PIPE)
+        request(agent, "initialize", protocolVersion=1)
+        session = request(agent, "session/new", cwd=str(project), mcpServers=[])["sessionId"]
+        request(agent, "session/prompt", sessionId=session, prompt=[{"type": "text", "text": "build"}])
         terminal.sees("Slow build", "running")
         terminal.send(ENTER)
         terminal.sees("early2", "Search")
