@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint snapshots
+.PHONY: run test lint snapshots interop
 
 run: .venv/installed
 	@$(BIN)/codewave $(ARGS)
@@ -18,6 +18,9 @@ lint: .venv/installed-dev
 
 snapshots: .venv/installed-dev
 	$(BIN)/pytest -q tests/tui --snapshot-update
+
+interop: .venv/installed-dev
+	tests/interop/run.sh
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,10 +1,17 @@
-"""The two asyncio patterns that cancellation needs throughout the core."""
+"""The few patterns that keep the event loop free and cancellation exact."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import contextlib
+import gc
+import importlib
+import sys
+import threading
+from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
+
+_importing = threading.Lock()
 
 
 async def despite_cancel(work: Awaitable[T]) -> T:
@@ -35,3 +42,28 @@ class Changes:
         """Returns at a moment when `condition` holds, not merely after it held."""
         while not condition():
             await self._event.wait()
+
+
+@contextlib.contextmanager
+def importing_gently() -> Iterator[None]:
+    """For a thread: keeps the event loop responsive while it imports thousands of classes.
+
+    A collection would hold the interpreter's lock throughout, so none runs now, and later ones skip them.
+    """
+    with _importing:
+        collecting, interval, modules = gc.isenabled(), sys.getswitchinterval(), len(sys.modules)
+        gc.disable()
+        sys.setswitchinterval(0.001)
+        try:
+            yield
+        finally:
+            if len(sys.modules) > modules:
+                gc.freeze()
+            sys.setswitchinterval(interval)
+            if collecting:
+                gc.enable()
+
+
+async def load_module(name: str) -> None:
+    """Imports a heavy module off the event loop."""
+    await asyncio.to_thread(importing_gently()(importlib.import_module), name)

@@ -20,6 +20,7 @@ from codewave.events import (
     TaskChanged,
     Warned,
 )
+from codewave.files.buffers import Buffers
 from codewave.files.checkpoints import Checkpoints
 from codewave.jobs.subagents import Subagents
 from codewave.jobs.workflows import Workflows
@@ -51,6 +52,7 @@ from codewave.tools.jobs import AgentTool, WorkflowTool
 from codewave.tools.mentions import attach_mentions
 from codewave.tools.planning import TodoWriteTool
 from codewave.tools.reports import OUTPUT_CHARACTERS, whereabouts
+from codewave.tools.skill import SkillTool
 
 
 class Conversation:
@@ -64,6 +66,7 @@ class Conversation:
         policy: Policy,
         definitions: Definitions,
         approver: Approver | None,
+        buffers: Buffers | None,
         on_closed: "Callable[[Conversation], None]",
     ) -> None:
         self.listener: Listener = lambda _event: None
@@ -71,17 +74,21 @@ class Conversation:
         self._shared, self._supervisor, self._on_closed = shared, supervisor, on_closed
         self._commands: set[CommandTask] = set()
         self._commands_changed = Changes()
+        self._is_aside = False
 
         settings = shared.settings
+        self.prompt_commands = definitions.prompt_commands
         self.shell = Shell(shared.folders.project, shared.environment, settings.shell.init)
         self.scope = TaskScope(supervisor, MAIN, self.shell)
         self.tasks = LocalTasks(lambda: [self.scope], shared.task_changes)
         self.checkpoints = Checkpoints(
             session.path.parent / "checkpoints", lambda: session.last_prompt_number
         )
-        self.writer = shared.writer
+        self.writer = shared.writer.observed(self.checkpoints.record)
         budget = Budget(settings.max_turns, settings.max_cost)
-        self._kit = Kit(shared, definitions, policy, budget, self.checkpoints, self.writer, self._emit)
+        self._kit = Kit(
+            shared, definitions, policy, budget, self.checkpoints, self.writer, buffers, self._emit
+        )
 
         ask = self._ask if approver else None
         self._outfit = Outfit(self._kit, self.scope, settings.model, ask)
@@ -93,9 +100,12 @@ class Conversation:
         self._outfit.add_tools(
             AgentTool(subagents, gate), WorkflowTool(self._workflows, gate), TodoWriteTool(gate)
         )
+        if definitions.skills:
+            self._outfit.add_tools(SkillTool(definitions.skills))
         self._outfit.on_close.push_async_callback(self._close)
         self._worker, self.handle = self._outfit.start(session, MAIN, self._emit)
         self.agent = self.handle.agent
+        self._worker.parks_notices = lambda: self._is_aside or self._outfit.model is None
 
         supervisor.observers.append(self._task_changed)
         for task in self.scope.own():
@@ -103,7 +113,7 @@ class Conversation:
 
     @property
     def is_aside(self) -> bool:
-        return self._worker.parks_notices
+        return self._is_aside
 
     def background_tasks(self) -> list[BackgroundTask]:
         return self.tasks.current()
@@ -128,13 +138,13 @@ class Conversation:
 
     def set_aside(self) -> None:
         """Ends its turn and starts no more. Its background tasks go on, and their notices are parked."""
-        self._worker.parks_notices = True
+        self._is_aside = True
         self.agent.cancel()
         self.stop_commands()
         self._shared.task_changes.announce()
 
     def bring_back(self) -> None:
-        self._worker.parks_notices = False
+        self._is_aside = False
 
     async def when_stopped(self) -> None:
         """Returns once a cancel has run its course, even if a new turn follows at once."""

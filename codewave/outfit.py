@@ -1,5 +1,6 @@
 """Fits one agent out with its tools, its engine and its share of the session's tasks."""
 
+import asyncio
 import contextlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,16 +17,18 @@ from codewave.definitions import Definitions
 from codewave.engines.budget import Budget
 from codewave.engines.compaction import Compactor
 from codewave.engines.model_loop import ModelLoop
+from codewave.engines.outside.engine import OutsideEngine
 from codewave.engines.system_prompt import PLAN_MODE, system_prompt
 from codewave.errors import UsageError
 from codewave.events import Approver, Listener, ModeChanged
+from codewave.files.buffers import Buffers
 from codewave.files.checkpoints import Checkpoints
 from codewave.files.seen import SeenFiles
 from codewave.files.writer import FileWriter
 from codewave.permissions.gate import Gate
 from codewave.permissions.policy import Policy
-from codewave.project.agent_types import AgentType
-from codewave.shared import Shared
+from codewave.project.agent_types import SUBAGENT_TOOLS, AgentType
+from codewave.shared import Shared, outside_agent
 from codewave.tasks.scope import TaskScope
 from codewave.tools.bash import BashTool
 from codewave.tools.edit import EditTool, WriteTool
@@ -33,6 +36,7 @@ from codewave.tools.planning import ExitPlanModeTool
 from codewave.tools.read import ReadTool
 from codewave.tools.search import GlobTool, GrepTool
 from codewave.tools.tasks import TaskInputTool, TaskOutputTool, TaskStopTool
+from codewave.tools.web_fetch import WebFetchTool
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Kit:
     budget: Budget
     checkpoints: Checkpoints
     writer: FileWriter
+    buffers: Buffers | None
     listener: Listener
 
 
@@ -72,6 +77,7 @@ class Outfit:
         self._system = system_prompt(
             kit.shared.folders.project, kind.instructions if kind else None, kit.definitions.instructions
         )
+        self._outside: dict[str, OutsideEngine] = {}
         self._loop = ModelLoop(
             lambda: kit.shared.models.get(self.model),
             self._system_now,
@@ -96,16 +102,24 @@ class Outfit:
         tools = list(self._tools)
         if self._kind is None and self._approver and self._kit.policy.mode == "plan":
             tools.append(ExitPlanModeTool(self.gate, lambda: self.set_mode("default")))
+        if self._kind is None or self._kind.tools == SUBAGENT_TOOLS:
+            tools += self._kit.shared.mcp.tools(self.gate)
         return tools
 
     async def run_turn(self, turn: Turn) -> None:
-        await self._loop.run_turn(turn)
+        name = outside_agent(self.model)
+        await (self._loop if name is None else self._outside_engine(name)).run_turn(turn)
 
     async def compact(self, turn: Turn, instructions: str) -> None:
+        if outside_agent(self.model) is not None:
+            raise UsageError("An outside agent keeps its own history.", "It compacts that by itself.")
         await self._loop.compact(turn, instructions)
 
     def options(self) -> AgentOptions:
         return AgentOptions(self.model, self._kit.policy.mode)
+
+    def set_model(self, spec: str) -> None:
+        self.model = self._kit.shared.check_model(spec)
 
     def set_mode(self, mode: PermissionMode) -> None:
         if mode not in get_args(PermissionMode):
@@ -120,22 +134,42 @@ class Outfit:
         return await self._kit.checkpoints.restore(prompt, force)
 
     async def forget_history(self) -> None:
-        pass
+        await asyncio.gather(*(engine.close() for engine in self._outside.values()))
 
     async def close(self) -> None:
+        await self.forget_history()
         await self.on_close.aclose()
+
+    def _outside_engine(self, name: str) -> OutsideEngine:
+        kit, shared = self._kit, self._kit.shared
+        if name not in self._outside:
+            self._outside[name] = OutsideEngine(
+                name,
+                shared.agent_settings(name),
+                shared.folders.project,
+                self._scope,
+                self.gate,
+                self._approver,
+                kit.writer,
+                shared.environment,
+                kit.listener,
+                shared.settings.cancel_timeout,
+                lambda: "plan" if self._kind and self._kind.read_only else kit.policy.mode,
+            )
+        return self._outside[name]
 
     def _basic_tools(self) -> list[Tool]:
         shared, scope, gate, writer = self._kit.shared, self._scope, self.gate, self._kit.writer
-        root = shared.folders.project
+        root, buffers = shared.folders.project, self._kit.buffers
         return [
             BashTool(scope, gate, shared.settings.tasks.timeout),
-            ReadTool(root, gate, self.seen),
-            EditTool(root, gate, self.seen, writer),
-            WriteTool(root, gate, self.seen, writer),
+            ReadTool(root, gate, self.seen, buffers),
+            EditTool(root, gate, self.seen, writer, buffers),
+            WriteTool(root, gate, self.seen, writer, buffers),
             GlobTool(root, gate),
             GrepTool(root, gate),
             TaskOutputTool(scope, gate),
             TaskStopTool(scope, gate),
             TaskInputTool(scope, gate),
+            WebFetchTool(gate),
         ]

@@ -16,14 +16,19 @@ from codewave.conversation import Conversation
 from codewave.definitions import load_definitions
 from codewave.errors import SessionError, UsageError
 from codewave.events import Approver, Listener, Warned
+from codewave.files.buffers import Buffers
 from codewave.permissions.policy import Policy
+from codewave.project.trust import is_trusted
 from codewave.project.workflows import workflow_names
 from codewave.records import BackgroundTask
-from codewave.shared import Shared
+from codewave.shared import Shared, outside_agent
 from codewave.tasks.local import LocalTasks
 from codewave.tasks.pruning import prune
 from codewave.tasks.store import read_record
 from codewave.tasks.supervisor import Supervisor
+
+# A program cannot see that a server is still connecting, so its first prompt waits this long at most.
+MCP_PATIENCE_SECONDS = 5
 
 
 class Workspace:
@@ -34,12 +39,13 @@ class Workspace:
         self._flags = flags
         settings, self.warnings = self._load_settings()
         self.conversations: list[Conversation] = []
-        self._shared = Shared(self.folders, settings)
+        self._shared = Shared(self.folders, settings, self.warnings)
+        self.mcp = self._shared.mcp
         self.tasks = LocalTasks(lambda: [c.scope for c in self.conversations], self._shared.task_changes)
         self._chores: list[asyncio.Task[None]] = []
         self._is_open = self._has_opened_one = False
         if self.settings.model:
-            self._shared.models.get(self.settings.model)
+            self._shared.check_model(self.settings.model)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str] = ".", **settings: Any) -> Self:
@@ -60,6 +66,7 @@ class Workspace:
 
     async def __aenter__(self) -> Self:
         self._is_open = True
+        self.mcp.start()
         self._chores = [asyncio.create_task(self._dispose_those_aside())]
         return self
 
@@ -71,6 +78,7 @@ class Workspace:
         self, *, resume: str | None = None, on_event: Listener | None = None, approve: Approver | None = None
     ) -> AgentHandle:
         """A new conversation, or the session `resume`. Without `approve`, a call that would ask is denied."""
+        await self.mcp.settled(MCP_PATIENCE_SECONDS)
         return (await self.open_conversation(on_event or (lambda _event: None), approve, resume)).handle
 
     async def cancel_all(self, reason: str = "cancelled", *, wait: bool = True) -> None:
@@ -92,7 +100,11 @@ class Workspace:
         await self.tasks.keep_all()
 
     async def open_conversation(
-        self, listener: Listener, approver: Approver | None, resume: str | None = None
+        self,
+        listener: Listener,
+        approver: Approver | None,
+        resume: str | None = None,
+        buffers: Buffers | None = None,
     ) -> Conversation:
         """The first one honours the `resume` and `continue` settings. Events begin after it returns."""
         if not self._is_open:
@@ -109,7 +121,7 @@ class Workspace:
             )
         if aside:
             await aside.handle.dispose()
-        conversation, warnings = await despite_cancel(self._wire(session_id, approver))
+        conversation, warnings = await despite_cancel(self._wire(session_id, approver, buffers))
         conversation.listener = listener
         for warning in warnings:
             asyncio.get_running_loop().call_soon(listener, Warned(warning))
@@ -125,7 +137,7 @@ class Workspace:
 
     async def warm_up(self) -> None:
         """Loads the model's SDK ahead of the first request, and then starts to prune old tasks."""
-        if self.settings.model:
+        if self.settings.model and outside_agent(self.settings.model) is None:
             await self._shared.models.get(self.settings.model).prepare()
         reported = functools.cache(catalog.reported_tasks)
         pruning = asyncio.to_thread(
@@ -152,7 +164,7 @@ class Workspace:
         return [task for task in await asyncio.to_thread(find) if task.keep and task.session_id not in here]
 
     def _load_settings(self) -> tuple[Settings, list[str]]:
-        return load_settings(self.folders, self._flags)
+        return load_settings(self.folders, self._flags, is_trusted(self.folders))
 
     async def _session_to_resume(self, resume: str | None) -> str | None:
         first, self._has_opened_one = not self._has_opened_one, True
@@ -163,7 +175,7 @@ class Workspace:
         return await asyncio.to_thread(catalog.find_session, self.folders.sessions, resume)
 
     async def _wire(
-        self, session_id: str | None, approver: Approver | None
+        self, session_id: str | None, approver: Approver | None, buffers: Buffers | None
     ) -> tuple[Conversation, list[str]]:
         folders, settings = self.folders, self.settings
         policy = await asyncio.to_thread(Policy, folders, settings)
@@ -182,7 +194,7 @@ class Workspace:
         if session_id:
             await supervisor.restore()
         conversation = Conversation(
-            self._shared, session, supervisor, policy, definitions, approver, self._unregister
+            self._shared, session, supervisor, policy, definitions, approver, buffers, self._unregister
         )
         self.conversations.append(conversation)
         self._shared.task_changes.announce()

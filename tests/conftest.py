@@ -1,10 +1,12 @@
 """Every test gets a scrubbed environment, a temporary home and an empty project folder."""
 
+import contextlib
 import os
 
 import pytest
 from hypothesis import settings
 
+from tests.support.agents import opened
 from tests.support.model_server import ModelServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -50,3 +52,10 @@ def model(home, monkeypatch):
         monkeypatch.setenv("CODEWAVE_API_KEY", "scripted-key-0123456789")
         yield server
     assert server.faults == []
+
+
+@pytest.fixture
+async def start(model, project):
+    """Opens a conversation on the scripted model, with the given settings. Nothing asks by default."""
+    async with contextlib.AsyncExitStack() as stack:
+        yield lambda **settings: stack.enter_async_context(opened(project, **settings))

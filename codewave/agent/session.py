@@ -177,14 +177,14 @@ def read_entries(data: bytes) -> Iterator[dict[str, Any]]:
 
 
 def unanswered_calls(records: Sequence[Record]) -> list[ToolCall]:
-    """Only the last reply can have any."""
-    answered = set()
-    for record in reversed(records):
+    """An outside agent may reply again while a call still runs, so any reply can have some."""
+    waiting: dict[str, ToolCall] = {}
+    for record in records:
         if isinstance(record, ToolResult):
-            answered.add(record.call_id)
+            waiting.pop(record.call_id, None)
         elif isinstance(record, Reply):
-            return [call for call in record.calls if call.id not in answered]
-    return []
+            waiting.update((call.id, call) for call in record.calls)
+    return list(waiting.values())
 
 
 def _check_header(header: dict[str, Any], path: Path) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import functools
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 
 from codewave.agent.inbox import Errand, Inbox, Prompt
 from codewave.agent.protocols import Engine
@@ -23,7 +23,7 @@ class Worker:
         self.status: AgentStatus = "idle"
         self.changes = Changes()
         self.last_outcome: Outcome | None = None
-        self.parks_notices = False
+        self.parks_notices: Callable[[], bool] = lambda: False
         self._listener, self._cancel_timeout = listener, cancel_timeout
         self._inbox = Inbox()
         self._queue_shown = QueueChanged((), ())
@@ -67,7 +67,7 @@ class Worker:
             self._noticed.add(notice.key)
             if waking:
                 self._listener(Noticed(notice))
-            quiet = self.parks_notices or self.status == "terminating" or notice.task.stopped_by == "user"
+            quiet = self.parks_notices() or self.status == "terminating" or notice.task.stopped_by == "user"
             if waking and not quiet and not self.session.has_heard(notice):
                 self._inbox.waking.append(notice)
                 if self.status == "idle":

@@ -6,7 +6,7 @@ from typing import Any
 from codewave import events
 from codewave.config import OutputFormat
 from codewave.conversation import Conversation
-from codewave.headless.outlet import Outlet
+from codewave.outlet import Outlet
 from codewave.records import Notice, Reply, ToolResult, Usage, UserMessage, format_duration
 from codewave.tasks.keeper.text import plain
 

@@ -2,14 +2,12 @@
 
 import asyncio
 import contextlib
-import gc
 import json
 import random
-import sys
-import threading
 from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol
 
+from codewave.concurrency import importing_gently
 from codewave.errors import ModelError
 from codewave.events import Listener, Retrying
 from codewave.llm import chat_wire, messages_wire, responses_wire
@@ -38,7 +36,6 @@ class Wire(Protocol):
 
 
 _WIRES: dict[WireName, Wire] = {"chat": chat_wire, "messages": messages_wire, "responses": responses_wire}
-_loading = threading.Lock()
 
 
 class Model:
@@ -144,23 +141,10 @@ async def _wait(retrying: Retrying, listener: Listener) -> None:
 
 
 def _connect(choice: ModelChoice) -> "Connection | ModelError":
-    """Runs in a thread, and keeps the event loop responsive while it imports thousands of classes.
-
-    A collection would hold the interpreter's lock throughout, so none runs now, and later ones skip the SDK.
-    """
-    with _loading:
-        collecting, interval, modules = gc.isenabled(), sys.getswitchinterval(), len(sys.modules)
-        gc.disable()
-        sys.setswitchinterval(0.001)
+    with importing_gently():
         try:
             from codewave.llm.connection import Connection
 
             return Connection(choice)
         except ModelError as error:
             return error
-        finally:
-            if len(sys.modules) > modules:
-                gc.freeze()
-            sys.setswitchinterval(interval)
-            if collecting:
-                gc.enable()
