@@ -11,12 +11,13 @@ from pydantic import Field
 from codewave.agent.protocols import Call, ToolOutput
 from codewave.concurrency import despite_cancel
 from codewave.errors import FileError
+from codewave.files.buffers import Buffers
 from codewave.files.diff import unified_diff
 from codewave.files.disk import MAX_FILE_BYTES, locate, real, shown
 from codewave.files.replace import flatten, keep_line_ends, replace
 from codewave.files.seen import SeenFiles, Version, version_of
 from codewave.files.text import TextFile, printable
-from codewave.files.writer import FileWriter
+from codewave.files.writer import FileWriter, Revise
 from codewave.permissions.actions import EditPath, Permit, ReadPath
 from codewave.tools.typed import Parameters, TypedTool
 
@@ -59,6 +60,7 @@ class _ChangeTool(TypedTool[P]):
     permit: Permit
     seen: SeenFiles
     writer: FileWriter
+    buffers: Buffers | None = None
 
     @abstractmethod
     def revise(self, arguments: P, text: str | None, name: str) -> tuple[str, str]:
@@ -68,6 +70,7 @@ class _ChangeTool(TypedTool[P]):
         given = locate(self.root, arguments.file_path)
         path, name = await asyncio.to_thread(real, given), shown(self.root, given)
         read_as, draft = self.seen.version(path), _Draft()
+        buffers = self.buffers or Buffers()
 
         def revise(before: bytes | None, expected: Version | None, when: str) -> bytes:
             draft.base = version_of(before)
@@ -86,25 +89,37 @@ class _ChangeTool(TypedTool[P]):
             return revise(before, None if before is None else read_as, "since you read it")
 
         try:
-            await self.writer.preview(path, propose)
+            async with buffers.held(given) as unsaved:
+                await self.writer.preview(path, _preferring(unsaved, propose))
         except FileError:
             await self.permit.check(ReadPath(self.name, given))  # The error may quote the file.
             raise
         await self.permit.check(EditPath(self.name, given, draft.diff))
         approved = draft.base
 
-        async def land() -> None:
-            await self.writer.change(path, lambda before: revise(before, approved, "while approval was open"))
+        def confirm(before: bytes | None) -> bytes:
+            return revise(before, approved, "while approval was open")
+
+        async def land(unsaved: bytes | None) -> None:
+            change = await self.writer.change(path, _preferring(unsaved, confirm))
             call.if_interrupted(lambda: f"The write finished first. {draft.summary}")
             if draft.base == read_as or not self.merges:
                 self.seen.note(path, draft.result)
+            if unsaved is not None:
+                await buffers.replace(given, unsaved, change.after)
 
         call.if_interrupted(lambda: f"{name} was not changed.")
-        await despite_cancel(land())
+        async with buffers.held(given) as unsaved:
+            await despite_cancel(land(unsaved))
         return ToolOutput(draft.summary, diff=draft.diff or None)
 
     def _unchanged(self, path: Path, earlier: Version, now: Version) -> bool:
         return self.writer.only_agents_changed(path, earlier, now) if self.merges else earlier == now
+
+
+def _preferring(unsaved: bytes | None, revise: Revise) -> Revise:
+    """The change is made to what the person sees in their editor, so that both are saved."""
+    return revise if unsaved is None else lambda _on_disk: revise(unsaved)
 
 
 class EditTool(_ChangeTool[EditParameters]):

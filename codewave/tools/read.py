@@ -10,6 +10,7 @@ from pydantic import Field
 
 from codewave.agent.protocols import Call, ToolOutput
 from codewave.errors import FileError
+from codewave.files.buffers import Buffers
 from codewave.files.disk import locate, open_regular, real
 from codewave.files.seen import SeenFiles, version_of
 from codewave.files.text import printable
@@ -53,18 +54,27 @@ class ReadTool(TypedTool[ReadParameters]):
     root: Path
     permit: Permit
     seen: SeenFiles
+    buffers: Buffers | None = None
 
     async def perform(self, arguments: ReadParameters, call: Call) -> ToolOutput:
         path = locate(self.root, arguments.file_path)
         await self.permit.check(ReadPath(self.name, path))
-        return await in_thread(lambda stopped: _image(path) or self._text(path, arguments, stopped))
+        # A log grows, so an editor's copy of it is never the newer one.
+        unsaved = await self.buffers.unsaved(path) if self.buffers and path.suffix != ".log" else None
+        return await in_thread(lambda stopped: self._read(path, unsaved, arguments, stopped))
 
-    def _text(self, path: Path, arguments: ReadParameters, stopped: Stopped) -> ToolOutput:
-        with open_source(path) as source:
+    def _read(
+        self, path: Path, unsaved: bytes | None, arguments: ReadParameters, stopped: Stopped
+    ) -> ToolOutput:
+        if unsaved is None and (image := _image(path)):
+            return image
+        with open_source(path, unsaved) as source:
             limit = min(arguments.limit or MAX_LINES, MAX_LINES)
             text = _page(source, arguments.offset or 1, limit, stopped)
         if source.original is not None and not stopped():
             self.seen.note(real(path), version_of(source.original))
+        if unsaved is not None:
+            text = f"[This has changes that are unsaved in the editor; commands do not see them.]\n{text}"
         return ToolOutput(text if source.encoding == "utf-8" else f"[Encoding: {source.encoding}]\n{text}")
 
 

@@ -40,8 +40,12 @@ class Source:
 
 
 @contextmanager
-def open_source(path: Path) -> Iterator[Source]:
+def open_source(path: Path, unsaved: bytes | None = None) -> Iterator[Source]:
+    """`unsaved` is an editor's newer content for the file."""
     log = path.suffix == ".log"
+    if unsaved is not None:
+        yield _decoded(unsaved, path, log)
+        return
     try:
         with open_regular(path) as file:
             # A stray byte in a command's output says nothing about the rest of it.
@@ -53,12 +57,14 @@ def open_source(path: Path) -> Iterator[Source]:
             if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
                 yield Source(file, log)
                 return
-            data = file.read(MAX_FILE_BYTES)
-            decoded = TextFile.decode(data, path)
-            stream = io.BytesIO(decoded.text.encode(errors="surrogateescape"))
-            yield Source(stream, log, decoded.encoding, data)
+            yield _decoded(file.read(MAX_FILE_BYTES), path, log)
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _decoded(data: bytes, path: Path, log: bool) -> Source:
+    decoded = TextFile.decode(data, path)
+    return Source(io.BytesIO(decoded.text.encode(errors="surrogateescape")), log, decoded.encoding, data)
 
 
 async def in_thread(work: Callable[[Stopped], T]) -> T:
