@@ -55,7 +55,8 @@ class _FrontMatter(Strict):
 
 def load_agent_types(folders: Folders, *, trusted: bool) -> tuple[dict[str, AgentType], list[str]]:
     """The types by name, and what was wrong with the files. The project's win over the user's."""
-    types, problems = {kind.name: kind for kind in BUILT_IN}, []
+    types = {kind.name: kind for kind in BUILT_IN}
+    problems: list[str] = []
     for place in places(folders, "agents"):
         for path, kind in place.load(["*.md"], lambda path: (path, _load(path)), problems):
             if unknown := [name for name in kind.tools if name not in SUBAGENT_TOOLS]:

@@ -35,8 +35,12 @@ def save_settings(folders: Folders, changes: Mapping[str, object]) -> None:
         for key, value in changes.items():
             _set(document, key.split("."), value)
         validate(Settings, document.unwrap(), "The new setting")
+        after = tomlkit.dumps(document)
+        # tomlkit can put a new table's heading above keys that are not its own.
+        if tomlkit.parse(after).unwrap() != document.unwrap():
+            raise FileError(f"Cannot save in {path} without changing other keys.", "Edit it by hand.")
         bom = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b""
-        write_bytes(path, bom + _with_line_ends_of(before, tomlkit.dumps(document)).encode())
+        write_bytes(path, bom + _with_line_ends_of(before, after).encode())
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -80,6 +84,8 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 def _set(table: Any, key: list[str], value: object) -> None:
+    import tomlkit
+
     name, *inner = key
     if inner and name in table:
         _set(table[name], inner, value)
@@ -87,8 +93,15 @@ def _set(table: Any, key: list[str], value: object) -> None:
         table.pop(name, None)
     else:
         for part in reversed(inner):
-            value = {part: value}
+            value = {part: value} if isinstance(table, tomlkit.TOMLDocument) else _inline(part, value)
         table[name] = value
+
+
+def _inline(name: str, value: object) -> object:
+    """Unlike a table with a heading, it fits wherever its parent is written."""
+    import tomlkit
+
+    return tomlkit.inline_table().append(name, value)
 
 
 def _with_line_ends_of(before: str, after: str) -> str:

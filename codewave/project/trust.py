@@ -52,10 +52,14 @@ def _powers(folders: Folders) -> dict[str, str]:
         (f"Send the work of the subagent {kind.name} to the model {kind.model}", None)
         for kind in types_needing_trust(folders)
     ]
-    return {
-        hashlib.sha256(json.dumps(power, sort_keys=True).encode()).hexdigest(): _visible(power[0])
-        for power in found
-    }
+    return {_digest(power): _visible(power[0]) for power in found}
+
+
+def _digest(power: object) -> str:
+    try:
+        return hashlib.sha256(json.dumps(power, sort_keys=True).encode()).hexdigest()
+    except RecursionError:
+        return os.urandom(32).hex()  # What cannot be compared is never trusted again.
 
 
 def _from_settings(folders: Folders) -> Iterator[tuple[str, object]]:
@@ -96,17 +100,23 @@ def _from_setting(key: str, value: Any) -> list[tuple[str, object]]:
 
 
 def _from_mcp_file(path: Path) -> list[tuple[str, object]]:
-    if not os.path.lexists(path):
-        return []
+    """Variables stay as they are written, since their values may be secret."""
     try:
-        text = read_definition(path)
+        text = read_definition(path).strip() if os.path.lexists(path) else ""
     except CodeWaveError:
         return []
     try:
-        servers = json.loads(text)["mcpServers"].items()
-        return [_program("MCP server", name, table) for name, table in servers]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        servers = dict(json.loads(text)["mcpServers"]) if text else {}
+    except (ValueError, LookupError, TypeError, RecursionError):
         return [("Start whatever .mcp.json names; it is not in the usual form", text)]
+    found = []
+    for name, table in servers.items():
+        try:
+            if table.get("disabled") is not True:
+                found.append(_program("MCP server", name, table))
+        except (TypeError, AttributeError):
+            found.append((f"Start the MCP server {name}: {table}", None))
+    return found
 
 
 def _program(kind: str, name: str, table: dict[str, Any]) -> tuple[str, object]:

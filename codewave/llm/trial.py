@@ -1,0 +1,45 @@
+"""Single requests that show whether a model works, for someone who is waiting on the answer."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from codewave.concurrency import despite_cancel
+from codewave.config import RetrySettings
+from codewave.errors import ModelError
+from codewave.llm.choice import ModelChoice
+from codewave.llm.model import Model
+from codewave.llm.request import Request, ToolSpec
+from codewave.records import UserMessage
+
+# A local server may have to load the model first.
+TRIAL_SECONDS = 120
+
+# A model that takes no tools is of no use here, and some servers say so only when offered one.
+_TOOL = ToolSpec("Note", "Not needed now.", {"type": "object", "properties": {"text": {"type": "string"}}})
+_REQUEST = Request("This is a connection test.", [UserMessage(text="Reply with the word OK.")], [_TOOL])
+
+
+async def try_model(choice: ModelChoice) -> None:
+    """Raises a ModelError that names the remedy."""
+    async with _without_retries(choice) as model:
+        await model.reply(_REQUEST, lambda _event: None)
+
+
+async def model_names(choice: ModelChoice) -> list[str]:
+    async with _without_retries(choice) as model:
+        return await model.list_names()
+
+
+@contextlib.asynccontextmanager
+async def _without_retries(choice: ModelChoice) -> AsyncIterator[Model]:
+    model = Model(replace(choice, retry=RetrySettings(limit=0)))
+    try:
+        async with asyncio.timeout(TRIAL_SECONDS):
+            yield model
+    except TimeoutError:
+        cause = f"{choice.host} did not answer within {TRIAL_SECONDS} seconds."
+        raise ModelError(cause, "Check the server, or pick a smaller model.") from None
+    finally:
+        await despite_cancel(model.close())

@@ -1,0 +1,1 @@
+"""The questions of a first run: which model to use, and whether to trust the folder."""

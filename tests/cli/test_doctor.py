@@ -1,0 +1,82 @@
+import os
+
+import pytest
+
+from codewave.cli import doctor
+from tests.support.definitions import write
+from tests.support.model_server import fail
+from tests.support.waiting import alive, wait_until
+
+
+@pytest.fixture
+def check(project, capsys):
+    def run(*flags):
+        code = doctor.main([str(project), *flags])
+        return code, [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+
+    return run
+
+
+def having(lines, start):
+    [line] = [line for line in lines if line.startswith(start)]
+    return line
+
+
+def test_all_is_well_after_one_request(check, model):
+    code, lines = check()
+    assert (code, len(model.requests)) == (0, 1)
+    assert [line.split()[1] for line in lines if line.startswith("ok")] == [
+        "settings",
+        "state",
+        "model",
+        "shell",
+    ]
+
+
+def test_a_refused_key_names_the_remedy_and_not_the_key(check, model):
+    model.script(fail(401, f"Bad key {os.environ['CODEWAVE_API_KEY']}"))
+    code, lines = check()
+    assert code == 1 and "Put a valid key in" in having(lines, "FAIL model")
+    assert os.environ["CODEWAVE_API_KEY"] not in "".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("settings", "start", "words"),
+    [
+        ("", "FAIL model", "Run codewave for the set-up"),
+        ('modle = "a"', "FAIL settings", "Did you mean model?"),
+        ('model = "acp:a"', "FAIL model", "[agents.a]"),
+        ('model = "acp:a"\nagents.a.command = ["no-such-agent"]', "FAIL model", "Install it"),
+        ('shell.init = "echo gone >&2; false"', "FAIL shell", "status 1 (gone)"),
+        ('deny = ["Bash("]', "warn settings", "Bash("),
+        ('theme = "drak"', "warn settings", "no theme drak"),
+    ],
+)
+def test_each_fault_is_named_and_the_other_checks_go_on(check, home, settings, start, words):
+    write(home / "config.toml", settings)
+    code, lines = check()
+    assert code == 1 and words in having(lines, start)
+    assert having(lines, "warn terminal")
+
+
+def test_an_untrusted_folder_runs_nothing(check, project):
+    write(project / ".codewave/config.toml", 'shell.init = "touch ran"')
+    assert "not trusted" in having(check()[1], "warn settings")
+    assert not (project / "ran").exists()
+    check("--trust")
+    assert (project / "ran").exists()
+
+
+def test_the_shell_gets_no_key_and_leaves_no_process(check, home, project, model):
+    write(home / "config.toml", 'shell.init = "env >seen; sleep 600 & echo $! >pid"')
+    assert check()[0] == 0
+    assert os.environ["CODEWAVE_API_KEY"] not in (project / "seen").read_text()
+    wait_until(lambda: not alive(int((project / "pid").read_text())))
+
+
+def test_the_terminal_is_checked(check, monkeypatch):
+    monkeypatch.setattr(os, "isatty", lambda descriptor: True)
+    monkeypatch.setattr(os, "get_terminal_size", lambda descriptor: os.terminal_size((60, 24)))
+    assert "Enlarge it" in having(check()[1], "warn terminal")
+    monkeypatch.setenv("TERM", "dumb")
+    assert "xterm-256color" in having(check()[1], "FAIL terminal")

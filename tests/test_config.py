@@ -1,0 +1,89 @@
+import re
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from pydantic import BaseModel
+
+from codewave.cli.arguments import app_parser
+from codewave.config import NEEDS_TRUST, Folders, Settings, load_settings
+from codewave.errors import UsageError
+from codewave.llm.choice import PROVIDERS
+from tests.support.definitions import however_saved, write
+
+ROOT = Path(__file__).resolve().parents[1]
+REFERENCE = (ROOT / "docs" / "settings.md").read_text(encoding="utf-8")
+
+
+def load(project, **flags):
+    return load_settings(Folders.of(project), flags)
+
+
+def test_the_later_source_wins_and_rules_add_up(home, project, monkeypatch):
+    write(home / "config.toml", 'model = "a:user"\ntheme = "light"\ndeny = ["A"]\n[tasks]\ntimeout = 5\n')
+    write(project / ".codewave/config.toml", 'model = "a:project"\ndeny = ["B"]\ntasks.on_exit = "keep"\n')
+    assert load(project)[0].model == "a:user"
+    assert load(project, trust=True)[0].model == "a:project"
+    monkeypatch.setenv("CODEWAVE_MODEL", "a:variable")
+    assert load(project, trust=True)[0].model == "a:variable"
+    settings, _ = load(project, model="a:flag", deny=["C"])
+    assert (settings.model, settings.theme, settings.deny) == ("a:flag", "light", ("A", "B", "C"))
+    assert (settings.tasks.timeout, settings.tasks.on_exit) == (5, "keep")
+
+
+def test_a_project_cannot_trust_itself(project):
+    write(project / ".codewave/config.toml", 'trust = true\nallow = ["Bash"]\n[shell]\ninit = "make"\n')
+    settings, [warning] = load(project)
+    assert (settings.trust, settings.allow, settings.shell.init) == (False, (), "")
+    assert "allow, trust, shell" in warning and "--trust" in warning
+
+
+@however_saved
+def test_settings_load_the_same_however_they_were_saved(home, project, saved):
+    write(home / "config.toml", saved('theme = "café"\n[shell]\ninit = """\na\nb"""\n'))
+    settings, _ = load(project)
+    assert (settings.theme, settings.shell.init) == ("café", "a\nb")
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ('theme = "dark"\nmodel = openai:gpt\n', "line 2"),
+        ('modle = "a:b"', "unknown key modle. Did you mean model?"),
+        ("[tasks]\ntimeuot = 3", "unknown key tasks.timeuot. Did you mean timeout?"),
+        ('[agents.x]\ncomand = ["x"]', "Did you mean command?"),
+        ("max_turns = 0", "max_turns is wrong"),
+        ('theme = "dark"'.encode("utf-16"), "not UTF-8"),
+        pytest.param("a = " + "[" * 5000, "too deeply", id="deep"),
+        pytest.param("#" * 1_000_001, "at most 1 MB", id="large"),
+    ],
+)
+def test_a_mistake_names_the_file_and_the_cause(home, project, content, words):
+    path = write(home / "config.toml", content)
+    with pytest.raises(UsageError) as error:
+        load(project)
+    assert str(path) in str(error.value) and words in str(error.value)
+
+
+def setting_names(model=Settings, prefix=""):
+    for name, field in model.model_fields.items():
+        kinds = (field.annotation, *get_args(field.annotation))
+        table = next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
+        if table:
+            yield from setting_names(table, f"{prefix}{name}." + "NAME." * (table is not field.annotation))
+        else:
+            yield prefix + (field.alias or name)
+
+
+def test_the_reference_has_exactly_the_real_settings():
+    section = REFERENCE.partition("\n## Settings\n")[2].partition("\n## ")[0]
+    assert set(re.findall(r"^\| `([\w.]+)`", section, re.MULTILINE)) == set(setting_names())
+    marked = re.findall(r"^\| `(\w+)[\w.]*` †", section, re.MULTILINE)
+    assert set(marked) == set(NEEDS_TRUST)
+
+
+def test_the_reference_has_every_flag_and_variable():
+    flags = re.findall(r"(?<![\w-])--[a-z][a-z-]+", app_parser().format_usage())
+    variables = [name for p in PROVIDERS.values() for name in (*p.key_variables, p.url_variable) if name]
+    variables += re.findall(r'"(CODEWAVE_\w+)"', (ROOT / "codewave" / "config.py").read_text())
+    assert [name for name in (*flags, *variables) if f"`{name}" not in REFERENCE] == []
