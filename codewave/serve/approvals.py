@@ -79,6 +79,8 @@ class Approvals:
             fields["title"] = f"{one_line(request.asker)}: {fields['title']}"
         if request.diff:
             shown = calls.diffs(request.diff, calls.absolute(request.subject, self._root))
+        elif request.tool == "ExitPlanMode":
+            shown = [calls.content(request.subject)]  # The model wrote it as Markdown.
         else:  # The title may be cut short, and the person must see all that they approve.
             shown = [calls.content(fenced(request.subject))] if request.subject else []
         if request.why:

@@ -1,5 +1,7 @@
 """The editor, as one session sees it."""
 
+import contextlib
+import os
 from pathlib import Path
 from typing import Any
 
@@ -7,14 +9,19 @@ from acp import RequestError, schema
 from acp.connection import Connection
 from pydantic import ValidationError
 
+from codewave.files.buffers import Buffers
 from codewave.serve.stdio import Json, Stdio
 
 
 class Client:
     """Notifications wait until `introduce`, because an editor drops those of a session it does not know."""
 
-    def __init__(self, stdio: Stdio, connection: Connection) -> None:
+    def __init__(self, stdio: Stdio, connection: Connection, files: schema.FileSystemCapabilities) -> None:
         self.session_id = ""
+        self.buffers = Buffers(
+            self._read_buffer if files.read_text_file else None,
+            self._write_buffer if files.write_text_file else None,
+        )
         self._stdio, self._connection = stdio, connection
         self._held: list[tuple[str, Json]] | None = []
 
@@ -39,16 +46,13 @@ class Client:
         except ConnectionError:
             raise RequestError(-32603, "The editor has gone.") from None
 
-    async def read_buffer(self, path: Path) -> str | None:
+    async def _read_buffer(self, path: Path) -> str | None:
         try:
-            answer = await self.request("fs/read_text_file", path=str(path))
+            answer = await self.request("fs/read_text_file", path=os.path.normpath(path))
             return schema.ReadTextFileResponse.model_validate(answer).content
         except (RequestError, ValidationError):
             return None
 
-    async def write_buffer(self, path: Path, text: str) -> bool:
-        try:
-            await self.request("fs/write_text_file", path=str(path), content=text)
-        except RequestError:
-            return False
-        return True
+    async def _write_buffer(self, path: Path, text: str) -> None:
+        with contextlib.suppress(RequestError):  # The file has the text, and the editor will notice that.
+            await self.request("fs/write_text_file", path=os.path.normpath(path), content=text)

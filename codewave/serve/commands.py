@@ -26,6 +26,7 @@ class Commands:
             "mode": self._mode,
             "compact": self._compact,
             "cost": self._cost,
+            "mcp": self._mcp,
             "help": self._help,
         }
 
@@ -36,6 +37,15 @@ class Commands:
             for command in self._available()
         ]
         self._client.update("available_commands_update", availableCommands=available)
+
+    def expand(self, line: str) -> str | None:
+        """The prompt that one of the person's own commands or skills stands for."""
+        if not line.startswith("/"):
+            return None
+        first, *rest = line.split(maxsplit=1)
+        name = first[1:].lower()
+        command = None if name in COMMANDS else self._conversation.prompt_commands.get(name)
+        return command.expand("".join(rest).strip()) if command else None
 
     async def run(self, invocation: Invocation) -> str:
         name = invocation.command.name
@@ -54,17 +64,20 @@ class Commands:
             argument="[ID | stop ID]",
         )
         own["help"] = replace(own["help"], summary="List the commands")
+        for name, command in self._conversation.prompt_commands.items():
+            if name not in COMMANDS:
+                own[name] = Command(name, command.description, command.argument_hint or "[ARGUMENTS]")
         return list(own.values())
 
     async def _tasks(self, argument: str) -> str:
         match argument.split():
             case []:
-                return tasks.table(self._conversation.background_tasks())
+                return tasks.table(await tasks.measured(self._conversation))
             case ["stop", task_id]:
                 if not (task := tasks.find(self._conversation, task_id)).running:
                     return f"Task {task.id} has already finished ({task.status})."
                 await tasks.stop(self._conversation, task_id)
-                return ""  # The notice of its end is the answer.
+                return f"Stopped task {task.id}."
             case [task_id] if task_id != "stop":
                 return await tasks.detail(self._conversation, task_id)
         raise UsageError("/tasks cannot use that.", "Type /tasks, /tasks ID or /tasks stop ID.")
@@ -98,15 +111,18 @@ class Commands:
     async def _mode(self, mode: str) -> str:
         if mode:
             self.set_mode(mode)
-            self._client.update("current_mode_update", currentModeId=mode)
         return f"The mode is {self._conversation.agent.options.permission_mode}."
 
     async def _compact(self, instructions: str) -> str:
+        await self._conversation.when_stopped()
         await self._conversation.handle.compact(instructions)
-        return ""  # Its record is the answer.
+        return ""  # Its record, or the end of its turn, is the answer.
 
     async def _cost(self, _: str) -> str:
         return fenced(await self._conversation.cost_report())
+
+    async def _mcp(self, _: str) -> str:
+        return self._workspace.mcp.report()
 
     async def _help(self, _: str) -> str:
         return "\n".join(f"- {code(c.usage)} {escaped(c.summary)}" for c in self._available())

@@ -122,7 +122,7 @@ class Server:
             "mcp": {name: setting for name, setting in servers.items() if setting},
             "add_dir": [*self._flags.get("add_dir", ()), *(request.additional_directories or ())],
         }
-        client = Client(self._stdio, self._connection)
+        client = Client(self._stdio, self._connection, self._files)
         session = await self._sessions.start(client, _absolute(request.cwd), flags, resume)
         for name in (name for name, setting in servers.items() if not setting):
             session.warn(f"The MCP server {name} was left out: only stdio and streamable HTTP work.")
@@ -159,7 +159,7 @@ class Server:
         return {}
 
     async def _list_tasks(self, request: AboutSession) -> Json:
-        return tasks.listing(self._sessions[request.session_id].conversation.background_tasks())
+        return tasks.listing(await tasks.measured(self._sessions[request.session_id].conversation))
 
     async def _task_output(self, request: AboutTask) -> Json:
         return await tasks.output(self._sessions[request.session_id].conversation, request.task_id)

@@ -83,17 +83,23 @@ class Session:
 
     async def _answer(self, prompt: Prompt) -> str:
         try:
-            if invocation := parse(prompt.typed):
+            expanded = self.commands.expand(prompt.typed)
+            if expanded is None and (invocation := parse(prompt.typed)):
                 if answer := await self.commands.run(invocation):
                     self._updates.note(answer, note="info")
                 return "end_turn"
         except CodeWaveError as error:
             self._updates.problem(str(error))
             return "end_turn"
+        return await self._run_turn(expanded or prompt.typed, prompt)
+
+    async def _run_turn(self, text: str, prompt: Prompt) -> str:
+        mentioned, images = await self.conversation.attach(text)
+        attached = "\n\n".join(filter(None, (prompt.attached, mentioned)))
         await self.conversation.when_stopped()
         self._turns_awaited += 1
         try:
-            outcome = await self.conversation.submit(prompt.typed, prompt.images, attached=prompt.attached)
+            outcome = await self.conversation.submit(text, prompt.images + images, attached=attached)
         finally:
             self._turns_awaited -= 1
         return self._stop_reason(outcome)

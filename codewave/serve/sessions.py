@@ -63,8 +63,9 @@ class Sessions:
         self, client: Client, workspace: Workspace, resume: str | None, opened: "asyncio.Future[Session]"
     ) -> None:
         async with workspace, serving(workspace):
+            # The session replaces both callbacks at once. Only the first warnings still come this way.
             conversation = await workspace.open_conversation(
-                lambda e: conversation.listener(e), _deny, resume
+                lambda e: conversation.listener(e), _deny, resume, client.buffers
             )
             if resume is not None and conversation.agent.session.id != resume:
                 raise UsageError(f"Session {resume!r} was not found in this folder.", "Give its whole id.")

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 from acp import RequestError
 
 from codewave.concurrency import Changes
-from codewave.headless.outlet import Outlet
+from codewave.outlet import Outlet
 
 MAX_MESSAGE_BYTES = 32_000_000
 

@@ -1,5 +1,6 @@
 """A session's background tasks: as data for the extension methods, and in words for any editor."""
 
+import asyncio
 from collections.abc import Sequence
 
 from codewave.conversation import Conversation
@@ -8,6 +9,7 @@ from codewave.records import ENDED, MATCHED, BackgroundTask, Notice, format_dura
 from codewave.serve.markdown import code, escaped, fenced, one_line
 from codewave.serve.stdio import Json
 from codewave.tasks.keeper.text import last_lines, plain
+from codewave.tasks.sampling import Sampler
 
 MAX_LINES, MAX_CHARACTERS = 200, 20_000
 
@@ -16,6 +18,15 @@ _MARKS = {"running": "●", "completed": "✓", "failed": "✗", "killed": "■"
 
 def listing(tasks: Sequence[BackgroundTask]) -> Json:
     return {"tasks": [task.model_dump(mode="json") for task in tasks]}
+
+
+async def measured(conversation: Conversation) -> list[BackgroundTask]:
+    """With ports, CPU and memory. The list is read after the measuring, so that it is never stale."""
+    records = [task.record for task in conversation.scope.visible().values()]
+    samples = await asyncio.to_thread(Sampler().sample, records)
+    return [
+        t.model_copy(update=samples.get(t.id)) if t.running else t for t in conversation.background_tasks()
+    ]
 
 
 def find(conversation: Conversation, task_id: str) -> BackgroundTask:
@@ -97,7 +108,8 @@ def _name(task: BackgroundTask) -> str:
 
 
 def _status(task: BackgroundTask) -> str:
-    return f"running, needs {task.waiting_for}" if task.running and task.waiting_for else task.status
+    needs = f", needs {task.waiting_for}" if task.running and task.waiting_for else ""
+    return task.status + needs + "".join(f" :{port}" for port in task.ports)
 
 
 def _last(text: str) -> str:
