@@ -1,7 +1,6 @@
 """The editor, as one session sees it."""
 
 import contextlib
-import os
 from pathlib import Path
 from typing import Any
 
@@ -48,11 +47,11 @@ class Client:
 
     async def _read_buffer(self, path: Path) -> str | None:
         try:
-            answer = await self.request("fs/read_text_file", path=os.path.normpath(path))
+            answer = await self.request("fs/read_text_file", path=str(path))
             return schema.ReadTextFileResponse.model_validate(answer).content
         except (RequestError, ValidationError):
             return None
 
     async def _write_buffer(self, path: Path, text: str) -> None:
         with contextlib.suppress(RequestError):  # The file has the text, and the editor will notice that.
-            await self.request("fs/write_text_file", path=os.path.normpath(path), content=text)
+            await self.request("fs/write_text_file", path=str(path), content=text)

@@ -1,0 +1,65 @@
+import pytest
+
+from tests.support.model_server import say
+from tests.support.waiting import wait_until
+
+
+def announced(chat):
+    [update] = wait_until(lambda: chat.updates("available_commands_update"))
+    return {command["name"]: command for command in update["availableCommands"]}
+
+
+def test_the_commands_are_announced_after_the_session_is(chat):
+    commands = announced(chat)
+    assert {"tasks", "workflow", "model", "compact", "cost"} <= set(commands)
+    assert "theme" not in commands
+    assert "stop ID" in commands["tasks"]["input"]["hint"]
+    assert chat.editor.heard[0]["result"]["sessionId"] == chat.id
+
+
+@pytest.mark.parametrize(
+    ("line", "answer"),
+    [
+        ("/model", "`openai:scripted`"),
+        ("/model openai:other", "`openai:other`"),
+        ("/mode wrong", "There is no mode"),
+        ("/workflow", "no saved workflows"),
+        ("/background", "Nothing is running"),
+        ("/cancel", "No turn is running"),
+        ("/help", "`/tasks [ID | stop ID]`"),
+        ("/theme", "only in the terminal app"),
+        ("/taks", "Did you mean /tasks?"),
+    ],
+)
+def test_a_command_is_answered_without_the_model(chat, model, line, answer):
+    assert answer in chat.reply_to(line)
+    assert model.requests == []
+
+
+def test_a_saved_workflow_runs_as_a_task(chat, project):
+    (folder := project / ".codewave" / "workflows").mkdir(parents=True)
+    (folder / "check.toml").write_text('description = "Check"\n[[steps]]\nid = "one"\nrun = "true"\n')
+    assert "`check`" in chat.reply_to("/workflow")
+    assert "Started the workflow" in chat.reply_to("/workflow check")
+    task = chat.task("completed")
+    assert "- `one` completed" in chat.reply_to(f"/tasks {task['id']}")
+
+
+def test_cost_and_compact(chat, model):
+    model.script(say("Long talk.", usage=(321, 45)), say("The gist."))
+    chat.prompt("Hi")
+    assert "321" in chat.reply_to("/cost")
+    assert chat.reply_to("/compact briefly") == "The conversation so far was summarised."
+    chat.prompt("More")
+    assert "The gist." in model.requests[-1].said("user")
+
+
+def test_a_persons_own_command_is_announced_and_expanded(editor, model, project):
+    (folder := project / ".codewave" / "commands").mkdir(parents=True)
+    (folder / "review.md").write_text("---\ndescription: Review it\n---\nReview $ARGUMENTS with care.\n")
+    (project / "a.py").write_text("answer = 42\n")
+    chat = editor.new(project)
+    assert announced(chat)["review"]["description"] == "Review it"
+    chat.prompt("/review @a.py")
+    assert "Review @a.py with care." in model.requests[0].fresh
+    assert "answer = 42" in model.requests[0].fresh
