@@ -1,12 +1,12 @@
 """The engine that hands each turn to an outside agent."""
 
 import asyncio
-import importlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from codewave.agent.turn import Turn
+from codewave.concurrency import load_module
 from codewave.config import OutsideAgentSettings, PermissionMode
 from codewave.engines.outside.host import Host
 from codewave.errors import ModelError
@@ -44,7 +44,7 @@ class OutsideEngine:
         self._links: list[AgentLink] = []
 
     async def run_turn(self, turn: Turn) -> None:
-        await asyncio.to_thread(importlib.import_module, "codewave.engines.outside.link")
+        await load_module("codewave.engines.outside.link")
         from codewave.engines.outside.link import AgentLink
 
         if not self._links or not self._links[-1].can_take(turn):

@@ -1,19 +1,20 @@
 """One MCP server's state, and the task that keeps its connection."""
 
 import asyncio
-import importlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from codewave.agent.protocols import ToolOutput
-from codewave.concurrency import Changes
+from codewave.concurrency import Changes, load_module
 from codewave.config import McpServerSettings
 from codewave.errors import CodeWaveError, ToolError
 from codewave.llm.request import ToolSpec
 
 if TYPE_CHECKING:
     from codewave.tools.mcp.connection import Connection
+
+_GOODBYE_SECONDS = 1
 
 State = Literal["not started", "connecting", "connected", "failed", "closed"]
 
@@ -29,7 +30,9 @@ class McpServer:
         environment: Callable[[], Mapping[str, str]],
     ) -> None:
         self.name = name
-        self.state: State = "not started"
+        self.state: _GOODBYE_SECONDS = 1
+
+State = "not started"
         self.problem = ""
         self.specs: list[ToolSpec] = []
         self._settings, self._project, self._environment = settings, project, environment
@@ -60,12 +63,12 @@ class McpServer:
 
     async def close(self) -> None:
         self._settle("closed")
-        if self._serving:
-            self._serving.cancel()
-            await asyncio.wait([self._serving])
+        # The second cancel is for an HTTP server that does not answer the goodbye.
+        while self._serving and self._serving.cancel():
+            await asyncio.wait([self._serving], timeout=_GOODBYE_SECONDS)
 
     async def _serve(self) -> None:
-        await asyncio.to_thread(importlib.import_module, "codewave.tools.mcp.connection")
+        await load_module("codewave.tools.mcp.connection")
         from codewave.tools.mcp.connection import Connection
 
         def listed(specs: list[ToolSpec]) -> None:
