@@ -30,9 +30,7 @@ class McpServer:
         environment: Callable[[], Mapping[str, str]],
     ) -> None:
         self.name = name
-        self.state: _GOODBYE_SECONDS = 1
-
-State = "not started"
+        self.state: State = "not started"
         self.problem = ""
         self.specs: list[ToolSpec] = []
         self._settings, self._project, self._environment = settings, project, environment
