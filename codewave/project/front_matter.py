@@ -39,6 +39,7 @@ def known_fields(model: type[Model], fields: dict[str, Any], path: Path) -> Mode
 def _parse(source: str, path: Path, first_line: int) -> dict[str, Any]:
     import yaml
 
+    source = source.replace("\xa0", " ")  # Copied from a web page, where it looks like a space.
     quoted = _PROSE.sub(lambda line: f"{line[1]}: {json.dumps(line[2].strip(), ensure_ascii=False)}", source)
     try:
         # This loader keeps every value as text, and expands no merge key, which can take exponential time.

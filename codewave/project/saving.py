@@ -5,6 +5,7 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from codewave.errors import FileError
 from codewave.files.disk import read_bytes, write_bytes
 
 _RECORD_VERSION = 1
+_LINE_END = re.compile(r"(\r\n?|\n)")
 
 
 def save_setting(folders: Folders, key: str, value: object) -> None:
@@ -28,10 +30,9 @@ def save_settings(folders: Folders, changes: Mapping[str, object]) -> None:
     path = folders.settings / "config.toml"
     with _locked(folders.settings):
         if old := read_bytes(path) or b"":
-            read_toml(path)
+            validate(Settings, read_toml(path), path)
         before = old.decode("utf-8-sig")
-        document = tomlkit.parse(before.replace("\r\n", "\n"))
-        validate(Settings, document.unwrap(), path)
+        document = tomlkit.parse(_LINE_END.sub("\n", before))
         for key, value in changes.items():
             _set(document, key.split("."), value)
         validate(Settings, document.unwrap(), "The new setting")
@@ -106,9 +107,10 @@ def _inline(name: str, value: object) -> object:
 
 def _with_line_ends_of(before: str, after: str) -> str:
     """A line that stays keeps its own end, and a new one takes the commoner."""
+    pieces = _LINE_END.split(before)
     ends: dict[str, list[str]] = {}
-    for line in reversed(before.split("\n")[:-1]):
-        ends.setdefault(line.removesuffix("\r"), []).append("\r\n" if line.endswith("\r") else "\n")
-    usual = "\r\n" if 2 * before.count("\r\n") > before.count("\n") else "\n"
+    for line, end in reversed(list(zip(pieces[::2], pieces[1::2], strict=False))):
+        ends.setdefault(line, []).append(end)
+    usual = max(("\n", "\r\n", "\r"), key=pieces[1::2].count)
     *lines, last = after.split("\n")
     return "".join(line + (ends[line].pop() if ends.get(line) else usual) for line in lines) + last

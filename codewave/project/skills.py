@@ -1,5 +1,6 @@
 """Skills: folders with a SKILL.md, whose text is loaded only when it is wanted."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from codewave.project.front_matter import known_fields, read_front_matter
 from codewave.project.places import places
 
 MAX_DESCRIPTION = 1024
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class PromptFields(Strict):
@@ -73,7 +76,7 @@ def command_name(text: str, path: Path) -> str:
 
 
 def _one_line(text: str) -> str:
-    return " ".join("".join(c if c.isprintable() else " " for c in text[:MAX_DESCRIPTION]).split())
+    return " ".join(_CONTROL.sub(" ", text[:MAX_DESCRIPTION]).split())
 
 
 def _load(path: Path) -> Skill:

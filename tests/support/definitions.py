@@ -6,6 +6,7 @@ SAVED_AS = {
     "plain": str.encode,
     "bom": lambda text: text.encode("utf-8-sig"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom-crlf-blank-lines": lambda text: f"\n{text}\n\n".replace("\n", "\r\n").encode("utf-8-sig"),
 }
 however_saved = pytest.mark.parametrize("saved", SAVED_AS.values(), ids=SAVED_AS)
