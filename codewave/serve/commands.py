@@ -57,7 +57,7 @@ class Commands:
         self._conversation.handle.set_mode(cast(PermissionMode, mode))  # It checks the name.
 
     def _available(self) -> list[Command]:
-        own = {name: COMMANDS[name] for name in self._handlers if name in COMMANDS}
+        own = {name: COMMANDS[name] for name in self._handlers}
         own["tasks"] = replace(
             own["tasks"],
             summary="List the background tasks; /tasks ID shows one, /tasks stop ID stops it",
