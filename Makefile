@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint snapshots interop
+.PHONY: run test lint snapshots interop vscode test-vscode bench soak
 
 run: .venv/installed
 	@$(BIN)/codewave $(ARGS)
@@ -21,6 +21,18 @@ snapshots: .venv/installed-dev
 
 interop: .venv/installed-dev
 	tests/interop/run.sh
+
+vscode:
+	editors/vscode/build.sh
+
+test-vscode: .venv/installed-dev
+	editors/vscode/test.sh
+
+bench: .venv/installed-dev
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+soak: .venv/installed-dev
+	$(BIN)/python -m tests.soak $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

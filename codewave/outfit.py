@@ -131,7 +131,8 @@ class Outfit:
             self._kit.listener(ModeChanged(mode))
 
     async def restore_files(self, prompt: int, force: bool) -> list[Path]:
-        return await self._kit.checkpoints.restore(prompt, force)
+        async with self._kit.writer.lock:  # a background subagent may be editing
+            return await self._kit.checkpoints.restore(prompt, force)
 
     async def forget_history(self) -> None:
         await asyncio.gather(*(engine.close() for engine in self._outside.values()))

@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from codewave.control.server import serving
+from codewave.conversation import Conversation
 from codewave.errors import CodeWaveError, UsageError
-from codewave.headless.outlet import Outlet
 from codewave.headless.piped import read_piped
 from codewave.headless.report import Report
 from codewave.llm.pool import NO_MODEL
-from codewave.workspace import Workspace
+from codewave.outlet import Outlet
+from codewave.workspace import MCP_PATIENCE_SECONDS, Workspace
 
-DENIED, LIMIT = 3, 124
+FAILED, DENIED, LIMIT, CANCELLED = 1, 3, 124, 130
 
-_CODES = {"failed": 1, "limit": LIMIT, "cancelled": 130}
 _SECONDS_FOR_LAST_WORDS = 2
 
 Ending = tuple[int, str | None]
@@ -35,7 +35,10 @@ class _PrintRun:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             ending = (128 + number, f"Stopped by {number.name}.")
             asyncio.get_running_loop().add_signal_handler(number, self._cut, ending)
-        stdout, stderr = Outlet(1, lambda: self._cut((1, "Stopped, because stdout was closed."))), Outlet(2)
+        stdout, stderr = (
+            Outlet(1, lambda: self._cut((FAILED, "Stopped, because stdout was closed."))),
+            Outlet(2),
+        )
         report = Report(self._flags.get("output_format", "text"), stdout, stderr)
 
         self._step = work = asyncio.create_task(self._work(report))
@@ -74,14 +77,24 @@ class _PrintRun:
         conversation = await workspace.open_conversation(report.hear, None)
         report.begin(conversation)
         piped = await read_piped(optional=bool(self._prompt.strip()), warn=report.warn)
-        prompt = "\n\n".join(part for part in (self._prompt, piped) if part.strip())
+        own = _expanded(self._prompt, conversation)
+        prompt = "\n\n".join(part for part in (own, piped) if part.strip())
         if not prompt:
             raise UsageError("There is no prompt.", "Give one after -p, or pipe it in.")
-        conversation.agent.send(prompt)
+        attached, images = await conversation.attach(own)
+        await workspace.mcp.settled(MCP_PATIENCE_SECONDS)
+        conversation.submit(prompt, images, attached=attached)
         await workspace.warm_up()
         outcome = await conversation.handle.when_finished()
-        if outcome and outcome.status in _CODES:
-            return _CODES[
-                outcome.status
-            ], "The turn was cancelled." if outcome.status == "cancelled" else outcome.reason
+        if outcome and outcome.status == "cancelled":
+            return CANCELLED, "The turn was cancelled."
+        if outcome and outcome.status in ("failed", "limit"):
+            return LIMIT if outcome.status == "limit" else FAILED, outcome.reason
         return DENIED if report.denials else 0, None
+
+
+def _expanded(prompt: str, conversation: Conversation) -> str:
+    """A prompt such as `/init` stands for that command's text."""
+    name, *arguments = prompt.split(maxsplit=1) or [""]
+    command = conversation.prompt_commands.get(name[1:].lower()) if name.startswith("/") else None
+    return command.expand("".join(arguments)) if command else prompt

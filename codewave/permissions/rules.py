@@ -23,7 +23,6 @@ _TOOLS = (
     "TaskInput",
     "TodoWrite",
     "WebFetch",
-    "Skill",
 )
 _RULE = re.compile(r"\s*([\w-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 _COMMAND_TOKEN = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\s+|.""", re.DOTALL)
