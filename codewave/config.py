@@ -37,6 +37,12 @@ NEEDS_TRUST = (
     "mcp",
     "shell",
 )
+# What a copy from a web page or a chat brings along, in a line that looks right.
+_PASTED_MARKS = {
+    "\xa0": "That line holds a no-break space; type a plain one.",
+    "“": "That line holds curly quotes; type plain ones.",
+    "```": "Remove the Markdown fence.",
+}
 
 
 class Strict(BaseModel):
@@ -178,10 +184,15 @@ def read_definition(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_definition(path)
     try:
-        return tomllib.loads(read_definition(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.", "Correct that line.") from None
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1] if number else ""
+        remedy = next((hint for mark, hint in _PASTED_MARKS.items() if mark in line), "Correct that line.")
+        where = str(error).replace("end of document", f"line {len(text.splitlines())}, the last")
+        raise UsageError(f"{path} is not valid TOML: {where}.", remedy) from None
     except RecursionError:
         raise UsageError(f"{path} nests its values too deeply.", "Flatten them.") from None
 

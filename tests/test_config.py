@@ -87,3 +87,18 @@ def test_the_reference_has_every_flag_and_variable():
     variables = [name for p in PROVIDERS.values() for name in (*p.key_variables, p.url_variable) if name]
     variables += re.findall(r'"(CODEWAVE_\w+)"', (ROOT / "codewave" / "config.py").read_text())
     assert [name for name in (*flags, *variables) if f"`{name}" not in REFERENCE] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('model\xa0= "a:b"', "no-break space"),
+        ("model = “a:b”", "curly quotes"),
+        ('```toml\nmodel = "a:b"\n```', "Markdown fence"),
+        ('theme = "dark"\nallow = [\n', "line 2"),
+    ],
+)
+def test_a_line_that_looks_right_has_its_fault_named(home, project, text, words):
+    (home / "config.toml").write_text(text)
+    with pytest.raises(UsageError, match=words):
+        load_settings(Folders.of(project), {})
