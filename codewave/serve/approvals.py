@@ -11,9 +11,9 @@ from codewave.conversation import Conversation
 from codewave.events import Approval, ApprovalRequest
 from codewave.serve import calls
 from codewave.serve.client import Client
-from codewave.serve.markdown import escaped, fenced, one_line
 from codewave.serve.stdio import Json
 from codewave.serve.updates import Updates
+from codewave.tools.markdown import escaped, fenced, one_line
 
 
 class Approvals:

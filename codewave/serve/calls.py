@@ -6,8 +6,8 @@ from pathlib import Path
 
 from codewave.files.diff import split_lines
 from codewave.records import ToolCall, ToolResult
-from codewave.serve.markdown import fenced, one_line
 from codewave.serve.stdio import Json
+from codewave.tools.markdown import fenced, one_line
 
 _KINDS = {
     "Bash": "execute",

@@ -10,7 +10,7 @@ from codewave.conversation import Conversation
 from codewave.errors import UsageError
 from codewave.serve import tasks
 from codewave.serve.client import Client
-from codewave.serve.markdown import code, escaped, fenced
+from codewave.tools.markdown import code, escaped, fenced
 from codewave.workspace import Workspace
 
 

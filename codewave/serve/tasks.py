@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from codewave.conversation import Conversation
 from codewave.errors import TaskError
 from codewave.records import ENDED, MATCHED, BackgroundTask, Notice, format_duration
-from codewave.serve.markdown import code, escaped, fenced, one_line
 from codewave.serve.stdio import Json
 from codewave.tasks.keeper.text import last_lines, plain
 from codewave.tasks.sampling import Sampler
+from codewave.tools.markdown import code, escaped, fenced, one_line
 
 MAX_LINES, MAX_CHARACTERS = 200, 20_000
 

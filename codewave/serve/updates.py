@@ -8,7 +8,7 @@ from typing import Any
 from codewave import events, records
 from codewave.serve import calls, tasks
 from codewave.serve.client import Client
-from codewave.serve.markdown import escaped, fenced
+from codewave.tools.markdown import escaped, fenced
 
 
 class Updates:
