@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from codewave.errors import UsageError
@@ -43,11 +44,21 @@ COMMANDS = {
         Command("cost", "Show the tokens and their cost"),
         Command("mcp", "List the MCP servers and their tools"),
         Command("setup", "Choose a provider and a model"),
-        Command("find", "Search the conversation", "[TEXT]"),
+        Command("find", "Search the conversation or the file", "[TEXT]"),
         Command("end", "Go to the end of the conversation"),
         Command("copy", "Copy the last reply, or all, as Markdown", "[all]"),
         Command("export", "Save the conversation as Markdown", "[FILE]"),
         Command("editor", "Write the prompt in $EDITOR"),
+        Command("files", "Show or hide the file tree"),
+        Command("edit", "Show or hide the open files"),
+        Command("changes", "Show or hide the agent's changes"),
+        Command("open", "Find and open a file", "[PATH[:LINE]]"),
+        Command("rewind", "Go back to an earlier prompt"),
+        Command("save", "Save the open file"),
+        Command("goto", "Go to a line of the open file", "[LINE]"),
+        Command("close", "Close the open file, or a pane"),
+        Command("next_file", "Go to the next open file"),
+        Command("previous_file", "Go to the previous open file"),
         Command("theme", "Choose the colours", "[NAME]"),
         Command("palette", "Search all actions"),
         Command("help", "List the keys and commands"),
@@ -64,16 +75,17 @@ class Invocation:
     argument: str
 
 
-def parse(line: str) -> Invocation | None:
+def parse(line: str, own: Mapping[str, Command] | None = None) -> Invocation | None:
     """The slash command in a line, or None for a prompt, such as one that starts with `/etc/hosts`."""
     if not (match := re.fullmatch(r"/([A-Za-z][\w-]*)(?:\s+(.*))?", line.rstrip(), re.DOTALL)):
         return None
     name, argument = match[1].lower(), match[2] or ""
-    if name not in COMMANDS:
-        nearest = difflib.get_close_matches(name, COMMANDS, 1)
+    known = {**(own or {}), **COMMANDS}
+    if name not in known:
+        nearest = difflib.get_close_matches(name, known, 1)
         remedy = f"Did you mean /{nearest[0]}?" if nearest else "/help lists them."
         raise UsageError(f"There is no command /{name}.", f"{remedy} A space in front sends it as text.")
-    command = COMMANDS[name]
+    command = known[name]
     if command.needs_argument and not argument:
         raise UsageError(f"/{name} needs more.", f"Type {command.usage}.")
     if argument and not command.argument:
@@ -81,8 +93,10 @@ def parse(line: str) -> Invocation | None:
     return Invocation(command, argument)
 
 
-def completions(prefix: str) -> list[Command]:
+def completions(prefix: str, own: Mapping[str, Command] | None = None) -> list[Command]:
     """The commands whose names start so, an exact match first."""
     prefix = prefix.lower()
-    found = [command for name, command in COMMANDS.items() if name.startswith(prefix)]
+    found = [
+        command for command in (*COMMANDS.values(), *(own or {}).values()) if command.name.startswith(prefix)
+    ]
     return sorted(found, key=lambda command: command.name != prefix)

@@ -1,5 +1,6 @@
 """Lists a project's files as its ignore files would have it."""
 
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -8,10 +9,18 @@ _REPOSITORY_FOLDERS = (".git", ".hg", ".svn", ".jj")
 
 def walk(folder: Path, stopped: Callable[[], bool] = lambda: False) -> Iterator[Path]:
     """Files and links, hidden ones too, in no set order. It enters no linked or unreadable folder."""
+    return (path for path in entries(folder, None, stopped) if not os.path.isdir(path))
+
+
+def entries(
+    folder: Path, depth: int | None = None, stopped: Callable[[], bool] = lambda: False
+) -> Iterator[Path]:
+    """As `walk`, with the folders, `folder` among them."""
     import rignore
 
-    entries = rignore.walk(
+    found = rignore.walk(
         folder,
+        max_depth=depth,
         ignore_hidden=False,
         # Outside a repository ignore files count too; inside one, those above it do not.
         require_git=any((above / ".git").exists() for above in (folder, *folder.parents)),
@@ -20,10 +29,9 @@ def walk(folder: Path, stopped: Callable[[], bool] = lambda: False) -> Iterator[
     )
     while not stopped():
         try:
-            path = next(entries, None)
+            path = next(found, None)
             if path is None:
                 return
-            if not path.is_dir():
-                yield path
+            yield path
         except (OSError, ValueError):
             continue

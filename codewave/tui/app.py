@@ -1,27 +1,29 @@
 """The full-screen app: its parts, and how a key reaches them."""
 
+import contextlib
 import inspect
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 
 from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
-from textual.containers import Horizontal
 
 from codewave.errors import CodeWaveError
 from codewave.tui import keyboard
-from codewave.tui.actions import reading, sessions
-from codewave.tui.actions.table import ACTIONS
+from codewave.tui.actions import files, reading, sessions
+from codewave.tui.actions.table import ACTIONS, OF_EDITOR
 from codewave.tui.approvals import Approvals
 from codewave.tui.chat.view import ChatView
-from codewave.tui.dialogs.picker import Picker
+from codewave.tui.dialogs.base import Dialog
+from codewave.tui.files.panes import Panes
 from codewave.tui.keymap import Keymap
 from codewave.tui.lifetime import Lifetime
-from codewave.tui.link import NO_MODEL, ConversationLink
+from codewave.tui.link import ConversationLink
 from codewave.tui.prompt.composer import Composer
 from codewave.tui.status_bar import StatusBar
 from codewave.tui.text import safe
+from codewave.tui.themes import match_log_colours
 from codewave.tui.theming import Theming
 from codewave.workspace import Workspace
 
@@ -36,7 +38,6 @@ class CodeWaveApp(App[None], inherit_bindings=False):
     AUTO_FOCUS = "PromptBox"
     ENABLE_COMMAND_PALETTE = False
     CSS = """
-    #panes { height: 1fr; }
     ToastRack { dock: top; align: right top; max-height: 70%; }
     Toast { width: 56; max-width: 75%; padding: 0 1; background: $panel; }
     """
@@ -51,18 +52,23 @@ class CodeWaveApp(App[None], inherit_bindings=False):
         super().__init__()
         self.animation_level = "none"
         self.workspace = workspace
-        self.keymap = Keymap({name: action.keys for name, action in ACTIONS.items()}, workspace.settings.keys)
+        self.keymap = Keymap(
+            {name: action.keys for name, action in ACTIONS.items()},
+            workspace.settings.keys,
+            OF_EDITOR,
+        )
         self.theming = Theming(self)
         self.lifetime = Lifetime(self, on_warm)
         self.link = ConversationLink(self)
         self.approvals = Approvals(self)
         self.chat = _Chat()
+        self.panes = Panes(self)
         self.composer = Composer(workspace.folders, self.keymap)
         self.status_bar = StatusBar(workspace.folders.project, self.keymap)
         self._pick_session = pick_session
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(self.chat, id="panes")
+        yield self.panes
         yield self.composer
         yield self.status_bar
 
@@ -70,14 +76,15 @@ class CodeWaveApp(App[None], inherit_bindings=False):
         """Keys wait in the queue until this returns, so each of them finds a conversation."""
         if not await self.lifetime.open():
             return
+        match_log_colours(self)
         self.composer.box.take_focus()
         self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))
         for warning in (*self.workspace.warnings, *self.theming.problems):
             self.chat.note(warning, "warning")
-        if self.link.conversation.agent.options.model is None:
-            self.chat.note(str(NO_MODEL), "warning")
         if self._pick_session:
             await self.perform("resume")
+        elif self.link.conversation.agent.options.model is None:
+            await self.perform("setup")
 
     def on_ready(self) -> None:
         if not self.lifetime.ending:
@@ -98,6 +105,11 @@ class CodeWaveApp(App[None], inherit_bindings=False):
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         self.composer.activity.browsing = event.widget is self.chat
+        self.panes.fit()
+
+    async def on_chat_view_open_location(self, event: ChatView.OpenLocation) -> None:
+        with self.reporting():
+            await files.open_location(self, event.path, event.line)
 
     @property
     def in_dialog(self) -> bool:
@@ -109,32 +121,37 @@ class CodeWaveApp(App[None], inherit_bindings=False):
 
     async def perform(self, action: str, argument: str = "") -> None:
         """Runs an action. No key is handled meanwhile, so one that takes long starts a worker."""
-        try:
+        with self.reporting():
             if inspect.isawaitable(result := ACTIONS[action].run(self, argument)):
                 await result
-        except CodeWaveError as error:
-            self._report(error)
 
-    async def pick(self, picker: Picker, use: Callable[[str], Awaitable[None]]) -> None:
+    async def pick(self, dialog: Dialog[str], use: Callable[[str], Awaitable[None]]) -> None:
         async def closed(chosen: str | None) -> None:
             if chosen:
-                await use(chosen)
+                with self.reporting():
+                    await use(chosen)
 
-        await self.push_screen(picker, closed)
+        await self.push_screen(dialog, closed)
 
     def run_reported(self, work: Awaitable[object]) -> None:
         async def reported() -> None:
-            try:
+            with self.reporting():
                 await work
-            except CodeWaveError as error:
-                self._report(error)
 
         self.run_worker(reported())
+
+    @contextlib.contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Shows a failure where the person is looking."""
+        try:
+            yield
+        except CodeWaveError as error:
+            if self.panes.in_use == "chat":
+                self.chat.note(str(error), "error")
+                self.chat.follow()
+            else:
+                self.notify(safe(str(error)), severity="error", markup=False)
 
     def _fatal_error(self) -> None:
         """Textual's own report prints local variables, which may hold a key."""
         self.panic(Text(safe(traceback.format_exc())))
-
-    def _report(self, error: CodeWaveError) -> None:
-        self.chat.note(str(error), "error")
-        self.chat.follow()

@@ -76,7 +76,9 @@ class Approvals:
         if not (question := next((q for q in waiting if not q.put_off), None)):
             return
         wait = self._quiet_at - time.monotonic()
-        if wait <= 0 and not (self._open or self._app.in_dialog or self._app.composer.box.text):
+        # In a pane, as in a draft, the next Enter is meant for something else.
+        is_busy = self._app.in_dialog or self._app.composer.box.text or self._app.panes.in_use != "chat"
+        if wait <= 0 and not (self._open or is_busy):
             self._show(question, invited=False)
         self._retry = asyncio.get_running_loop().call_later(wait if wait > 0 else QUIET_SECONDS, self._update)
 

@@ -102,14 +102,14 @@ class QuickDriver(LinuxDriver):
         self,
         *arguments: Any,
         hold: float,
-        typed_so_far: Callable[[], bytes],
+        typed_so_far: Callable[[], bytes] | None,
         on_hang_up: Callable[[], object],
         **options: Any,
     ) -> None:
         super().__init__(*arguments, **options)
         self._file = cast(TextIO, _ClosableTerminal(sys.stdout.fileno()))  # type: ignore[assignment]
         self._hold = hold
-        self._typed_so_far: Callable[[], bytes] | None = typed_so_far
+        self._typed_so_far = typed_so_far
         self._on_hang_up = on_hang_up
         self._typed_ahead = b""
         self._stop_pipe: tuple[int, int] | None = None

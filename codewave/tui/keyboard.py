@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from textual import events
 
-from codewave.tui.actions.table import ACTIONS
+from codewave.tui.actions.table import ACTIONS, OF_EDITOR
 from codewave.tui.dialogs.approval import ApprovalDialog
 from codewave.tui.dialogs.base import LineInput
 
@@ -23,14 +23,16 @@ async def route(app: "CodeWaveApp", event: events.Key | events.Paste) -> bool:
     """Whether the event was dealt with. Any other is left to the focused widget."""
     if event.is_forwarded:
         return False
-    if app.lifetime.ending:
+    if app.lifetime.ending or not app.is_running:
         return True
     app.app_focus = True
     app.approvals.key_pressed()
+    pane = "chat" if app.in_dialog else app.panes.in_use
     if isinstance(event, events.Paste):
         text, action = event.text, None
     else:
-        text, action = (event.character or "") * event.is_printable, app.keymap.action(event.key)
+        text = (event.character or "") * event.is_printable
+        action = app.keymap.action(event.key, pane == "editor")
         if _MODIFIER.fullmatch(event.key):
             return True
     if action != "interrupt":
@@ -43,11 +45,21 @@ async def route(app: "CodeWaveApp", event: events.Key | events.Paste) -> bool:
         return True
     if app.in_dialog:
         return isinstance(event, events.Key) and not _consumed(app, event) and await _in_dialog(app, action)
+    if text and pane == "editor":
+        app.panes.write(text)
+        return True
+    if pane != "chat" and isinstance(event, events.Key):
+        if action == "cancel":
+            app.panes.leave()
+            return True
+        if _bound_in_pane(app, event.key) and action not in OF_EDITOR:
+            return False
     at_prompt = app.focused in (None, app.composer.box)
     if text:
         if not at_prompt and isinstance(event, events.Key) and _pane_uses(app, event):
             return False
-        app.composer.box.take_focus()
+        if app.focused is not app.composer.box:
+            app.panes.leave()
         app.composer.box.type(text)
         app.chat.typed()
         return True
@@ -55,7 +67,7 @@ async def route(app: "CodeWaveApp", event: events.Key | events.Paste) -> bool:
         app.composer.completion.update()
         if app.composer.completion.takes(event.key):
             return True
-    if action and (at_prompt or not ACTIONS[action].prompt_only):
+    if action and (at_prompt or ACTIONS[action].keys_work != "at the prompt"):
         await app.perform(action)
         return True
     return False
@@ -71,6 +83,11 @@ async def _in_dialog(app: "CodeWaveApp", action: str | None) -> bool:
         return False
     await app.perform(action)
     return True
+
+
+def _bound_in_pane(app: "CodeWaveApp", key: str) -> bool:
+    bound = app.active_bindings.get(key)
+    return bound is not None and app.panes in bound.node.ancestors
 
 
 def _pane_uses(app: "CodeWaveApp", event: events.Key) -> bool:

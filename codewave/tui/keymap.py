@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from textual.binding import Binding, BindingType
@@ -19,28 +19,32 @@ _TWINS = {"ctrl+i": "tab", "ctrl+m": "enter", "ctrl+h": "backspace"}
 
 class Keymap:
     def __init__(
-        self, defaults: Mapping[str, Sequence[str]], chosen: Mapping[str, str | Sequence[str]]
+        self,
+        defaults: Mapping[str, Sequence[str]],
+        chosen: Mapping[str, str | Sequence[str]],
+        of_editor: Collection[str] = (),
     ) -> None:
-        self._actions: dict[str, str] = {}
+        """An action `of_editor` may share a key with another, and wins it in the editor."""
+        self._actions: dict[tuple[str, bool], str] = {}
         for action, keys in chosen.items():
             if action not in defaults:
                 nearest = difflib.get_close_matches(action, defaults, 1, 0)[0]
                 raise UsageError(f"The settings: keys.{action} is not an action.", f"Did you mean {nearest}?")
             for key in (_checked(key, action) for key in ([keys] if isinstance(keys, str) else keys)):
-                if (owner := self._actions.setdefault(key, action)) != action:
+                if (owner := self._actions.setdefault((key, action in of_editor), action)) != action:
                     raise UsageError(
                         f"The settings give {key} to both keys.{owner} and keys.{action}.", "Change one."
                     )
         for action, keys in defaults.items():
             for key in () if action in chosen else keys:
-                self._actions.setdefault(key, action)
+                self._actions.setdefault((key, action in of_editor), action)
 
-    def action(self, key: str) -> str | None:
-        return self._actions.get(key)
+    def action(self, key: str, in_editor: bool = False) -> str | None:
+        return self._actions.get((key, in_editor)) or self._actions.get((key, False))
 
     def labels(self, action: str) -> list[str]:
         """The action's keys as people write them, such as Ctrl-B."""
-        keys = (key for key, owner in self._actions.items() if owner == action)
+        keys = (key for (key, _), owner in self._actions.items() if owner == action)
         return ["-".join(_LABELS.get(part, part.capitalize()) for part in key.split("+")) for key in keys]
 
     def label(self, action: str) -> str:

@@ -32,6 +32,7 @@ def run_app(folder: str, flags: dict[str, Any], typed_so_far: Callable[[], bytes
     from codewave.tui.driver import QuickDriver, escape_hold
     from codewave.workspace import Workspace
 
+    typed_so_far = _settle_trust(folder, flags, typed_so_far)
     workspace = Workspace(folder, flags)
     app = CodeWaveApp(workspace, pick_session=pick_session, on_warm=_resume_collecting)
     app.driver_class = partial(  # type: ignore[assignment]
@@ -45,6 +46,23 @@ def run_app(folder: str, flags: dict[str, Any], typed_so_far: Callable[[], bytes
     if app.lifetime.failure:
         raise app.lifetime.failure
     return app.return_code or 0
+
+
+def _settle_trust(
+    folder: str, flags: dict[str, Any], typed_so_far: Callable[[], bytes]
+) -> Callable[[], bytes]:
+    """Asks, where the folder's own settings need it. Gives what was typed before and during the question."""
+    from codewave.config import Folders, load_settings
+    from codewave.project.trust import is_trusted, needs_trust
+
+    folders = Folders.of(folder)
+    if not (reasons := needs_trust(folders)) or load_settings(folders, flags, is_trusted(folders))[0].trust:
+        return typed_so_far
+    from codewave.tui.setup.trust import ask_trust
+
+    typed = bytearray(typed_so_far())
+    ask_trust(folders, reasons, typed)
+    return lambda: bytes(typed)
 
 
 async def _run(app: "CodeWaveApp") -> None:

@@ -5,6 +5,7 @@ import signal
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from codewave.control.server import serving
 from codewave.errors import CodeWaveError
 from codewave.tui.dialogs.quit import QuitChoice, QuitDialog
 
@@ -41,7 +42,15 @@ class Lifetime:
         finally:
             self._on_warm()
 
-    def quit(self) -> None:
+    async def quit(self) -> None:
+        if (editor := self._app.panes.editor) and editor.unsaved:
+            from codewave.tui.files.editor import saving
+
+            await saving.close(self._app, editor, editor.unsaved, "quit", self._ask_about_tasks)
+        else:
+            self._ask_about_tasks()
+
+    def _ask_about_tasks(self) -> None:
         at_stake = [task for task in self._app.workspace.running_tasks() if not task.keep]
         if at_stake and self._app.workspace.settings.tasks.on_exit == "ask":
             self._app.push_screen(QuitDialog(at_stake), self._chosen)
@@ -66,7 +75,7 @@ class Lifetime:
     async def _host(self, closed: asyncio.Event) -> None:
         workspace = self._app.workspace
         try:
-            async with workspace:
+            async with workspace, serving(workspace):
                 await self._app.link.open()
                 self._opened.set()
                 try:

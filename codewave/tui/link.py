@@ -6,10 +6,11 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from codewave import events
+from codewave.commands.table import COMMANDS, Command
 from codewave.conversation import Conversation
 from codewave.errors import UsageError
-from codewave.records import Image, Reply, SubagentUsage
-from codewave.tui.meter import Meter
+from codewave.records import Compacted, Image, Reply, SubagentUsage
+from codewave.tui.meter import Meter, context_tokens, window_of
 from codewave.tui.toasts import Toasts
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 NO_MODEL = UsageError(
     "No model is set.",
-    "Type /model anthropic:NAME or /model openai:NAME. To keep a choice, set CODEWAVE_MODEL, or model in "
+    "/setup chooses and saves one. Or type /model PROVIDER:NAME, or set CODEWAVE_MODEL, or model in "
     "config.toml. Meanwhile !command and /tasks work.",
 )
 
@@ -37,14 +38,15 @@ class _Sent:
 
 class ConversationLink:
     conversation: Conversation
+    _meter: Meter
 
     def __init__(self, app: "CodeWaveApp") -> None:
+        self.effort = app.workspace.settings.effort
         self._app = app
         self._shown: object = None
         self._queue = events.QueueChanged((), ())
         self._sent: list[_Sent] = []
         self._held: list[_Prompt] = []
-        self._meter = Meter(())
         self._toasts = Toasts(app)
 
     async def open(self, resume: str | None = None) -> None:
@@ -55,20 +57,38 @@ class ConversationLink:
             self._return_queue()
             self._shown = token
             self.conversation.set_aside()
+            chosen = self.conversation.agent.options
+            opened.handle.set_mode(chosen.permission_mode)
+            if chosen.model:
+                opened.handle.set_model(chosen.model)
         self._shown, self.conversation = token, opened
-        records = opened.agent.session.records
-        app.chat.load(records)
-        self._meter = Meter(records)
-        self._show_meter()
+        self._meter = Meter(opened.agent.session)
+        self.show_records()
+        app.panes.conversation_changed()
+        app.composer.completion.own_commands = self.own_commands
         app.composer.activity.releasable = False
         self._show_status(opened.agent.status)
         self.show_options()
         self._count_tasks()
 
+    @property
+    def own_commands(self) -> dict[str, Command]:
+        """The person's commands and skills, less those that a built-in one hides."""
+        return {
+            name: Command(name, own.description, f"[{own.argument_hint.strip('[]<>') or '…'}]")
+            for name, own in self.conversation.prompt_commands.items()
+            if name not in COMMANDS
+        }
+
+    def show_records(self) -> None:
+        self._app.chat.load(self.conversation.agent.session.records)
+        self._show_meter()
+
     def show_options(self) -> None:
         options = self.conversation.agent.options
         self._app.status_bar.model = options.model or ""
         self._app.status_bar.mode = options.permission_mode
+        self._show_meter()
 
     async def send(self, text: str, *, steer: bool = False) -> None:
         agent = self.conversation.agent
@@ -161,10 +181,9 @@ class ConversationLink:
                 self._show_queue()
             case events.ReleasableChanged(releasable):
                 activity.releasable = releasable
-            case events.Recorded(Reply() | SubagentUsage() as record):
+            case events.Recorded(Reply() | SubagentUsage() | Compacted() as record):
                 if isinstance(record, Reply):
                     activity.retrying = None
-                self._meter.add(record)
                 self._show_meter()
 
     def _show_status(self, status: events.AgentStatus) -> None:
@@ -176,14 +195,23 @@ class ConversationLink:
         self._app.composer.show_queue(self._queue.steering, self._unsent())
 
     def _count_tasks(self) -> None:
-        self._app.status_bar.running_tasks = len(self._app.workspace.running_tasks())
+        running = self._app.workspace.running_tasks()
+        self._app.status_bar.running_tasks = len(running)
+        self._app.composer.show_tasks(running)
 
     def _show_meter(self) -> None:
-        self._app.status_bar.context_tokens = self._meter.context_tokens
-        # List prices say nothing of a server that the person has named.
-        if not self._app.workspace.settings.base_url:
-            self._app.run_worker(self._show_cost())
+        self._app.status_bar.context_tokens = context_tokens(self.conversation.agent.session.records)
+        if self.conversation.agent.session.spending:
+            self._app.run_worker(self._show_figures())
+        else:
+            self._app.status_bar.dollars = 0
 
-    async def _show_cost(self) -> None:
-        await self._meter.price()
-        self._app.status_bar.dollars = self._meter.dollars
+    async def _show_figures(self) -> None:
+        """They need the table of prices, which is not loaded before the first reply."""
+        bar, settings = self._app.status_bar, self._app.workspace.settings
+        if bar.model:
+            bar.context_window = await asyncio.to_thread(window_of, bar.model, settings)
+        # List prices say nothing of a server that the person has named.
+        if not settings.base_url:
+            await self._meter.price()
+            bar.dollars = self._meter.dollars

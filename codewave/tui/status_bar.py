@@ -9,8 +9,9 @@ from textual.reactive import reactive
 from textual.widget import Widget
 
 from codewave.tui.keymap import Keymap
-from codewave.tui.text import one_line
+from codewave.tui.text import counted, one_line
 
+NEARLY_FULL = 0.7
 _MODE_STYLES = {"default": "", "bypass": "bold $error"}
 
 
@@ -21,6 +22,7 @@ class StatusBar(Widget):
     mode = reactive("default")
     running_tasks = reactive(0)
     context_tokens = reactive(0)
+    context_window = reactive(0)
     dollars = reactive(0.0)
     branch = reactive("")
     busy = reactive(False)
@@ -44,12 +46,12 @@ class StatusBar(Widget):
 
     def _facts(self, room: int) -> Content:
         """The least important are left out first where they do not all fit."""
-        tasks = f"{self.running_tasks} task{'s' * (self.running_tasks != 1)} running"
+        tasks = f"{counted(self.running_tasks, 'task')} running"
         facts = [
             Content.styled(self.mode, _MODE_STYLES.get(self.mode, "bold $primary")),
             Content.styled(tasks if self.running_tasks else "", "$primary"),
             Content(one_line(self.model) or "no model"),
-            Content(f"{self.context_tokens / 1000:.1f}k context" if self.context_tokens else ""),
+            self._context_used(),
             Content(f"${self.dollars:.2f}" if self.dollars else ""),
             Content(one_line(self.branch)),
         ]
@@ -57,6 +59,13 @@ class StatusBar(Widget):
         while len(facts) > 3 and Content(" · ").join(facts).cell_length > room:
             facts.pop()
         return Content(" · ").join(facts)
+
+    def _context_used(self) -> Content:
+        if not self.context_tokens:
+            return Content()
+        share = self.context_tokens / self.context_window if self.context_window else None
+        text = f"{self.context_tokens / 1000:.1f}k context" + ("" if share is None else f" ({share:.0%})")
+        return Content.styled(text, "$warning" if share and share >= NEARLY_FULL else "")
 
     async def _read_branch(self) -> None:
         self.branch = await asyncio.to_thread(_branch, self._project)

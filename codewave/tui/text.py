@@ -11,7 +11,7 @@ from codewave.tasks.keeper.text import plain
 TAB_SIZE = 4
 
 # Direction overrides are among these because they can make a command read as another.
-_UNFIT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+UNFIT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOUR = re.compile(r"(\x1b\[[0-9;]{0,64}m)")
 _TO_LINE_START = re.compile(r"\r|\x1b\[[01]?G")
 
@@ -27,11 +27,15 @@ _MARKS: dict[StepStatus, tuple[str, str]] = {
 
 def safe(text: str) -> str:
     """Each control character but the newline becomes a visible sign of itself, such as ␛."""
-    return _UNFIT.sub(_sign, text.replace("\r\n", "\n")).expandtabs(TAB_SIZE)
+    return UNFIT.sub(_sign, text.replace("\r\n", "\n")).expandtabs(TAB_SIZE)
 
 
 def one_line(text: str) -> str:
     return " ⏎ ".join(filter(None, map(str.strip, safe(text).split("\n"))))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def encodable(text: str) -> str:
@@ -46,7 +50,7 @@ def log_text(raw: str) -> Text:
     for line in raw.split("\n"):
         *overdrawn, last = _TO_LINE_START.split(line.rstrip("\r"))
         pieces = _COLOUR.split(last)
-        pieces[::2] = (_UNFIT.sub(_sign, plain(piece)) for piece in pieces[::2])
+        pieces[::2] = (UNFIT.sub(_sign, plain(piece)) for piece in pieces[::2])
         # A colour that was set in an overdrawn part still holds.
         shown = decoder.decode_line("".join(_COLOUR.findall("".join(overdrawn)) + pieces))
         shown.expand_tabs(8)

@@ -1,12 +1,10 @@
 """Applies themes, follows the person's theme files, and remembers a choice."""
 
 import asyncio
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from codewave.config import read_definition, read_toml
 from codewave.errors import UsageError
-from codewave.files.disk import read_bytes, write_bytes
+from codewave.project.saving import save_setting
 from codewave.tui.themes import DEFAULT_THEME, load_themes
 
 if TYPE_CHECKING:
@@ -34,7 +32,7 @@ class Theming:
         if name not in self.names:
             raise self._unknown(name)
         self.preview(name)
-        await asyncio.to_thread(_remember, self._folder / "config.toml", name)
+        await asyncio.to_thread(save_setting, self._app.workspace.folders, "theme", name)
 
     async def reload(self) -> None:
         before = self._app.current_theme
@@ -71,14 +69,3 @@ class Theming:
 
     def _unknown(self, name: str) -> UsageError:
         return UsageError(f"There is no theme {name}.", f"Choose one of: {', '.join(self.names)}.")
-
-
-def _remember(path: Path, name: str) -> None:
-    import tomlkit
-
-    if old := read_bytes(path):
-        read_toml(path)
-    document = tomlkit.parse(read_definition(path) if old else "")
-    document["theme"] = name
-    text = tomlkit.dumps(document)
-    write_bytes(path, (text.replace("\n", "\r\n") if old and b"\r\n" in old else text).encode())

@@ -2,6 +2,8 @@
 
 from contextlib import asynccontextmanager
 
+from textual.pilot import Pilot
+
 from codewave.tui.app import CodeWaveApp
 from codewave.tui.driver import InputDecoder
 from codewave.workspace import Workspace
@@ -36,6 +38,9 @@ class Driven:
             decoder = InputDecoder(0)
             for message in (*decoder.feed(burst.encode()), *decoder.silence()):
                 self.app._driver.process_message(message)
+
+    async def resize(self, columns, rows):
+        await Pilot(self.app).resize_terminal(columns, rows)
 
     def submit(self, line):
         self.send(line + ENTER)

@@ -44,11 +44,11 @@ async def test_clear_leaves_tasks_running_and_resume_hears_their_end_once(projec
     ("start", "modes"),
     [("default", "accept-edits plan default"), ("bypass", "default accept-edits plan bypass")],
 )
-async def test_shift_tab_reaches_bypass_only_if_the_app_began_in_it(project, start, modes):
+async def test_shift_tab_reaches_bypass_only_if_the_app_began_in_it(project, model, start, modes):
     async with driven(project, permission_mode=start) as ui:
         for mode in modes.split():
             ui.send(SHIFT_TAB)
-            await ui.sees(f"{mode} · no model")
+            await ui.sees(f"{mode} · openai:scripted")
             assert ui.agent.options.permission_mode == mode
 
 
@@ -80,7 +80,7 @@ async def test_the_conversation_can_be_searched_browsed_copied_and_exported(proj
         await ui.holds("well")
 
 
-async def test_help_and_the_palette_show_remapped_keys(project, home):
+async def test_help_and_the_palette_show_remapped_keys(project, model, home):
     (home / "config.toml").write_text('[keys]\ntasks = "f2"\n')
     async with driven(project, size=(100, 40)) as ui:
         ui.send(F1)
@@ -94,7 +94,7 @@ async def test_help_and_the_palette_show_remapped_keys(project, home):
         make_app(project)
 
 
-async def test_a_theme_is_previewed_remembered_and_reloaded(project, home):
+async def test_a_theme_is_previewed_remembered_and_reloaded(project, model, home):
     config, mine = home / "config.toml", home / "themes" / "mine.toml"
     config.write_bytes(b"# Mine\r\n[tasks]\r\ntimeout = 5  # short\r\n")
     colours = "accent foreground surface panel muted success warning error"

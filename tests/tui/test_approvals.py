@@ -38,7 +38,7 @@ async def test_once_always_and_deny_with_a_reason_reach_the_core(project, model)
     assert [(project / name).exists() for name in ("refused", "once", "always")] == [False, True, True]
 
 
-async def test_a_question_waits_while_there_is_a_draft_and_several_take_turns(project):
+async def test_a_question_waits_while_there_is_a_draft_and_several_take_turns(project, model):
     async with driven(project) as ui:
         ui.send("draft")
         await ui.holds("draft")
@@ -87,7 +87,7 @@ async def test_escape_puts_a_question_off_and_a_cancel_closes_it(project, model)
     assert not (project / "made").exists() and not (project / "other").exists()
 
 
-async def test_all_of_a_long_command_can_be_read(project):
+async def test_all_of_a_long_command_can_be_read(project, model):
     async with driven(project, size=(80, 24)) as ui:
         answer = ask(ui, "echo \x1b[8m" + " " * 1500 + "; rm hidden")
         await ui.sees("echo ␛[8m", "more lines", ANSWERABLE, without="rm hidden")

@@ -4,7 +4,7 @@ import pytest
 
 from codewave.commands.table import COMMANDS
 from codewave.errors import UsageError
-from codewave.tui.actions.table import ACTIONS
+from codewave.tui.actions.table import ACTIONS, OF_EDITOR
 from codewave.tui.keymap import Keymap
 
 DEFAULTS = {name: action.keys for name, action in ACTIONS.items()}
@@ -15,13 +15,13 @@ def test_every_slash_command_has_an_action():
 
 
 def test_no_two_actions_share_a_default_key():
-    keys = [key for keys in DEFAULTS.values() for key in keys]
+    keys = [(key, a.keys_work == "in the editor") for a in ACTIONS.values() for key in a.keys]
     assert len(keys) == len(set(keys))
 
 
 def test_the_manual_lists_every_action_with_its_keys_and_command():
     rows = (Path(__file__).parents[2] / "docs" / "keys.md").read_text().splitlines()
-    keymap = Keymap(DEFAULTS, {})
+    keymap = Keymap(DEFAULTS, {}, OF_EDITOR)
     for name, action in ACTIONS.items():
         row = next(row for row in rows if row.startswith(f"| `{name}` |"))
         assert all(part in row for part in (*keymap.labels(name), action.usage)), row
@@ -31,6 +31,12 @@ def test_a_chosen_key_replaces_the_default_and_is_taken_from_its_owner():
     keymap = Keymap(DEFAULTS, {"background": ["Ctrl-T", "F2"], "find": []})
     assert [keymap.action(key) for key in ("ctrl+t", "f2", "ctrl+b")] == ["background", "background", None]
     assert [keymap.label(name) for name in ("background", "tasks", "find")] == ["Ctrl-T", "/tasks", "/find"]
+
+
+def test_an_editor_key_wins_only_in_the_editor():
+    keymap = Keymap(DEFAULTS, {"undo": "ctrl+t"}, OF_EDITOR)
+    assert [keymap.action(key, True) for key in ("ctrl+s", "ctrl+t", "ctrl+z")] == ["save", "undo", "suspend"]
+    assert [keymap.action(key) for key in ("ctrl+s", "ctrl+t", "ctrl+w")] == ["steer", "tasks", None]
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ async def test_a_burst_of_notices_gives_a_few_toasts_and_every_chat_line(project
         ("off", False, []),
     ],
 )
-async def test_an_unfocused_terminal_is_signalled(project, attention, focused, signals):
+async def test_an_unfocused_terminal_is_signalled(project, model, attention, focused, signals):
     written = []
     async with driven(project, attention=attention) as ui:
         ui.app._driver.write, ui.app.bell = written.append, lambda: written.append("bell")
@@ -54,4 +54,4 @@ async def test_the_status_bar_shows_model_mode_context_cost_and_branch(project, 
     async with driven(project) as ui:
         ui.submit("/model openai:gpt-4o")
         ui.submit("hello")
-        await ui.sees("default · openai:gpt-4o · 100.0k context · $0.25 · fix-cart")
+        await ui.sees("default · openai:gpt-4o · 100.0k context (78%) · $0.25 · fix-cart")

@@ -109,7 +109,9 @@ async def test_a_retry_counts_down_and_escape_ends_it(project, model):
 
 async def test_without_a_model_the_text_stays_and_own_commands_work(project):
     async with driven(project) as ui:
-        await ui.sees("No model is set", "CODEWAVE_MODEL")
+        await ui.sees("Set up a model")
+        ui.send(ESC)
+        await ui.sees("No model is set", "/setup", "CODEWAVE_MODEL")
         ui.submit("!echo $((6 * 7))th")
         await ui.sees("42th")
         ui.submit("/bashes")

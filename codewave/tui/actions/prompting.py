@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from codewave.commands.table import parse
+from codewave.commands.table import COMMANDS, parse
 
 if TYPE_CHECKING:
     from codewave.tui.app import CodeWaveApp
@@ -40,22 +40,24 @@ def down(app: "CodeWaveApp", _: str) -> None:
 
 
 def cancel(app: "CodeWaveApp", _: str) -> None:
-    app.composer.box.take_focus()
+    app.panes.leave()
     app.link.cancel()
 
 
-def interrupt(app: "CodeWaveApp", _: str) -> None:
+async def interrupt(app: "CodeWaveApp", _: str) -> None:
     activity = app.composer.activity
     again = f"Press {app.keymap.label('interrupt')} again to quit."
     if activity.remark == again:
         activity.remark = ""
-        app.lifetime.quit()
+        await app.lifetime.quit()
+        return
+    activity.remark = again
+    if app.panes.in_use == "editor":  # There the key means copy, also when nothing is selected.
         return
     if app.composer.box.text:
         app.composer.clear()
     else:
         app.link.cancel()
-    activity.remark = again
 
 
 async def _submit(app: "CodeWaveApp", *, steer: bool) -> None:
@@ -63,11 +65,15 @@ async def _submit(app: "CodeWaveApp", *, steer: bool) -> None:
     line = app.composer.box.value
     if not line.strip() or line.strip() == "!":
         return
-    if invocation := parse(line):
+    invocation = parse(line, app.link.own_commands)
+    if invocation and invocation.command.name in COMMANDS:
         app.composer.clear()
         await app.perform(invocation.command.name, invocation.argument)
         return
-    if line.startswith("!"):
+    if invocation:
+        own = app.link.conversation.prompt_commands[invocation.command.name]
+        await app.link.send(own.expand(invocation.argument), steer=steer)
+    elif line.startswith("!"):
         app.run_reported(app.link.conversation.run_command(line[1:].strip()))
     else:
         await app.link.send(line.rstrip(), steer=steer)

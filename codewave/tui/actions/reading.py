@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from codewave.errors import UsageError
 from codewave.files.disk import locate
+from codewave.tui.actions import files
 from codewave.tui.dialogs.find import FindBar
 from codewave.tui.text import encodable
 
@@ -26,14 +27,22 @@ def end(app: "CodeWaveApp", _: str) -> None:
 
 
 def browse(app: "CodeWaveApp", _: str) -> None:
-    if app.focused is app.chat:
-        app.composer.box.take_focus()
-    else:
+    if app.focused in (None, app.composer.box):
         app.screen.set_focus(app.chat)
+    else:
+        app.panes.leave()
 
 
 async def find(app: "CodeWaveApp", text: str) -> None:
-    await app.push_screen(FindBar(app.chat, text))
+    def closed(_: None) -> None:
+        app.chat.find("")
+
+    if app.panes.in_use == "editor":
+        await files.find(app)
+        return
+    app.panes.leave()
+    bar = FindBar("Find in the conversation", lambda query, step: app.chat.find(query, step < 1), text, -1)
+    await app.push_screen(bar, closed)
 
 
 def copy(app: "CodeWaveApp", what: str) -> None:

@@ -30,8 +30,24 @@ async def resume(app: "CodeWaveApp", session_id: str) -> None:
         app.chat.note("This folder has no earlier conversation.", "info")
 
 
-def leave(app: "CodeWaveApp", _: str) -> None:
-    app.lifetime.quit()
+def compact(app: "CodeWaveApp", instructions: str) -> None:
+    conversation = app.link.conversation
+
+    async def run() -> None:
+        await conversation.when_stopped()
+        await conversation.handle.compact(instructions)
+
+    app.run_reported(run())
+    app.chat.follow()
+
+
+async def cost(app: "CodeWaveApp", _: str) -> None:
+    app.chat.note_markdown(await app.link.conversation.cost_report())
+    app.chat.follow()
+
+
+async def leave(app: "CodeWaveApp", _: str) -> None:
+    await app.lifetime.quit()
 
 
 async def mention_kept_tasks(app: "CodeWaveApp") -> None:

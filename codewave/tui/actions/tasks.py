@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from codewave.errors import UsageError
+from codewave.tui.actions import files
 from codewave.tui.dialogs.picker import Pick, Picker
 from codewave.tui.text import one_line
 
@@ -21,16 +22,18 @@ def approvals(app: "CodeWaveApp", _: str) -> None:
 
 
 async def show(app: "CodeWaveApp", task_id: str, note: str = "") -> None:
-    from codewave.tui.tasks.dialog import AskAbout, TasksDialog
+    from codewave.tui.tasks.dialog import AskAbout, OpenLocation, TasksDialog
 
-    def closed(wish: object) -> None:
-        # A dialog's workers outlive its widgets for a moment, and must not draw on them then.
-        app.workers.cancel_node(dialog)
+    async def closed(wish: object) -> None:
         if isinstance(wish, AskAbout):
             task = wish.task
             app.composer.box.type(f"About the task {task.id} ({one_line(task.title)}, {task.status}): ")
+            app.panes.leave()
+        elif isinstance(wish, OpenLocation):
+            with app.reporting():
+                await files.open_location(app, wish.path, wish.line)
 
-    dialog = TasksDialog(app.workspace.tasks, note=note, open_id=task_id or None, can_open=False)
+    dialog = TasksDialog(app.workspace.tasks, note=note, open_id=task_id or None)
     await app.push_screen(dialog, closed)
 
 

@@ -60,6 +60,8 @@ class Transcript:
                 self.blocks.append(Prompt(record))
             case records.Context():
                 self.blocks.append(Aside("Context", record.text))
+            case records.Compacted():
+                self.blocks.append(Aside("Summary of the conversation so far", record.summary))
             case records.UserCommand():
                 self._command(record.task, record.output)
             case records.Reply():

@@ -15,6 +15,7 @@ from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
 from codewave.events import Approval, ApprovalRequest
+from codewave.tui.chat.view import ChatView
 from codewave.tui.dialogs.base import Dialog, LineInput
 from codewave.tui.text import one_line, safe
 
@@ -71,6 +72,28 @@ class _Subject(ScrollView, can_focus=False):
         style = self.get_component_rich_style(kind)
         return Strip([Segment(text, style)]).adjust_cell_length(self._width, style)
 
+    def turn_page(self, direction: int) -> None:
+        self.scroll_relative(y=direction * max(1, self.size.height - 2), animate=False, immediate=True)
+
+
+class _Plan(ChatView, can_focus=False):
+    DEFAULT_CSS = "_Plan { height: auto; background: $surface; }"
+
+    def __init__(self, plan: str) -> None:
+        super().__init__()
+        self._plan = plan
+
+    def on_mount(self) -> None:
+        self.note_markdown(self._plan)
+        self.action_scroll_home()
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        rows = sum(1 + len(line) // max(1, width - 10) for line in self._plan.split("\n"))
+        return min(rows + 2, max(3, self.app.size.height - _ROWS_AROUND_SUBJECT + 4))
+
+    def turn_page(self, direction: int) -> None:
+        self.scroll_lines(direction * max(1, self.size.height - 2))
+
 
 class ApprovalDialog(Dialog[Approval]):
     """Answers None when the person leaves the question for later."""
@@ -97,13 +120,11 @@ class ApprovalDialog(Dialog[Approval]):
         self._request = request
         self._armed = invited
         self._frame = VerticalGroup(id="frame")
-        self._subject = _Subject(request)
+        self._is_plan = request.tool == "ExitPlanMode"
+        self._subject = _Plan(request.subject) if self._is_plan else _Subject(request)
         self._reason = LineInput("Why not, or what to do instead")
-        choices = [
-            Option("Allow once", "once"),
-            Option("Deny", "deny"),
-            Option("Deny and say why…", "explain"),
-        ]
+        yes, no = ("Accept the plan", "Keep planning") if self._is_plan else ("Allow once", "Deny")
+        choices = [Option(yes, "once"), Option(no, "deny"), Option(f"{no} and say why…", "explain")]
         if request.always_rules:
             rules = one_line(", ".join(request.always_rules))
             choices.insert(1, Option(Content.assemble("Always allow ", (rules, "$primary")), "always"))
@@ -116,7 +137,7 @@ class ApprovalDialog(Dialog[Approval]):
     def compose(self) -> ComposeResult:
         tool, asker = self._request.tool, self._request.asker
         title = f"{one_line(asker)} asks: allow {tool}?" if asker else f"Allow {tool}?"
-        self._frame.border_title = Content(title)
+        self._frame.border_title = Content("Accept this plan?" if self._is_plan else title)
         with self._frame:
             yield self._subject
             if self._request.why:
@@ -138,9 +159,7 @@ class ApprovalDialog(Dialog[Approval]):
             await self._choices.run_action(motion)
 
     def action_page(self, direction: int) -> None:
-        self._subject.scroll_relative(
-            y=direction * max(1, self._subject.size.height - 2), animate=False, immediate=True
-        )
+        self._subject.turn_page(direction)
 
     def action_choose(self) -> None:
         option = self._choices.highlighted_option
@@ -157,4 +176,5 @@ class ApprovalDialog(Dialog[Approval]):
 
     def _arm(self) -> None:
         self._armed = True
-        self._frame.border_subtitle = "↑↓ move · Enter choose · Esc decide later"
+        scrolling = "PageDown scroll · " * self._is_plan
+        self._frame.border_subtitle = f"{scrolling}↑↓ move · Enter choose · Esc decide later"

@@ -1,5 +1,6 @@
-"""A search line over the prompt box, with the conversation in full view."""
+"""A search line over the prompt box, with what is searched in full view."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -7,10 +8,9 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalGroup
 from textual.widgets import Static
 
-from codewave.tui.chat.view import ChatView
 from codewave.tui.dialogs.base import Dialog, LineInput
 
-_KEYS = "Enter or ↑ earlier · ↓ later · Esc close"
+_KEYS = {-1: "Enter or ↑ earlier · ↓ later · Esc close", 1: "Enter or ↓ next · ↑ previous · Esc close"}
 
 
 class FindBar(Dialog[None]):
@@ -22,25 +22,42 @@ class FindBar(Dialog[None]):
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter,up", "step(True)", priority=True),
-        Binding("down", "step(False)", priority=True),
+        Binding("enter", "go_on", priority=True),
+        Binding("up", "step(-1)", priority=True),
+        Binding("down", "step(1)", priority=True),
     ]
 
-    def __init__(self, chat: ChatView, query: str) -> None:
+    def __init__(self, placeholder: str, find: Callable[[str, int], bool], query: str, onward: int) -> None:
+        """`find` gets the query and a step: 1 down, -1 up, or 0 for a new query. Enter steps `onward`."""
         super().__init__()
-        self._chat = chat
-        self._input = LineInput("Find in the conversation", query)
-        self._hint = Static(_KEYS)
+        self._find, self._onward = find, onward
+        self._input = LineInput(placeholder, query)
+        self._hint = Static(_KEYS[onward])
+        self._found_for = ""
 
     def compose(self) -> ComposeResult:
         yield VerticalGroup(self._input, self._hint, id="bar")
 
     def on_input_changed(self) -> None:
-        self.action_step(backwards=True)
+        self._catch_up()
 
-    def on_unmount(self) -> None:
-        self._chat.find("")
+    def action_close(self) -> None:
+        self._catch_up()
+        super().action_close()
 
-    def action_step(self, backwards: bool) -> None:
-        found = self._chat.find(self._input.value, backwards)
-        self._hint.update(_KEYS if found or not self._input.value else "No match · Esc close")
+    def action_go_on(self) -> None:
+        self.action_step(self._onward)
+
+    def action_step(self, step: int) -> None:
+        self._catch_up()
+        self._search(step)
+
+    def _catch_up(self) -> None:
+        """A key may act before the news of the letters typed ahead of it."""
+        if self._input.value != self._found_for:
+            self._found_for = self._input.value
+            self._search(0)
+
+    def _search(self, step: int) -> None:
+        found = self._find(self._input.value, step) or not self._input.value
+        self._hint.update(_KEYS[self._onward] if found else "No match · Esc close")

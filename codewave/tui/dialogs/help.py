@@ -8,11 +8,17 @@ from textual.content import Content
 from textual.widgets import Static
 
 from codewave.tui.dialogs.base import Dialog
+from codewave.tui.text import one_line
+
+WIDTH = 94
+MAX_COMMAND_COLUMNS = 24
+# The border, the padding and the scrollbar.
+_FRAME_WIDTH = 5
 
 
 class HelpDialog(Dialog[None]):
-    DEFAULT_CSS = """
-    HelpDialog #frame { width: 94; max-height: 100%; padding: 1 1; scrollbar-size-vertical: 1; }
+    DEFAULT_CSS = f"""
+    HelpDialog #frame {{ width: {WIDTH}; max-height: 100%; padding: 1 1; scrollbar-size-vertical: 1; }}
     """
 
     def __init__(self, rows: Sequence[tuple[str, str, str]]) -> None:
@@ -21,10 +27,14 @@ class HelpDialog(Dialog[None]):
         self._rows = rows
 
     def compose(self) -> ComposeResult:
-        summaries, all_keys, _ = (max(map(len, column)) + 2 for column in zip(*self._rows, strict=True))
+        _, all_keys, commands = (max(map(len, column)) for column in zip(*self._rows, strict=True))
+        commands = min(commands, MAX_COMMAND_COLUMNS)
+        summaries = max(8, min(WIDTH, self.app.size.width) - _FRAME_WIDTH - all_keys - commands - 2)
         lines = [
             Content.assemble(
-                summary.ljust(summaries), (keys.ljust(all_keys), "$primary"), (command, "$text-muted")
+                Content(one_line(summary)).truncate(summaries, ellipsis=True, pad=True),
+                (f" {keys:{all_keys}} ", "$primary"),
+                Content.styled(one_line(command), "$text-muted").truncate(commands, ellipsis=True),
             )
             for summary, keys, command in self._rows
         ]

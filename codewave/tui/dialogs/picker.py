@@ -52,10 +52,11 @@ class Picker(Dialog[str]):
         picks: Sequence[Pick],
         current: str | None = None,
         preview: Callable[[str], object] | None = None,
+        query: str = "",
     ) -> None:
         super().__init__()
         self._title, self._picks, self._current, self._preview = title, picks, current, preview
-        self._search = LineInput("Type to search")
+        self._search = LineInput("Type to search", query)
         self._list = OptionList()
         self._list.can_focus = False
         self._listed_for: str | None = None
@@ -67,11 +68,11 @@ class Picker(Dialog[str]):
             yield self._search
             yield self._list
 
-    def on_mount(self) -> None:
-        self._narrow()
+    async def on_mount(self) -> None:
+        await self.narrow_soon()
 
-    def on_input_changed(self) -> None:
-        self._narrow()
+    async def on_input_changed(self) -> None:
+        await self.narrow_soon()
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         if self._preview and event.option_id and self.is_active:
@@ -81,20 +82,25 @@ class Picker(Dialog[str]):
         self.answer(event.option_id)
 
     async def action_move(self, motion: str) -> None:
-        self._narrow()
+        await self.narrow()
         await self._list.run_action(motion)
 
-    def action_choose(self) -> None:
-        self._narrow()
+    async def action_choose(self) -> None:
+        await self.narrow()
         if option := self._list.highlighted_option:
             self.answer(option.id)
 
-    def _narrow(self) -> None:
+    async def narrow_soon(self) -> None:
+        await self.narrow()
+
+    async def narrow(self) -> None:
         if self._search.value == self._listed_for:
             return
         self._listed_for = self._search.value
         words = self._search.value.casefold().split()
-        found = [pick for pick in self._picks if pick.matches(words)][:MAX_ROWS]
+        self.offer([pick for pick in self._picks if pick.matches(words)][:MAX_ROWS])
+
+    def offer(self, found: Sequence[Pick]) -> None:
         rows = [Option(self._row(pick), pick.id) for pick in found]
         self._list.set_options(rows or [Option("Nothing matches", disabled=True)])
         if found:

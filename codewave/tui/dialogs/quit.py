@@ -10,7 +10,7 @@ from textual.widgets import OptionList, Static
 
 from codewave.records import BackgroundTask
 from codewave.tui.dialogs.base import Dialog
-from codewave.tui.text import one_line
+from codewave.tui.text import counted, one_line
 
 QuitChoice = Literal["stop", "keep"]
 
@@ -42,7 +42,7 @@ class QuitDialog(Dialog[QuitChoice]):
         if any(task.type != "shell" for task in self._tasks):
             rows.append(Content.styled("Subagents and workflows end with the app.", "$warning"))
         with VerticalGroup(id="frame") as frame:
-            frame.border_title = f"Quit with {count} task{'s' * (count != 1)} running?"
+            frame.border_title = f"Quit with {counted(count, 'task')} running?"
             frame.border_subtitle = "↑↓ move · Enter choose · Esc go back"
             yield Static(Content("\n").join(rows))
             yield OptionList(*_CHOICES)

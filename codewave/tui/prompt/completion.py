@@ -9,7 +9,7 @@ from pathlib import Path
 from textual.content import Content
 from textual.widgets import OptionList
 
-from codewave.commands.table import completions
+from codewave.commands.table import Command, completions
 from codewave.tui.prompt.box import PromptBox
 from codewave.tui.prompt.files import best_matches, list_files
 from codewave.tui.text import one_line
@@ -44,6 +44,7 @@ class CompletionList(OptionList, can_focus=False):
 
     def __init__(self, box: PromptBox, project: Path) -> None:
         super().__init__()
+        self.own_commands: dict[str, Command] = {}
         self._box = box
         self._project = project
         self._word = ""
@@ -64,10 +65,12 @@ class CompletionList(OptionList, can_focus=False):
             [
                 _Choice(
                     f"/{command.name}",
-                    Content.assemble(f"{command.usage:24}", (command.summary, "$text-muted")),
+                    Content.assemble(
+                        f"{one_line(command.usage):24} ", (one_line(command.summary), "$text-muted")
+                    ),
                     not command.needs_argument,
                 )
-                for command in (completions(word[1:]) if word else ())
+                for command in (completions(word[1:], self.own_commands) if word else ())
             ]
         )
 

@@ -1,6 +1,7 @@
 """All that sits under the panes: what the agent is doing, the queue, and the prompt box."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, VerticalGroup
@@ -8,12 +9,16 @@ from textual.content import Content
 from textual.widgets import Static
 
 from codewave.config import Folders
+from codewave.records import BackgroundTask
 from codewave.tui.keymap import Keymap
 from codewave.tui.prompt.activity import ActivityLine
 from codewave.tui.prompt.box import PromptBox
 from codewave.tui.prompt.completion import CompletionList
 from codewave.tui.prompt.history import History
 from codewave.tui.text import one_line
+
+if TYPE_CHECKING:
+    from codewave.tui.files.strip import TaskStrip
 
 MAX_QUEUE_ROWS = 4
 
@@ -34,6 +39,7 @@ class Composer(VerticalGroup):
         self.completion = CompletionList(self.box, folders.project)
         self.history = History(folders.state / "history" / f"{folders.sessions.name}.jsonl")
         self._queue = Static(id="queue")
+        self._strip: TaskStrip | None = None
         self._keymap = keymap
 
     def compose(self) -> ComposeResult:
@@ -62,6 +68,15 @@ class Composer(VerticalGroup):
         if text is not None:
             self.box.value = text
             self.completion.close()
+
+    def show_tasks(self, running: Sequence[BackgroundTask]) -> None:
+        if running and not self._strip:
+            from codewave.tui.files.strip import TaskStrip
+
+            self._strip = TaskStrip()
+            self.mount(self._strip, before=self.completion)
+        if self._strip:
+            self._strip.show(running)
 
     def show_queue(self, steering: Sequence[str], prompts: Sequence[str]) -> None:
         waiting = [("steering", text) for text in steering] + [("queued", text) for text in prompts]

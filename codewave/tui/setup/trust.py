@@ -175,7 +175,7 @@ def ask_trust(folders: Folders, reasons: Sequence[str], typed: bytearray | None 
             QuickDriver,
             hold=escape_hold(settings.escape_hold_ms),
             # Without it, the driver leaves echo off, as the app that follows needs it.
-            typed_so_far=None,  # type: ignore[arg-type]
+            typed_so_far=None,
             on_hang_up=app.exit,
         )
         if (agreed := app.run()) is None:

@@ -1,5 +1,6 @@
 """The tasks dialog by itself, for `codewave tasks`."""
 
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -7,6 +8,7 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 
 from codewave.tasks.source import TaskSource
+from codewave.tui.driver import QuickDriver, escape_hold
 from codewave.tui.tasks.dialog import TasksDialog
 from codewave.tui.text import safe
 from codewave.tui.themes import DEFAULT_THEME, load_themes, match_log_colours
@@ -17,8 +19,13 @@ class TasksApp(App[None]):
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
 
-    def __init__(self, source: TaskSource, theme_name: str, settings_folder: Path) -> None:
+    def __init__(
+        self, source: TaskSource, theme_name: str, settings_folder: Path, escape_hold_ms: float | None = None
+    ) -> None:
         super().__init__()
+        self.driver_class = partial(  # type: ignore[assignment]
+            QuickDriver, hold=escape_hold(escape_hold_ms), typed_so_far=None, on_hang_up=self.exit
+        )
         self.animation_level = "none"
         self._source = source
         themes, self._problems = load_themes(settings_folder)

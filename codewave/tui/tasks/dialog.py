@@ -102,7 +102,8 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
 
     async def _watch(self) -> None:
         async for tasks in self._source.watch():
-            self._receive(tasks)
+            if self._is_open:
+                self._receive(tasks)
 
     def _receive(self, tasks: Sequence[BackgroundTask]) -> None:
         running = [task for task in tasks if task.running]
@@ -119,6 +120,11 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
             self._go(None)
             self._say(f"Task {missing} was not found.", "$error")
         self._show()
+
+    @property
+    def _is_open(self) -> bool:
+        """A closing screen loses its widgets first, and its workers, timers and messages only later."""
+        return self.app.is_running and self in self.app.screen_stack
 
     @property
     def _current(self) -> BackgroundTask | None:
@@ -155,7 +161,7 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
 
     def _tick(self) -> None:
         self._list.table.refresh()
-        if self._open_id:
+        if self._open_id and self._is_open:
             self._show()
 
     def _return_focus(self) -> None:
@@ -192,7 +198,8 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
     @on(events.DescendantFocus)
     @on(events.ScreenResume)
     def _show_keys(self) -> None:
-        self._keys.show(self._offers())
+        if self._is_open:
+            self._keys.show(self._offers())
 
     @on(Table.Chosen)
     async def action_open(self) -> None:
@@ -278,7 +285,7 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
 
     async def _run_again(self, task: BackgroundTask) -> None:
         started = await self._source.run_again(task.id)
-        if self.is_attached:
+        if self._is_open:
             self._select = started.id
             self._tasks.setdefault(started.id, started)
             self._receive(list(self._tasks.values()))
@@ -294,12 +301,12 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
         try:
             await work
         except CodeWaveError as error:
-            if self.is_attached:
+            if self._is_open:
                 self._say(str(error), "$error")
             else:
                 app.notify(brief(str(error)), severity="error", markup=False)
         else:
-            if done and self.is_attached:
+            if done and self._is_open:
                 self._say(done)
 
     def _say(self, text: str, colour: str = "$text-muted") -> None:

@@ -38,7 +38,7 @@ async def test_a_mentioned_file_is_attached_but_not_shown(project, model):
     assert "remember the milk" in model.requests[0].fresh
 
 
-async def test_commands_and_files_are_completed(project):
+async def test_commands_and_files_are_completed(project, model):
     (project / ".gitignore").write_text("built.py\n")
     for name in ("builder.py", "built.py", "my notes.txt"):
         (project / name).touch()

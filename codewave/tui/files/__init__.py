@@ -1,0 +1,1 @@
+"""The panes around the chat. Each is imported when it is first opened."""

@@ -1,0 +1,208 @@
+"""The text area for code."""
+
+import asyncio
+import re
+from pathlib import Path
+from typing import ClassVar
+
+from rich.segment import Segment
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widgets import TextArea
+from textual.widgets.text_area import Location, Selection
+
+from codewave.tui.chat.highlight import Highlighter
+from codewave.tui.files.editor.colours import grammar_of, lexer_name_of, syntax_theme
+from codewave.tui.files.editor.source import as_signs, disguised, undisguised
+from codewave.tui.keymap import in_typed_order
+from codewave.tui.text import encodable
+
+# The app's key map owns these.
+_LEFT_TO_APP = ("undo", "redo", "select_line")
+
+
+class CodeArea(TextArea, inherit_bindings=False):
+    """Its keys act in the order typed. It colours only the lines in view."""
+
+    DEFAULT_CSS = """
+    CodeArea, CodeArea:focus {
+        padding: 0 0 0 1;
+        background: $background;
+        scrollbar-size: 0 1;
+        & .text-area--gutter { color: $text-muted; }
+        & .text-area--cursor-gutter { color: $primary; background: $surface; }
+        & .text-area--selection { color: $foreground; background: $primary 35%; }
+    }
+    CodeArea:nocolor .text-area--selection { text-style: underline bold; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = in_typed_order(
+        [
+            *(key for key in Binding.make_bindings(TextArea.BINDINGS) if key.action not in _LEFT_TO_APP),
+            ("enter,ctrl+j", "break_line"),
+            ("tab", "indent"),
+            ("shift+tab", "dedent"),
+            ("ctrl+home", "go_to_edge(0)"),
+            ("ctrl+end", "go_to_edge(1)"),
+        ]
+    )
+
+    def __init__(self, path: Path, text: str) -> None:
+        self._coloured = range(0)
+        super().__init__(
+            text, language=grammar_of(path), soft_wrap=False, show_line_numbers=True, compact=True
+        )
+        self.cursor_blink = False
+        self._path, self._lexer, self._highlighter = path, "", Highlighter()
+        self._step = _indent_step(path, text)
+
+    def on_mount(self) -> None:
+        self._match_theme()
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._match_theme())
+        if not self.language:
+            self.run_worker(self._load_lexer())
+
+    def write(self, text: str) -> None:
+        text = disguised(re.sub("\r\n?", "\n", text))
+        self.replace(text, *self.selection, maintain_selection_offset=False)
+
+    def become(self, text: str) -> None:
+        """Takes another text as one edit, which can be undone. The cursor and the view stay."""
+        cursor, view = self.cursor_location, self.scroll_offset
+        self.history.checkpoint()
+        self.replace(text, (0, 0), self.document.end)
+        self.move_cursor(self.clamp_visitable(cursor))
+        self.scroll_to(*view, animate=False, immediate=True)
+
+    def go_to_line(self, number: int) -> None:
+        row = max(0, min(number, self.document.line_count) - 1)
+        self.move_cursor((row, len(_indent_of(self.document[row]))))
+        self.call_after_refresh(self.scroll_cursor_visible, center=True)
+
+    def find(self, query: str, step: int) -> bool:
+        """Selects the next (1) or previous (-1) match, or with 0 the first from the selection's start."""
+        if not query:
+            return False
+        text, pattern = (
+            self.text,
+            re.compile(re.escape(query), 0 if query != query.lower() else re.IGNORECASE),
+        )
+        row, column = min(self.selection)
+        here = sum(map(len, self.document.lines[:row])) + row + column
+        if step < 0:
+            spans = [match.span() for match in pattern.finditer(text)]
+            span = max((span for span in spans if span[0] < here), default=spans[-1] if spans else None)
+        else:
+            match = pattern.search(text, here + step) or pattern.search(text)
+            span = match.span() if match else None
+        if span:
+            self.selection = Selection(_location(text, span[0]), _location(text, span[1]))
+            self.scroll_cursor_visible(center=True)
+        return bool(span)
+
+    def action_break_line(self) -> None:
+        row, column = min(self.selection)
+        self.write("\n" + _indent_of(self.document[row][:column]))
+
+    def action_indent(self) -> None:
+        if self.selection.is_empty:
+            self.write(self._step)
+        else:
+            self._shift("^(?=.)", self._step)
+
+    def action_dedent(self) -> None:
+        self._shift(f"^(\t| {{1,{len(self._step.expandtabs(4))}}})", "")
+
+    def action_go_to_edge(self, end: int) -> None:
+        self.move_cursor(self.document.end if end else (0, 0))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "copy" or not self.selection.is_empty
+
+    def action_copy(self) -> None:
+        self.app.copy_to_clipboard(encodable(undisguised(self.selected_text)))
+
+    def action_cut(self) -> None:
+        if self.selection.is_empty:
+            row = self.cursor_location[0]
+            self.selection = Selection((row, 0), min((row + 1, 0), self.document.end))
+        self.action_copy()
+        self.write("")
+
+    def action_paste(self) -> None:
+        self.write(self.app.clipboard)
+
+    def get_line(self, line_index: int) -> Text:
+        line = super().get_line(line_index)
+        if self._lexer:
+            start = 0
+            for piece, colour in self._highlighter.pieces(line.plain, self._lexer):
+                line.stylize(self._looks.syntax_styles.get(colour, ""), start, start := start + len(piece))
+        return line
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        top = self.scroll_offset.y
+        if top not in self._coloured or top + self.size.height not in self._coloured:
+            self._colour(range(max(0, top - 20), top + self.size.height + 20))
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        strip = super().render_line(y)
+        if strip.text.isascii():
+            return strip
+        return Strip([Segment(as_signs(text), style) for text, style, _ in strip], strip.cell_length)
+
+    def _build_highlight_map(self) -> None:
+        """Textual's own colours the whole file after each key."""
+        self._line_cache.clear()
+        self._coloured = range(0)
+
+    def _colour(self, rows: range) -> None:
+        self._coloured = rows
+        self._highlights.clear()
+        if not self._highlight_query:
+            return
+        captures = self.document.query_syntax_tree(self._highlight_query, (rows.start, 0), (rows.stop, 0))
+        for name, nodes in captures.items():
+            for node in nodes:
+                (first, start), (last, end) = node.start_point, node.end_point
+                for row in range(max(first, rows.start), min(last + bool(end), rows.stop)):
+                    self._highlights[row].append((start * (row == first), end if row == last else None, name))
+
+    def _shift(self, pattern: str, indent: str) -> None:
+        (first, _), (last, column) = sorted(self.selection)
+        last -= last > first and column == 0
+        start, end = (first, 0), (last, len(self.document[last]))
+        shifted = re.sub(pattern, indent, self.get_text_range(start, end), flags=re.MULTILINE)
+        was_empty, end = self.selection.is_empty, self.replace(shifted, start, end).end_location
+        self.selection = Selection(end if was_empty else start, end)
+
+    def _match_theme(self) -> None:
+        self._looks = syntax_theme(self.app.current_theme)
+        self.register_theme(self._looks)
+        self.theme = "css"  # Setting the same name again would change nothing.
+        self.theme = "app"
+
+    async def _load_lexer(self) -> None:
+        if name := await asyncio.to_thread(lexer_name_of, self._path):
+            await asyncio.to_thread(self._highlighter.load, name)
+            self._lexer = name
+            self._build_highlight_map()
+            self.refresh()
+
+
+def _indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _indent_step(path: Path, text: str) -> str:
+    """What Tab writes: the file's first indent."""
+    if path.name in ("Makefile", "makefile", "GNUmakefile") or path.suffix in (".go", ".mk"):
+        return "\t"
+    first = re.search(r"^(?:\t| {2}(?=\S)| {4}(?=\S))", text, re.MULTILINE)
+    return first[0] if first else "    "
+
+
+def _location(text: str, index: int) -> Location:
+    return text.count("\n", 0, index), index - text.rfind("\n", 0, index) - 1

@@ -1,0 +1,69 @@
+"""One open file: what is typed, what it was read from, and what the disk has now."""
+
+import asyncio
+from pathlib import Path
+
+from codewave.errors import FileError
+from codewave.files.disk import write_bytes
+from codewave.tui.files.editor.area import CodeArea
+from codewave.tui.files.editor.source import Source, read_for_editing
+
+# What the disk holds where that is not what was read, or why it cannot be loaded.
+Rival = Source | FileError | None
+
+
+class Buffer:
+    """`lock` keeps the agent's edits out from between a look at the disk and a save."""
+
+    def __init__(self, path: Path, source: Source, lock: asyncio.Lock) -> None:
+        self.path, self.source, self._lock = path, source, lock
+        self.area = CodeArea(path, source.text)
+        self.rival: Rival = None
+
+    @property
+    def is_dirty(self) -> bool:
+        return self.area.text != self.source.text
+
+    @property
+    def is_missing(self) -> bool:
+        return isinstance(disk := self.rival or self.source, Source) and disk.data is None
+
+    @property
+    def is_contested(self) -> bool:
+        """Whether saving would overwrite someone else's work."""
+        return self.rival is not None and not self.is_missing
+
+    async def check(self) -> None:
+        """A clean buffer takes what is on disk."""
+        async with self._lock:
+            self.rival = rival = await asyncio.to_thread(self._rival)
+        if isinstance(rival, Source) and (not self.is_dirty or rival.text == self.area.text):
+            self.take_rival()
+
+    def take_rival(self) -> None:
+        if isinstance(self.rival, Source) and self.rival.data is not None:
+            self.source, self.rival = self.rival, None
+            if self.area.text != self.source.text:
+                self.area.become(self.source.text)
+
+    async def save(self, over: Rival = None) -> bool:
+        """Writes nothing, and gives False, if the disk has a rival other than `over`."""
+        async with self._lock:
+            edited = await asyncio.to_thread(self.source.edited, self.area.text)
+            self.rival = await asyncio.to_thread(self._rival)
+            if self.is_contested and not _same(self.rival, over):
+                return False
+            await asyncio.to_thread(write_bytes, self.path, edited.data or b"")
+            self.source, self.rival = edited, None
+        return True
+
+    def _rival(self) -> Rival:
+        try:
+            data = read_for_editing(self.path)
+            return None if data == self.source.data else Source.of(data, self.path)
+        except FileError as error:
+            return error
+
+
+def _same(one: object, other: object) -> bool:
+    return one == other or (isinstance(one, FileError) and isinstance(other, FileError))

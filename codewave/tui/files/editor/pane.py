@@ -1,0 +1,172 @@
+"""The open files, one tab each."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.style import Style
+
+from codewave.files.disk import real, shown
+from codewave.tui.files.editor.buffer import Buffer, Rival
+from codewave.tui.files.editor.drafts import Draft, Drafts
+from codewave.tui.files.editor.source import Source, read_for_editing
+from codewave.tui.files.pane import Pane, line
+from codewave.tui.files.question import shortened
+from codewave.tui.files.watch import DiskWatch
+from codewave.tui.text import one_line
+
+MAX_TAB_COLUMNS = 30
+
+
+class EditorPane(Pane):
+    DEFAULT_CSS = "EditorPane .line.notice { color: $warning; }"
+
+    def __init__(self, root: Path, drafts: Path, lock: asyncio.Lock, key_of: Callable[[str], str]) -> None:
+        """`key_of` names the key of an action."""
+        super().__init__()
+        self.buffers: list[Buffer] = []
+        self.current: Buffer | None = None
+        self._root, self._drafts, self._lock, self._key_of = root, Drafts(drafts), lock, key_of
+        self._tabs, self._notice, self._facts = line(), line(kind="notice"), line()
+        self._areas = Vertical()
+        self._watch = DiskWatch(self.check_disk)
+
+    @property
+    def unsaved(self) -> list[Buffer]:
+        return [buffer for buffer in self.buffers if buffer.is_dirty]
+
+    def compose(self) -> ComposeResult:
+        yield self._tabs
+        yield self._notice
+        yield self._areas
+        yield self._facts
+
+    async def on_unmount(self) -> None:
+        for buffer in self.unsaved:
+            self._drafts.keep(buffer.path, Draft(buffer.source.text, buffer.area.text))
+        await self._watch.close()
+
+    def on_resize(self) -> None:
+        self._describe()
+
+    def on_text_area_changed(self) -> None:
+        self._describe()
+
+    def on_text_area_selection_changed(self) -> None:
+        self._describe()
+
+    def on_click(self, event: events.Click) -> None:
+        if (place := event.style.meta.get("tab", -1)) in range(len(self.buffers)):
+            self._bring_forward(self.buffers[place])
+            self.take_focus()
+
+    def take_focus(self) -> None:
+        if self.current:
+            self.screen.set_focus(self.current.area)
+
+    def name_of(self, buffer: Buffer) -> str:
+        return one_line(shown(self._root, buffer.path))
+
+    async def open(self, path: Path, number: int | None = None) -> None:
+        """A path that names no file opens empty, and saving makes it."""
+        path = await asyncio.to_thread(real, path)
+        if buffer := next((buffer for buffer in self.buffers if buffer.path == path), None):
+            await buffer.check()
+        else:
+            buffer = await self._load(path)
+        self._bring_forward(buffer)
+        if number is not None:
+            buffer.area.go_to_line(number)
+
+    async def save(self, buffer: Buffer, over: Rival = None) -> bool:
+        if saved := await buffer.save(over):
+            await asyncio.to_thread(self._drafts.drop, buffer.path)
+        else:
+            self._bring_forward(buffer)
+        self._describe()
+        return saved
+
+    async def close(self, buffer: Buffer) -> None:
+        """Discards what is unsaved."""
+        place = self.buffers.index(buffer)
+        self.buffers.remove(buffer)
+        self._bring_forward(self.buffers[max(0, place - 1)] if self.buffers else None)
+        self._watch.follow(buffer.path.parent for buffer in self.buffers)
+        await asyncio.to_thread(self._drafts.drop, buffer.path)
+        await buffer.area.remove()
+
+    def step(self, step: int) -> None:
+        if self.current:
+            self._bring_forward(self.buffers[(self.buffers.index(self.current) + step) % len(self.buffers)])
+
+    async def check_disk(self) -> None:
+        for buffer in list(self.buffers):
+            was_contested = buffer.is_contested
+            await buffer.check()
+            if buffer.is_contested and not was_contested and not (buffer is self.current and self.display):
+                news = f"{self.name_of(buffer)} changed on disk, and differs from the editor's."
+                self.notify(news, severity="warning", markup=False)
+        self._describe()
+
+    async def _load(self, path: Path) -> Buffer:
+        source = await asyncio.to_thread(lambda: Source.of(read_for_editing(path), path))
+        draft = await asyncio.to_thread(self._drafts.find, path)
+        buffer = Buffer(path, source, self._lock)
+        await self._areas.mount(buffer.area)
+        if draft and draft.text != source.text:
+            buffer.area.become(draft.text)
+            if draft.base != source.text and source.data is not None:
+                # The version that the edits began from is gone, so whatever is on disk is a rival.
+                buffer.source, buffer.rival = replace(source, data=None), source
+            self.notify("Your unsaved edits from last time are back. Undo drops them.", severity="warning")
+        self.buffers.append(buffer)
+        self._watch.follow(buffer.path.parent for buffer in self.buffers)
+        return buffer
+
+    def _bring_forward(self, buffer: Buffer | None) -> None:
+        had_focus, self.current = self.screen.focused in self._areas.children, buffer
+        for other in self.buffers:
+            other.area.display = other is buffer
+        if had_focus:
+            self.take_focus()
+        self._describe()
+
+    def _describe(self) -> None:
+        if buffer := self.current:
+            self._tabs.update(self._tab_row(buffer), layout=False)
+            self._notice.update(self._notice_for(buffer), layout=False)
+            self._facts.update(self._facts_of(buffer), layout=False)
+
+    def _tab_row(self, current: Buffer) -> Content:
+        names = [buffer.path.name for buffer in self.buffers]
+        tabs = []
+        for place, buffer in enumerate(self.buffers):
+            name = self.name_of(buffer) if names.count(buffer.path.name) > 1 else buffer.path.name
+            mark = " !" if buffer.is_contested else " ●" if buffer.is_dirty else ""
+            tab = Content(f"{shortened(name, MAX_TAB_COLUMNS)}{mark}")
+            tab = tab.stylize("bold underline $primary") if buffer is current else tab
+            tabs.append(tab.stylize(Style.from_meta({"tab": place})) + "   ")
+        first, place = 0, self.buffers.index(current)
+        while first < place and sum(tab.cell_length for tab in tabs[first : place + 1]) > self.size.width - 4:
+            first += 1
+        return Content("").join(["‹ " * bool(first), *tabs[first:]]).rstrip()
+
+    def _notice_for(self, buffer: Buffer) -> str:
+        if buffer.is_missing:
+            return f"This file is not on disk. {self._key_of('save')} writes it."
+        return (
+            f"Changed on disk. Keep yours, or load it? {self._key_of('save')} decides." * buffer.is_contested
+        )
+
+    def _facts_of(self, buffer: Buffer) -> Content:
+        row, column = buffer.area.cursor_location
+        keys = Content(f"{self._key_of('save')} save · Esc back")
+        facts = f":{row + 1}:{column + 1} · {buffer.source.form}"
+        room = max(0, self.size.width - keys.cell_length - 4)
+        left = Content(shortened(self.name_of(buffer), max(8, room - len(facts))) + facts)
+        return left.truncate(room, ellipsis=True, pad=True) + "  " + keys

@@ -1,0 +1,57 @@
+"""Finds a file by a few letters of its path."""
+
+import asyncio
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from codewave.tui.dialogs.picker import Pick, Picker
+from codewave.tui.files.question import shortened
+from codewave.tui.prompt.files import best_matches, list_files
+
+MAX_MATCHES = 50
+
+
+def split_line_number(text: str) -> tuple[str, int | None]:
+    """`a.py:3` and `a.py:3:14` both give line 3."""
+    match = re.fullmatch(r"(.*?):(\d{1,9})?(?::\d*)?", text)
+    return (match[1], int(match[2]) if match[2] else None) if match else (text, None)
+
+
+class Finder(Picker):
+    """Answers with a path, which may name no file yet. `line` is the number typed after it."""
+
+    def __init__(self, root: Path, query: str = "", first: Sequence[str] = ()) -> None:
+        super().__init__("Open a file", (), query=query)
+        self._root, self._first = root, first
+        self._paths: list[str] | None = None
+        self._searching = asyncio.Lock()
+
+    @property
+    def line(self) -> int | None:
+        return split_line_number(self._search.value.strip())[1]
+
+    async def narrow_soon(self) -> None:
+        self.run_worker(self.narrow())
+
+    async def narrow(self) -> None:
+        """One search runs at a time, and the letters typed meanwhile cost only one more."""
+        async with self._searching:
+            if self._paths is None:
+                self._paths = await asyncio.to_thread(list_files, self._root)
+            if (typed := self._search.value) != self._listed_for:
+                picks = await asyncio.to_thread(self._find, self._paths, split_line_number(typed.strip())[0])
+                self._listed_for = typed
+                if self.is_current:
+                    self.offer(picks)
+
+    def _find(self, paths: list[str], query: str) -> list[Pick]:
+        found = best_matches(paths, query.replace(" ", ""), MAX_MATCHES)
+        if not query:
+            found = [*self._first, *found]
+        elif os.path.isfile(self._root / os.path.expanduser(query)):  # It may be ignored, or outside.
+            found.insert(0, query)
+        elif not found:
+            return [Pick(query, query, "new file")]
+        return [Pick(path, shortened(path, 68)) for path in dict.fromkeys(found)]

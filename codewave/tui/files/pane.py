@@ -1,0 +1,26 @@
+"""What the panes beside the chat share: a heading, a line of keys, and the focus."""
+
+from textual.containers import Vertical
+from textual.widgets import Static
+
+
+class Pane(Vertical):
+    DEFAULT_CSS = """
+    Pane {
+        border-left: solid $panel;
+        .line { height: 1; padding: 0 1; color: $text-muted; text-wrap: nowrap; text-overflow: ellipsis; }
+        .heading { margin-bottom: 1; text-style: bold; }
+        .keys { visibility: hidden; }
+        &:focus-within .heading { color: $primary; }
+        &:focus-within .keys { visibility: visible; }
+        &.first { border-left: none; padding-left: 1; }
+    }
+    """
+
+    def take_focus(self) -> None:
+        """Unlike `focus`, it holds for the very next key."""
+        raise NotImplementedError
+
+
+def line(text: str = "", kind: str = "") -> Static:
+    return Static(text, markup=False, classes=f"line {kind}")

@@ -1,0 +1,128 @@
+"""Lays out the chat and the panes around it. A pane is imported and made when it is first opened."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from textual.containers import Horizontal
+from textual.widget import Widget
+
+if TYPE_CHECKING:
+    from codewave.tui.app import CodeWaveApp
+    from codewave.tui.files.changes.pane import ChangesPane, Source
+    from codewave.tui.files.editor.pane import EditorPane
+    from codewave.tui.files.pane import Pane
+
+Name = Literal["tree", "chat", "editor", "changes"]
+
+# From left to right, each with the columns that it needs.
+NEEDS: dict[Name, int] = {"tree": 36, "chat": 54, "editor": 64, "changes": 60}
+
+
+class Panes(Horizontal):
+    """The pane in use always shows. Then the chat and the others do, the latest first, while they fit."""
+
+    DEFAULT_CSS = "Panes { height: 1fr; }"
+
+    def __init__(self, app: "CodeWaveApp") -> None:
+        super().__init__(app.chat)
+        self.editor: EditorPane | None = None
+        self._host = app
+        self._changes: ChangesPane | None = None
+        self._made: dict[Name, Pane] = {}
+        self._open: list[Name] = []
+
+    @property
+    def in_use(self) -> Name:
+        focused = self.screen.focused if self._made and self.is_attached else None
+        holders = focused.ancestors if focused else []
+        return next((name for name, pane in self._made.items() if pane in holders), "chat")
+
+    @property
+    def latest(self) -> Name | None:
+        return self._open[0] if self._open else None
+
+    def on_resize(self) -> None:
+        self.fit()
+
+    async def enter(self, name: Name) -> None:
+        pane = await self._pane(name)
+        self._open = [name, *(other for other in self._open if other != name)]
+        self.fit(name)
+        pane.take_focus()
+
+    def leave(self) -> None:
+        self._host.composer.box.take_focus()
+        self.fit()
+
+    def hide(self, name: Name) -> None:
+        self._open = [other for other in self._open if other != name]
+        self.leave()
+
+    async def open_file(self, path: Path, line: int | None = None) -> None:
+        await self._pane("editor")
+        assert self.editor
+        await self.editor.open(path, line)
+        await self.enter("editor")
+
+    def write(self, text: str) -> None:
+        if self.editor and self.editor.current:
+            self.editor.current.area.write(text)
+
+    def conversation_changed(self) -> None:
+        if self._changes:
+            self._changes.switch_to(self._source())
+
+    def fit(self, front: Name | None = None) -> None:
+        if not self._made or not self.is_attached:
+            return
+        shown: list[Name] = [front or self.in_use]
+        for name in dict.fromkeys(("chat", *self._open)):
+            if name not in shown and sum(NEEDS[other] for other in (*shown, name)) <= self.app.size.width:
+                shown.append(name)
+        first = next(name for name in NEEDS if name in shown)
+        widgets: dict[Name, Widget] = {"chat": self._host.chat, **self._made}
+        for name, widget in widgets.items():
+            widget.display = name in shown
+            widget.set_class(name == first, "first")
+            widget.styles.width = NEEDS[name] if name == "tree" and len(shown) > 1 else "1fr"
+
+    async def _pane(self, name: Name) -> "Pane":
+        if name not in self._made:
+            pane = self._make(name)
+            pane.display = False
+            order = list(NEEDS)
+            place = sum(order.index(other) < order.index(name) for other in ("chat", *self._made))
+            await (self.mount(pane, after=place - 1) if place else self.mount(pane, before=0))
+            self._made[name] = pane
+        return self._made[name]
+
+    def _make(self, name: Name) -> "Pane":
+        app, folders = self._host, self._host.workspace.folders
+
+        async def open_file(path: Path, line: int | None = None) -> None:
+            with app.reporting():
+                await self.open_file(path, line)
+
+        if name == "tree":
+            from codewave.tui.files.tree.pane import TreePane
+
+            return TreePane(folders.project, open_file)
+        if name == "editor":
+            from codewave.tui.files.editor.pane import EditorPane
+
+            lock = app.link.conversation.writer.lock
+            self.editor = EditorPane(folders.project, folders.state / "unsaved", lock, app.keymap.label)
+            return self.editor
+        from codewave.tui.files.changes import undoing
+        from codewave.tui.files.changes.pane import ChangesPane
+
+        self._changes = ChangesPane(
+            folders.project, self._source(), open_file, lambda file: undoing.offer_revert(app, file)
+        )
+        return self._changes
+
+    def _source(self) -> "Source":
+        from codewave.tui.files.changes.pane import Source
+
+        conversation = self._host.link.conversation
+        return Source(conversation.checkpoints, lambda: conversation.agent.session.prompts)

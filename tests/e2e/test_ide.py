@@ -1,0 +1,55 @@
+"""A piece of a day's work in the installed program, by keys alone."""
+
+import sys
+
+from tests.support.model_server import call, say
+from tests.support.terminal import ENTER, ESC, Terminal, ctrl
+from tests.tui.driven import ANSWERABLE, gated
+from tests.tui.files.project import CART, CHECKS, END, FIX, FIXED, make_shop
+
+
+def test_fix_approve_background_open_the_failure_edit_and_rewind(project, model):
+    make_shop(project)
+    cart, checks = project / "shop/cart.py", project / "tests/test_cart.py"
+    model.script(
+        call("Read", file_path="shop/cart.py"),
+        call("Edit", **FIX),
+        call(
+            "Bash",
+            command=gated("go", f"{sys.executable} -m unittest tests/test_cart.py"),
+            description="Tests",
+        ),
+        say("One test still fails."),
+    )
+    with Terminal("--allow", "Bash", cwd=project, size=(80, 24)) as terminal:
+        terminal.submit("Fix the total")
+        terminal.sees("+    return sum(item.price * item.count", ANSWERABLE)
+        terminal.send(ENTER)
+        terminal.sees("[Ctrl-B] Background")
+        assert cart.read_text() == FIXED
+        terminal.send(ctrl("b"))
+        terminal.sees("1 task running")
+        (project / "go").touch()
+        terminal.sees("One test still fails.")
+
+        terminal.send(ctrl("t"))
+        terminal.sees("Background tasks", "failed")
+        terminal.send(ENTER)
+        terminal.sees("line 11")
+        terminal.send("o" + ENTER)
+        terminal.sees("tests/test_cart.py:11:9")
+        terminal.send(END + "\x7f" * 2 + "490)" + ctrl("s"))
+        terminal.sees("Saved tests/test_cart.py")
+        by_hand = CHECKS.replace(", 0)", ", 490)")
+        assert checks.read_text() == by_hand
+
+        terminal.send(ESC)
+        terminal.no_longer_sees("Esc back")
+        terminal.send("/rewind" + ENTER + ENTER)
+        terminal.sees("• shop/cart.py", "What commands did is not undone.")
+        terminal.send(ENTER)
+        terminal.sees("Rewound the conversation and the files", "› Fix the total")
+        assert "One test still fails." not in terminal.text
+        assert (cart.read_text(), checks.read_text()) == (CART, by_hand)
+        terminal.send(ctrl("q"))
+        assert terminal.exit_code() == 0

@@ -1,0 +1,77 @@
+"""The changes pane and /rewind, after real turns."""
+
+import pytest
+
+from tests.support.model_server import call, say
+from tests.support.terminal import DOWN, ENTER, ESC, UP
+from tests.support.waiting import until
+from tests.tui.driven import driven
+from tests.tui.files.project import CART, F4, FIX, FIXED, LEFT, git, make_shop
+
+
+@pytest.fixture
+async def ui(project, model):
+    make_shop(project)
+    model.script(
+        call("Read", file_path="shop/cart.py"),
+        call("Edit", **FIX),
+        say("Fixed."),
+        call("Write", file_path="NEWS", content="Totals count items.\n"),
+        say("Written."),
+    )
+    async with driven(project, (80, 24), permission_mode="accept-edits") as ui:
+        ui.submit("fix the total")
+        ui.submit("write the news")
+        await ui.sees("Written.", without="Working")
+        yield ui
+
+
+async def test_changes_show_by_session_and_turn_and_open_at_the_change(ui):
+    ui.send(F4)
+    await ui.sees("Changes in this session", "A NEWS  +1 −0", "M shop/cart.py  +1 −1", "1 + Totals count")
+    ui.send(LEFT)
+    await ui.sees("Turn 2 of 2  write the news", without="cart.py")
+    ui.send(LEFT)
+    await ui.sees("17 +     return sum(item.price * item.count", without="NEWS")
+    ui.send(ENTER)
+    await ui.sees("shop/cart.py:17:5")
+    ui.send(ESC, "/clear" + ENTER + F4)
+    await ui.sees("The agent's edits show here", without="cart.py")
+
+
+async def test_one_file_is_reverted_and_the_agent_is_told(ui, project, model):
+    ui.send(F4 + DOWN + "r" + ENTER)
+    await ui.sees("Reverted shop/cart.py", "A NEWS", without="M shop")
+    assert (project / "shop/cart.py").read_text() == CART and (project / "NEWS").exists()
+    model.script(say("I see."))
+    ui.send(ESC, "and now?" + ENTER)
+    await ui.sees("I see.")
+    assert "reverted your edits to shop/cart.py" in model.requests[-1].fresh
+
+
+@pytest.mark.parametrize(
+    ("downs", "talk_goes", "edits_go"), [(0, True, True), (1, True, False), (2, False, True)]
+)
+async def test_rewind_takes_back_the_conversation_the_files_or_both(ui, project, downs, talk_goes, edits_go):
+    git(project, "add", "NEWS")
+    repository = [(project / ".git/index").read_bytes(), git(project, "reflog")]
+    ui.send("/rewind" + ENTER + ENTER)
+    await ui.sees("write the news", "• NEWS", "What commands did is not undone.")
+    ui.send(DOWN * downs + ENTER)
+    await ui.sees("Rewound", "Fixed.")
+    assert ("Written." not in ui.text, ui.box.value) == (talk_goes, "write the news" * talk_goes)
+    assert (not (project / "NEWS").exists(), (project / "shop/cart.py").read_text()) == (edits_go, FIXED)
+    assert [(project / ".git/index").read_bytes(), git(project, "reflog")] == repository
+
+
+async def test_rewind_asks_before_discarding_a_later_change(ui, project):
+    cart, rewind = project / "shop/cart.py", "/rewind" + ENTER + DOWN + ENTER + ENTER
+    cart.write_text("by hand\n")
+    ui.send(rewind)
+    await ui.sees("Discard the later changes?", "• shop/cart.py")
+    ui.send(ENTER)
+    await ui.sees("Written.", without="Discard")
+    assert cart.read_text() == "by hand\n" and (project / "NEWS").exists()
+    ui.send(rewind + UP + ENTER)
+    await ui.holds("fix the total")
+    await until(lambda: cart.read_text() == CART)

@@ -1,0 +1,121 @@
+"""How the panes look. The records are written by hand, so that no duration differs between runs."""
+
+import pytest
+
+from codewave.records import BackgroundTask, Reply, ToolCall, ToolResult, UserMessage
+from tests.support.terminal import DOWN, ENTER, ESC, ctrl
+from tests.tui.driven import Driven, make_app
+from tests.tui.files.project import CART, F2, F3, F4, FIX, FIXED, RIGHT, make_shop
+
+SMALL, MIDDLE, HUGE = (80, 24), (160, 40), (250, 70)
+OPEN_CART = "/open shop/cart.py:17" + ENTER
+
+
+async def play_two_turns(app, project):
+    conversation = app.link.conversation
+    record = conversation.agent.session.append
+    record(UserMessage(text="The total is wrong when I buy two of a thing."))
+    record(Reply(calls=(ToolCall(id="1", name="Edit", arguments=FIX),)))
+    await conversation.writer.change(project / "shop/cart.py", lambda _: FIXED.encode())
+    record(ToolResult(call_id="1", text="Edited.", seconds=0.1))
+    record(Reply(text="`total` ignored the **count**. It is fixed at shop/cart.py:17."))
+    record(UserMessage(text="Add it to the news."))
+    await conversation.writer.change(project / "NEWS.md", lambda _: b"# News\n\n- Totals count each item.\n")
+    record(Reply(text="Done."))
+
+
+@pytest.fixture
+def shows(snap_compare, project, model):
+    """Each step is keys, or a function of the app, and then a text to wait for."""
+    make_shop(project)
+
+    def compare(*steps, size=SMALL, **flags):
+        app = make_app(project, **flags)
+
+        async def prepare(pilot):
+            ui = Driven(app)
+            await play_two_turns(app, project)
+            await ui.sees("main")
+            for act, text in zip(steps[::2], steps[1::2], strict=True):
+                act(app) if callable(act) else ui.send(act)
+                await ui.sees(text)
+
+        return snap_compare(app, terminal_size=size, run_before=prepare)
+
+    return compare
+
+
+def test_ide_tree(shows):
+    assert shows(F2 + RIGHT + DOWN * 2, "?")
+
+
+def test_ide_editor(shows):
+    assert shows("/open README.md" + ENTER + "## " + ESC, "Ask", OPEN_CART, "cart.py:17:5")
+
+
+def test_ide_find(shows):
+    assert shows(OPEN_CART + ctrl("f") + "shipping", "cart.py:20:13")
+
+
+def test_ide_go_to_line(shows):
+    assert shows(OPEN_CART + ctrl("g"), "1 to 22")
+
+
+def test_ide_finder(shows):
+    assert shows(ctrl("n"), "README.md", "cart" + DOWN, "cart ")
+
+
+def test_ide_changes(shows):
+    assert shows(F4 + DOWN, "item.count")
+
+
+def test_ide_revert(shows):
+    assert shows(F4 + DOWN + "r", "Revert it")
+
+
+def test_ide_rewind_prompts(shows):
+    assert shows("/rewind" + ENTER, "1 file")
+
+
+def test_ide_rewind(shows):
+    assert shows("/rewind" + ENTER + DOWN + ENTER, "Only the files")
+
+
+def test_ide_rewind_over_later_changes(shows, project):
+    def edit(_):
+        (project / "shop/cart.py").write_text("")
+
+    assert shows("/rewind" + ENTER + DOWN + ENTER, "Only the files", edit, "", ENTER, "Discard them")
+
+
+def test_ide_changed_on_disk(shows, project):
+    def edit(_):
+        (project / "shop/cart.py").write_text(CART)
+
+    assert shows(OPEN_CART + "# ", "●", edit, "Keep yours", ctrl("s"), "Save mine")
+
+
+def test_ide_quit_unsaved(shows):
+    assert shows(OPEN_CART + "# " + ctrl("q"), "Save and quit")
+
+
+def test_ide_strip(shows, tmp_path):
+    def start(app):
+        (log := tmp_path / "log").write_text("GET / 200\nGET /cart 200 in 12 ms\n")
+        tasks = [("Dev server", None), ("Migrate the database", "input")]
+        app.composer.show_tasks(
+            [
+                BackgroundTask(
+                    id=title, type="shell", start_time=0, output_path=str(log) * (not wait), waiting_for=wait
+                )
+                for title, wait in tasks
+            ]
+        )
+
+    assert shows(start, "12 ms")
+
+
+@pytest.mark.parametrize("theme", ["dark", "light", "high-contrast"])
+def test_ide_together(shows, theme):
+    keys = OPEN_CART + F4 + DOWN + F2 + RIGHT + F3
+    assert shows(keys, "cart.py:17:5", "", "  ?", size=HUGE if theme == "dark" else MIDDLE, theme=theme)

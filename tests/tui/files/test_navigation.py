@@ -1,0 +1,118 @@
+"""The tree, the finder, links, the layout and the strip of tasks, in the real app."""
+
+import os
+
+import pytest
+
+from codewave.tui.files.finder import split_line_number
+from codewave.tui.files.tree import listing
+from tests.support.model_server import call, say
+from tests.support.terminal import DOWN, ENTER, ESC, TAB, ctrl
+from tests.support.waiting import until
+from tests.tui.driven import driven, gated
+from tests.tui.files.project import F2, F3, F4, LEFT, RIGHT, git, make_shop, write
+
+
+def marked(ui, name, mark):
+    return until(lambda: any(row.split()[-2:] == [name, mark] for row in ui.text.split("\n")), (name, mark))
+
+
+async def test_the_tree_honours_ignores_marks_status_and_follows_the_disk(project, model):
+    make_shop(project)
+    async with driven(project, (80, 24)) as ui:
+        ui.send(F2)
+        await ui.sees("▸ shop", "README.md", without="build")
+        index = (project / ".git/index").read_bytes()
+        write(project, {"shop/stock.py": "changed\n", "[b]new\x1b.txt": "", "junk.pyc": ""})
+        await marked(ui, "shop", "•")
+        await marked(ui, "[b]new␛.txt", "?")
+        assert "junk" not in ui.text and (project / ".git/index").read_bytes() == index
+        ui.send(RIGHT)
+        await marked(ui, "stock.py", "M")
+        git(project, "add", ".")
+        await marked(ui, "[b]new␛.txt", "A")
+        (project / "README.md").unlink()
+        await ui.sees(without="README.md")
+        ui.send(DOWN * 2 + ENTER)
+        await ui.sees("shop/cart.py:1:1", without="▾ shop")
+        ui.send(F2 + LEFT * 2)
+        await ui.sees("▸ shop")
+
+
+def test_status_is_read_below_the_top_of_a_repository_and_for_any_name(project):
+    make_shop(project)
+    odd = os.fsdecode(b"caf\xc3\xa9 \n.py")
+    write(project, {"README.md": "changed", f"shop/deep/{odd}": ""})
+    marks = listing.Repository.around(project / "shop").marks()
+    assert marks == {project / "shop/deep": "•", project / "shop/deep" / odd: "?"}
+
+
+def test_a_huge_folder_is_cut_and_says_so(project, monkeypatch):
+    monkeypatch.setattr(listing, "MAX_FOLDER_ENTRIES", 3)
+    write(project, dict.fromkeys("abcde", ""))
+    assert [entry.is_rest for entry in listing.visible_entries(project, set())] == [False] * 3 + [True]
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [("a.py", ("a.py", None)), ("a.py:", ("a.py", None)), ("a.py:3:14", ("a.py", 3)), ("a:b", ("a:b", None))],
+)
+def test_a_line_number_may_follow_a_path(text, parts):
+    assert split_line_number(text) == parts
+
+
+async def test_the_finder_opens_by_a_few_letters_however_fast_they_come(project, model):
+    make_shop(project)
+    async with driven(project) as ui:
+        ui.send(ctrl("n") + "shcrt:15" + ENTER)
+        await ui.sees("shop/cart.py:15:1")
+        ui.send(ctrl("n") + "build/out.txt" + ENTER)
+        await ui.sees("build/out.txt:1:1")
+
+
+async def test_a_location_in_the_chat_opens_wherever_it_is_relative_to(project, model):
+    make_shop(project)
+    model.script(say("See cart.py:17 first."), say("Or gone.py:1."))
+    async with driven(project, (80, 24)) as ui:
+        ui.submit("where?")
+        await ui.sees("first.", without="Working")
+        ui.send(TAB + "o")
+        await ui.sees("shop/cart.py:17:5")
+        ui.send(ESC, "else?" + ENTER)
+        await ui.sees("Or gone", without="Working")
+        ui.send(ctrl("l") + TAB + "o")
+        await ui.sees("There is no file gone.py")
+
+
+async def test_panes_show_while_they_fit_and_nothing_runs_for_a_hidden_tree(project, model):
+    make_shop(project)
+    async with driven(project, (250, 70)) as ui:
+
+        def showing(*names):
+            return until(lambda: [type(p).__name__ for p in ui.app.panes.children if p.display] == [*names])
+
+        ui.send(F4 + F2 + ctrl("n") + "stock" + ENTER)
+        await showing("TreePane", "_Chat", "EditorPane", "ChangesPane")
+        await ui.resize(120, 40)
+        await showing("_Chat", "EditorPane")
+        await until(ui.app.query_one("TreePane")._watch._watcher.done)
+        await ui.resize(80, 24)
+        await showing("EditorPane")
+        ui.send(ESC)
+        await showing("_Chat")
+        await ui.resize(250, 70)
+        ui.send(F3 * 2, "/close" + ENTER)
+        await showing("_Chat", "ChangesPane")
+
+
+async def test_the_strip_shows_a_running_tasks_last_line(project, model):
+    command = r"printf 'one\n\033[31m[b]\rtwo%s\n\n' 2; " + gated("go")
+    model.script(
+        call("Bash", command=command, description="Serve", run_in_background=True), say("Up."), say(".")
+    )
+    async with driven(project, permission_mode="bypass") as ui:
+        ui.submit("serve")
+        await ui.sees("● Serve  two2")
+        (project / "go").touch()
+        await ui.sees(without="● Serve  two2")
+        assert ui.app.query_one("TaskStrip")._timer is None
