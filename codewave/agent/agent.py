@@ -61,7 +61,7 @@ class Agent:
 
     def cancel(self, reason: str = "cancelled") -> None:
         """Drops queued prompts and steering, and ends the running step. Background tasks go on."""
-        self._worker.cancel(reason)
+        self._worker.cancel(str(reason))
 
     async def when_idle(self) -> None:
         await self._worker.changes.until(lambda: self.status in ("idle", "disposed"))

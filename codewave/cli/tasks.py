@@ -73,10 +73,10 @@ def _show_dialog(folders: Folders) -> int:
         raise UsageError(
             "The tasks dialog needs a terminal.", "In a script or a pipe, use: codewave tasks list."
         )
-    theme = load_settings(folders, {})[0].theme
+    settings, _ = load_settings(folders, {})
     from codewave.tui.tasks.app import TasksApp
 
-    app = TasksApp(FolderTasks(folders), theme, folders.settings)
+    app = TasksApp(FolderTasks(folders), settings.theme, folders.settings, settings.escape_hold_ms)
 
     def leave(number: int) -> None:
         app.exit(return_code=128 + number)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from codewave.agent.carried import task_lines, todo_lines
 from codewave.agent.turn import Turn
 from codewave.engines.transcript import in_view, to_messages
-from codewave.errors import ContextTooLong
+from codewave.errors import ContextTooLong, ModelError
 from codewave.events import Compacting, Event, Retrying
 from codewave.llm.model import Model
 from codewave.llm.prices import context_window
@@ -140,11 +140,19 @@ async def _summarise(
     while True:
         text = f"<conversation>\n{_clip(history, size)}\n</conversation>\n\n{_ASK} {instructions}".strip()
         try:
-            return await model.reply(Request(_SYSTEM, [UserMessage(text=text)]), show_retries)
+            return _whole(await model.reply(Request(_SYSTEM, [UserMessage(text=text)]), show_retries))
         except ContextTooLong:
             size, tries = size // 2, tries + 1
             if tries > _SMALLER_TRIES:
                 raise
+
+
+def _whole(summary: Reply) -> Reply:
+    if summary.truncated or not summary.text.strip():
+        raise ModelError(
+            "The model's summary was empty or cut off.", "Try /compact again, or raise max_output_tokens."
+        )
+    return summary
 
 
 def _as_text(message: Message) -> str:

@@ -18,6 +18,7 @@ class Report:
         self._stdout, self._stderr = stdout, stderr
         self._conversation: Conversation | None = None
         self._answer = ""
+        self._started: set[str] = set()
 
     def begin(self, conversation: Conversation) -> None:
         self._conversation = conversation
@@ -34,6 +35,8 @@ class Report:
             case events.CallDenied(tool, subject, reason):
                 self.denials.append(vars(event))
                 self.warn(f"Denied {tool} {_short(subject)}. {reason}")
+            case events.TaskChanged(task):
+                self._started.add(task.id)
             case events.Warned(text):
                 self.warn(text)
         if self.format == "stream-json" and (entry := _as_json(event)):
@@ -47,6 +50,8 @@ class Report:
         for task in tasks:
             if task.running:
                 self.warn(f"Task {task.id} is kept, and goes on. See it with: codewave tasks logs {task.id}")
+            elif task.interactive and task.stopped_by == "app" and task.id in self._started:
+                self.warn(f"Task {task.id} was stopped, since nobody is left to give it input.")
         if error:
             self.warn(error)
         if self.format == "text":

@@ -50,6 +50,12 @@ class LogReader:
         self._path, self._limit = path, limit
         self.position = position
 
+    def end(self) -> int:
+        """The position of the log's present end."""
+        with _opened(self._path) as log:
+            dropped = dropped_bytes(log, self._limit)
+            return os.fstat(log).st_size + (dropped and dropped - GAP_SIZE)
+
     def read(self) -> bytes:
         """The next piece, or the log's note of a gap if it fell behind; empty at the end."""
         with _opened(self._path) as log:

@@ -109,10 +109,13 @@ class TaskScope:
 
     async def collect(self, task: CommandTask, size: int) -> str:
         """The output of an attached command that has ended. Its log stays only if the text points to it."""
+        too_large = []
         if task.final_shell and task.state.status != "killed":
-            self.shell.carry_over(task.record.folder, task.environment, task.final_shell)
+            too_large = self.shell.carry_over(task.record.folder, task.environment, task.final_shell)
         text, whole = await task.excerpt(size)
         self._supervisor.forget(task, remove_log=whole)
+        if too_large:
+            text += f"\n[{', '.join(too_large)} does not carry over: exported variables may total 120 kB.]"
         return text
 
     def forget(self, task: Task) -> None:

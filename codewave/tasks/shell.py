@@ -1,6 +1,7 @@
 """The folder and the variables that carry over from one attached command to the next."""
 
 import copy
+import os
 import shlex
 import shutil
 from collections.abc import Callable, Mapping
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from codewave.tasks.keeper.tree import MARKER
+
+MAX_CARRIED_BYTES = 120_000
 
 # Nobody sees a command's screen, so whatever would wait there must pass through or fail.
 _UNSEEN = {"PAGER": "cat", "GIT_PAGER": "cat", "MANPAGER": "cat", "PYTHONUNBUFFERED": "1"}
@@ -62,14 +65,24 @@ class Shell:
         ]
         return "\n".join([self._init, f"builtin cd -- {shlex.quote(folder)}", *again])
 
-    def carry_over(self, folder: str, environment: Mapping[str, str], final: Mapping[str, Any]) -> None:
-        """Takes only what a command changed, so that one that ran beside it loses nothing."""
+    def carry_over(self, folder: str, environment: Mapping[str, str], final: Mapping[str, Any]) -> list[str]:
+        """Takes only what a command changed, so that one that ran beside it loses nothing.
+
+        Gives the variables that were too large: with them, no later command could even start.
+        """
         if final["folder"] != folder and Path(final["folder"]).is_absolute():
             self._folder = Path(final["folder"])
-        for name in {*environment, *final["environment"]} - _SET_BY_EACH_SHELL:
-            # bash cannot list a variable whose name is no identifier.
-            if name.isidentifier() and environment.get(name) != final["environment"].get(name):
-                self._exported[name] = final["environment"].get(name)
+        exported, too_large = final["environment"], []
+        # bash cannot list a variable whose name is no identifier.
+        names = filter(str.isidentifier, {*environment, *exported} - _SET_BY_EACH_SHELL)
+        changed = [name for name in names if environment.get(name) != exported.get(name)]
+        for name in sorted(changed, key=lambda name: len(exported.get(name, ""))):
+            candidate = {**self._exported, name: exported.get(name)}
+            if sum(len(os.fsencode(value or "")) for value in candidate.values()) > MAX_CARRIED_BYTES:
+                too_large.append(name)
+            else:
+                self._exported = candidate
+        return too_large
 
     def _with_exports(self, defaults: Mapping[str, str]) -> dict[str, str]:
         merged = {**self._inherited(), **defaults, **self._exported}

@@ -19,6 +19,13 @@ class _Search:
         self._log = LogReader(task.state.output_path, task.record.log_limit)
         self._lines = Lines()
         self._slow_lines = 0
+        self._earlier_end = 0
+        with contextlib.suppress(OSError):
+            self._earlier_end = self._log.end()
+
+    @property
+    def has_seen_earlier_output(self) -> bool:
+        return self._log.position >= self._earlier_end
 
     def in_next_piece(self) -> tuple[bool, str | None]:
         """Whether the log had more, and a matching line in it."""
@@ -49,7 +56,8 @@ async def matching_line(task: Task, pattern: str, over: asyncio.Event) -> str | 
     async def look(settled: bool) -> str | None:
         try:
             more = True
-            while more:
+            # A task may write faster than it is searched.
+            while more and not (over.is_set() and task.running and search.has_seen_earlier_output):
                 more, line = await asyncio.to_thread(search.in_next_piece)
                 if line is not None:
                     return line

@@ -56,45 +56,43 @@ class TaskOutputTool(_TaskTool[OutputParameters]):
         return await _report(task, waited)
 
     async def _wait(self, task: Task, arguments: OutputParameters, call: Call) -> str:
-        over, released = asyncio.Event(), False
-
-        def release() -> bool:
-            nonlocal released
-            released = released or not over.is_set()
-            task.changes.announce()
-            return released
-
-        async def wait_for_end() -> None:
-            # Waiting out a prompt that only the waiter can answer would be of no use.
-            def settled() -> bool:
-                return (
-                    released
-                    or not task.running
-                    or (task.state.waiting_for == "input" and not arguments.until)
-                )
-
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(arguments.timeout / 1000):
-                    await task.changes.until(settled)
-            over.set()
-
-        ending = asyncio.create_task(wait_for_end())
+        waiting = asyncio.create_task(_wait_for(task, arguments.until, arguments.timeout / 1000))
         try:
-            with call.releasable(release):
-                line = await (matching_line(task, arguments.until, over) if arguments.until else ending)
+            with call.releasable(waiting.cancel):
+                await asyncio.wait([waiting])
         finally:
-            ending.cancel()
-            await asyncio.wait([ending])
-        if line is not None:
-            return f"A line matched: {last_lines(line, 1, 2000)}"
-        if not task.running:
-            return "The task ended, and no line matched." if arguments.until else ""
-        if released:
-            return "The user ended the wait; the task is still running."
-        if task.state.waiting_for == "input" and not arguments.until:
-            return ""
-        waited = format_duration(arguments.timeout / 1000)
-        return f"The wait timed out after {waited}; the task is still running."
+            waiting.cancel()
+            await asyncio.wait([waiting])
+        return "The user ended the wait." if waiting.cancelled() else waiting.result()
+
+
+async def _wait_for(task: Task, pattern: str, seconds: float) -> str:
+    """Says which came first: a matching line, the task's end or the timeout."""
+    over = asyncio.Event()
+
+    def asks() -> bool:
+        """Waiting out a prompt that only the waiter can answer would be of no use."""
+        return not pattern and task.state.waiting_for == "input"
+
+    async def wait_for_end() -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await task.changes.until(lambda: not task.running or asks())
+        over.set()
+
+    ending = asyncio.create_task(wait_for_end())
+    try:
+        line = await (matching_line(task, pattern, over) if pattern else ending)
+    finally:
+        ending.cancel()
+        await asyncio.wait([ending])
+    if line is not None:
+        return f"A line matched: {last_lines(line, 1, 2000)}"
+    if not task.running:
+        return "The task ended, and no line matched." if pattern else ""
+    return (
+        "" if asks() else f"The wait timed out after {format_duration(seconds)}; the task is still running."
+    )
 
 
 class StopParameters(Parameters):

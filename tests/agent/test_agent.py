@@ -132,7 +132,7 @@ async def test_a_cancel_catches_a_prompt_that_has_not_begun_and_no_later_one(sta
     talk.agent.cancel()
     assert talk.agent.status == "idle"
     outcome = talk.agent.send("caught")
-    talk.agent.cancel()
+    talk.agent.cancel(RuntimeError("any reason will do"))
     assert (outcome.result().status, talk.agent.status) == ("cancelled", "terminating")
     await talk.agent.when_idle()
     talk.agent.cancel()

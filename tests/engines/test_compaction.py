@@ -114,3 +114,11 @@ async def test_the_cost_report_has_tokens_and_money_or_says_unknown(start, model
     talk.handle.set_model("openai:scripted")
     await talk.agent.send("two")
     assert (await talk.conversation.cost_report()).endswith("| unknown |")
+
+
+@pytest.mark.parametrize("summary", [call("Bash", command="ls"), say("Half a summ", truncated=True)])
+async def test_a_summary_that_is_empty_or_cut_off_replaces_nothing(start, model, summary):
+    talk = await start()
+    model.script(say("OLD"), summary)
+    await talk.agent.send("first")
+    assert (await talk.handle.compact()).status == "failed" and talk.records(Compacted) == []

@@ -9,6 +9,7 @@ import pytest
 
 from codewave.errors import TaskError
 from codewave.tasks.keeper import tree
+from codewave.tasks.keeper.watch import looks_like_prompt
 from codewave.tasks.scope import Command
 from tests.support.waiting import alive, number_in, until
 
@@ -202,3 +203,21 @@ def test_the_sweep_for_systems_without_a_subreaper_finds_marked_orphans(project)
         assert pid not in tree.marked("another")
     finally:
         os.kill(pid, signal.SIGKILL)
+
+
+async def test_a_variable_too_large_to_carry_over_is_named_and_breaks_nothing(run):
+    _, output = await run("export BIG=$(head -c 200000 /dev/zero | tr '\\0' x) SMALL=1")
+    assert "BIG does not carry over" in output
+    assert (await run("echo ${#BIG} $SMALL"))[1] == "0 1\n"
+
+
+@pytest.mark.parametrize(
+    "text", [">>> ", "Name: ", "Go on? [y/N]\n", "host% ", "package: (shop) ", "Press Enter"]
+)
+def test_what_looks_like_a_prompt(text):
+    assert looks_like_prompt(f"earlier\n{text}")
+
+
+@pytest.mark.parametrize("text", ["Downloading 50%", "[3/10]", "[====>   ]", "Steps:\n", "working", ""])
+def test_what_does_not_look_like_a_prompt(text):
+    assert not looks_like_prompt(f"earlier\n{text}")

@@ -194,3 +194,33 @@ async def test_task_input_is_judged_like_a_command(start, model, project):
 
 async def test_a_task_without_a_terminal_takes_no_input(use, launch):
     assert "interactive: true" in await use("TaskInput", task_id=await launch("sleep 300"), text="x")
+
+
+async def test_a_wait_on_a_flood_still_ends_at_its_timeout(start, model):
+    talk = await start(tasks={"log_limit_mb": 0.5})
+    model.script(call("Bash", command="yes building", run_in_background=True))
+    await talk.agent.send("go")
+    model.script(call("TaskOutput", task_id=talk.tasks[0].id, until="READY", timeout=50))
+    await talk.agent.send("wait")
+    assert "timed out" in model.requests[-1].results[-1]
+
+
+async def test_an_answered_password_prompt_does_not_count_again(talk, use, launch):
+    task = await launch("read -sp 'Password: ' x; sleep 0.5; echo welcome", interactive=True)
+    await use("TaskOutput", task_id=task, until="Password")
+    text = await use("TaskInput", task_id=task, text="secret")
+    assert "waiting_for" not in text and "secret" not in text
+    assert "welcome" in await use("TaskOutput", task_id=task, block=True)
+
+
+async def test_a_pause_on_a_line_that_looks_like_a_prompt_is_waited_out(talk, launch):
+    await launch("printf 'Compiling:'; sleep 1.3", interactive=True)
+    await talk.handle.when_finished()
+    assert [(notice.event, notice.task.status) for notice in talk.records(Notice)] == [("ended", "completed")]
+
+
+async def test_a_long_line_of_input_arrives_whole(use, launch):
+    task = await launch('stty -echo; echo ready; read x; echo "got ${#x}"', interactive=True)
+    await use("TaskOutput", task_id=task, until="ready")
+    await use("TaskInput", task_id=task, text="x" * 6000)
+    assert "got 6000" in await use("TaskOutput", task_id=task, block=True)

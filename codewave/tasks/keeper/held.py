@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from codewave.tasks.keeper import tree
 from codewave.tasks.keeper.capped_log import CappedLog
 from codewave.tasks.keeper.loop import Loop
 from codewave.tasks.keeper.record import RecordFile
@@ -35,6 +36,7 @@ class HeldTask:
         self._redactors = {stream: StreamRedactor(secrets) for stream in ("stdout", "stderr")}
         self._watch = Watch(record["notifyOn"]) if record["notifyOn"] else None
         self._answer_until = 0.0
+        self._typed, self._since_input = "", b""
         self._file.write(record)
 
     @property
@@ -64,16 +66,17 @@ class HeldTask:
             self._match(self._watch.lines.feed(data))
             self._loop.within(_REST_OF_LINE_SECONDS, self._match_unfinished_line)
         if self.task["interactive"]:
+            self._since_input = (self._since_input + data)[-TAIL_BYTES:]
             if self.task["waitingFor"]:
                 self.change(waitingFor=None)
             self._expect_prompt()
 
-    def note_input(self) -> None:
+    def note_input(self, text: str) -> None:
+        self._typed, self._since_input = text, b""
         self.record["inputs"] += 1
         self.record["inputOffset"] = self._log.written
         self._answer_until = time.monotonic() + ANSWER_SECONDS
         self.change(waitingFor=None)
-        self._expect_prompt()
 
     def end(self, **fields: object) -> None:
         self._release_held_output()
@@ -109,8 +112,14 @@ class HeldTask:
         self._loop.after(_QUIET_SECONDS_IN_ANSWER if answering else _QUIET_SECONDS, self._check_for_prompt)
 
     def _check_for_prompt(self) -> None:
-        output = plain(decode(self._tails["output"]))
-        if self.task["status"] == "running" and looks_like_prompt(output):
-            if time.monotonic() > self._answer_until:
-                self._tell(f"input:{self.record['inputs']}", last_lines(output, 10, 2000))
-            self.change(waitingFor="input")
+        """Neither the prompt that was answered nor the echo of its answer counts."""
+        output = plain(decode(self._since_input))
+        echo_only = output.strip() == self._typed.strip()
+        if self.task["status"] != "running" or echo_only or not looks_like_prompt(output):
+            return
+        if not tree.may_be_reading():
+            self._expect_prompt()
+            return
+        if time.monotonic() > self._answer_until:
+            self._tell(f"input:{self.record['inputs']}", last_lines(output, 10, 2000))
+        self.change(waitingFor="input")

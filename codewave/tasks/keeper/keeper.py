@@ -45,7 +45,7 @@ class Keeper:
 
     def _start(self, order: Message) -> None:
         tree.adopt_orphans()
-        self._loop.on_signal(signal.SIGCHLD, self._review)
+        self._loop.on_signal(signal.SIGCHLD, self._child_ended)
         self._loop.on_signal(signal.SIGTERM, lambda: self._stop(None))
         record = {**order["record"], "keeperPid": os.getpid()}
         self._listen(record["socket"])
@@ -93,8 +93,8 @@ class Keeper:
             case "keep":
                 self._held.change(keep=message["keep"] or self._owner is None)
             case "input" if self._shell.terminal in self._shell.outputs:
-                self._held.note_input()
-                self._keyboard.put(message["text"].encode(errors="replace"))
+                self._held.note_input(message["text"])
+                self._keyboard.put(self._shell.as_keys(message["text"]))
             case "tails":
                 peer.send({"tails": self._held.tails})
 
@@ -157,9 +157,18 @@ class Keeper:
 
     def _reap(self) -> bool:
         """Whether any process of the command is left."""
+        return self._collect()[1] or (not tree.HAS_SUBREAPER and bool(tree.marked(self._marker)))
+
+    def _collect(self) -> tuple[bool, bool]:
+        """Whether a child had ended, and whether any is left."""
         statuses, children_left = tree.reap()
         self._shell_status = statuses.get(self._shell.pid, self._shell_status)
-        return children_left or (not tree.HAS_SUBREAPER and bool(tree.marked(self._marker)))
+        return bool(statuses), children_left
+
+    def _child_ended(self) -> None:
+        # The `ps` of a sweep signals too, and must not set off another.
+        if self._collect()[0]:
+            self._review()
 
     def _review(self) -> None:
         if not self._reap():

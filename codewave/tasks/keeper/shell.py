@@ -3,11 +3,13 @@
 import contextlib
 import fcntl
 import os
+import re
 import signal
 import struct
 import termios
 
 _COMMAND_FD, _STATE_FD = 212, 213
+_LOCAL_MODES = 3
 _ROWS, _COLUMNS = 40, 120
 
 # One line, so that bash's messages count lines as the command does. The command arrives on a pipe
@@ -58,6 +60,14 @@ class Shell:
             pipe.write(os.fsencode(script))
         for descriptor in self.outputs:
             os.set_blocking(descriptor, False)
+
+    def as_keys(self, text: str) -> bytes:
+        """A terminal that edits lines drops what exceeds about 1 kB of one, unless Ctrl-D hands it over."""
+        keys = text.encode(errors="replace")
+        assert self.terminal is not None
+        if termios.tcgetattr(self.terminal)[_LOCAL_MODES] & termios.ICANON:
+            return re.sub(rb"[^\r\n\x04]{1000}(?=[^\x04])", b"\\g<0>\x04", keys)
+        return keys
 
 
 def parse_state(data: bytes) -> dict[str, object] | None:

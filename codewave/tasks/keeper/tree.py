@@ -10,6 +10,7 @@ MARKER = "CODEWAVE_TASK"
 HAS_SUBREAPER = sys.platform == "linux"
 
 _PR_SET_CHILD_SUBREAPER = 36
+_NOT_READING = (b"nanosleep", b"do_wait", b"pipe_read")
 
 
 def adopt_orphans() -> None:
@@ -41,11 +42,29 @@ def send(signals: Collection[int], marker: str, sparing: Collection[int] = ()) -
                 for number in signals:
                     os.kill(pid, number)
         return
+    for pid, seen in _descendants(sparing).items():
+        with contextlib.suppress(OSError):
+            _send_unless_reused(pid, seen, signals)
+
+
+def may_be_reading() -> bool:
+    """False only where the kernel shows that each descendant sleeps or waits for another."""
+    try:
+        waits = [_read(f"/proc/{pid}/wchan") for pid in _descendants(())]
+    except OSError:
+        return True
+    return not waits or not all(any(word in wait for word in _NOT_READING) for wait in waits)
+
+
+def _descendants(sparing: Collection[int]) -> dict[int, tuple[int, int] | None]:
     found = {int(name): _parent_and_birth(name) for name in os.listdir("/proc") if name.isdigit()}
     parents = {pid: seen[0] for pid, seen in found.items() if seen and pid not in sparing}
-    for pid in _below([os.getpid()], parents):
-        with contextlib.suppress(OSError):
-            _send_unless_reused(pid, found[pid], signals)
+    return {pid: found[pid] for pid in _below([os.getpid()], parents)}
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.read(2048)
 
 
 def marked(marker: str) -> list[int]:
@@ -74,8 +93,7 @@ def _below(roots: list[int], parents: dict[int, int]) -> list[int]:
 
 def _parent_and_birth(pid: int | str) -> tuple[int, int] | None:
     try:
-        with open(f"/proc/{pid}/stat", "rb", buffering=0) as stat:
-            fields = stat.read(2048).rpartition(b")")[2].split()
+        fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
         return int(fields[1]), int(fields[19])
     except (OSError, IndexError):
         return None

@@ -10,10 +10,11 @@ SECONDS_FOR_A_MATCH = 0.25
 SLOW_LINES_ALLOWED = 3
 
 _PROMPT = re.compile(r"(?i)(?:[:?>$#%\])›❯»] *|(?:press|hit) .*)\Z|(?:\?|[\[(]y(?:es)?/no?[\])]:?) *\n\Z")
+_PROGRESS = re.compile(r"(?:\d ?%[\])]?|\d+/\d+[\])]|[#=>. -]{3}\]) *\Z")
 
 
 def looks_like_prompt(text: str) -> bool:
-    return _PROMPT.search(text[-300:]) is not None
+    return bool(_PROMPT.search(text[-300:]) and not _PROGRESS.search(text[-300:]))
 
 
 class Lines:
