@@ -34,6 +34,7 @@ from codewave.records import (
     Compacted,
     Context,
     Image,
+    Notice,
     Reply,
     SubagentUsage,
     UserCommand,
@@ -105,7 +106,7 @@ class Conversation:
         self._outfit.on_close.push_async_callback(self._close)
         self._worker, self.handle = self._outfit.start(session, MAIN, self._emit)
         self.agent = self.handle.agent
-        self._worker.parks_notices = lambda: self._is_aside or self._outfit.model is None
+        self._worker.parks = self._starts_no_turn
 
         supervisor.observers.append(self._task_changed)
         for task in self.scope.own():
@@ -205,6 +206,10 @@ class Conversation:
             )
         scope = TaskScope(self._supervisor, session.id, self.shell.copy())
         return Outfit(self._kit, scope, model, approver, kind, asker).start(session, kind.name, observe)[1]
+
+    def _starts_no_turn(self, notice: Notice) -> bool:
+        """A subagent has no such notices, since no later prompt would take them along."""
+        return notice.task.stopped_by == "user" or self._is_aside or self._outfit.model is None
 
     def _task_changed(self, task: Task) -> None:
         if task.background:

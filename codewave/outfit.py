@@ -84,7 +84,7 @@ class Outfit:
             self._tools_now,
             Compactor(lambda: (task.state for task in scope.own() if task.background)),
             kit.budget,
-            is_main=kind is None,
+            scope.owner,
         )
 
     def start(self, session: Session, name: str, listener: Listener) -> tuple[Worker, AgentHandle]:

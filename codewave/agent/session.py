@@ -62,7 +62,7 @@ class Session:
         session = cls(session_id, path)
         try:
             session._open()
-            session._load(path.read_bytes())
+            held = session._load(path.read_bytes())
         except BaseException as error:
             session.close()
             if isinstance(error, BlockingIOError):
@@ -75,6 +75,8 @@ class Session:
             raise
         for call in unanswered_calls(session.records):
             session.append(ToolResult(call_id=call.id, text=_CRASHED, status="interrupted"))
+        for record in held:
+            session.append(record)
         return session
 
     @property
@@ -106,6 +108,11 @@ class Session:
         self._flush()
         self.listener(Recorded(record))
 
+    def hold(self, record: Record) -> None:
+        """Saves a record that must wait for the turn's end, so that a crash before then cannot lose it."""
+        self._unwritten += redact(_line({"kind": "parked", "record": record.model_dump()}), self.secrets())
+        self._flush()
+
     def close(self) -> None:
         if self._failing:
             self._flush()
@@ -120,7 +127,8 @@ class Session:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return self._file
 
-    def _load(self, data: bytes) -> None:
+    def _load(self, data: bytes) -> list[Record]:
+        """Gives the held records that never followed."""
         entries = read_entries(data)
         header = next(entries, None)
         if header is not None:
@@ -128,9 +136,16 @@ class Session:
             self._unwritten.clear()
         if data and not data.endswith(b"\n"):
             self._unwritten[:0] = b"\n"
+        held: list[Record] = []
         for entry in entries:
             with contextlib.suppress(ValueError):
-                self._take(_record_type().validate_python(entry))
+                if entry.get("kind") == "parked":
+                    held.append(_record_type().validate_python(entry.get("record")))
+                    continue
+                self._take(record := _record_type().validate_python(entry))
+                if record in held:
+                    held.remove(record)
+        return held
 
     def _take(self, record: Record) -> None:
         if isinstance(record, Rewound):

@@ -135,7 +135,9 @@ class Turn:
         running, self._calls = self._calls, {}
         for call in unanswered_calls(self.history):
             if began := running.get(call.id):
-                text = f"Interrupted: the turn was stopped while this call ran. {began.describe()}".strip()
+                text = (
+                    f"Interrupted: the turn was stopped before this call finished. {began.describe()}".strip()
+                )
                 result = ToolResult(call_id=call.id, text=text, status="interrupted", seconds=began.seconds)
             else:
                 result = ToolResult(call_id=call.id, text=f"Not run: {why} first.", status="skipped")
@@ -152,7 +154,7 @@ class RunningCall:
     """The `Call` that a tool is given."""
 
     def __init__(self, turn: Turn, call_id: str) -> None:
-        self.describe: Callable[[], str] = lambda: ""
+        self.describe: Callable[[], str] = lambda: "It had not begun, or had changed nothing."
         self._turn, self._id = turn, call_id
         self._began = time.monotonic()
 

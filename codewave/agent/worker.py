@@ -23,7 +23,7 @@ class Worker:
         self.status: AgentStatus = "idle"
         self.changes = Changes()
         self.last_outcome: Outcome | None = None
-        self.parks_notices: Callable[[], bool] = lambda: False
+        self.parks: Callable[[Notice], bool] = lambda _notice: False
         self._listener, self._cancel_timeout = listener, cancel_timeout
         self._inbox = Inbox()
         self._queue_shown = QueueChanged((), ())
@@ -58,6 +58,8 @@ class Worker:
         self._inbox.parked.append(record)
         if self.status in ("idle", "disposed"):
             self._record_parked()
+        elif not isinstance(record, Notice):  # after a crash, a notice is derived again
+            self.session.hold(record)
 
     def hear(self, notices: Iterable[Notice], *, waking: bool = True) -> None:
         """Takes those of a task's notices that are new to this agent."""
@@ -67,7 +69,7 @@ class Worker:
             self._noticed.add(notice.key)
             if waking:
                 self._listener(Noticed(notice))
-            quiet = self.parks_notices() or self.status == "terminating" or notice.task.stopped_by == "user"
+            quiet = self.parks(notice) or self.status == "terminating"
             if waking and not quiet and not self.session.has_heard(notice):
                 self._inbox.waking.append(notice)
                 if self.status == "idle":

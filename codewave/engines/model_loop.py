@@ -25,12 +25,12 @@ class ModelLoop:
     tools: Callable[[], Sequence[Tool]]
     compactor: Compactor
     budget: Budget
-    is_main: bool
+    agent: str
 
     async def run_turn(self, turn: Turn) -> None:
         while not turn.released and not turn.outcome:
             model, tools = self.model(), self.tools()
-            await self.budget.allow_request(model.choice.label, is_main=self.is_main)
+            await self.budget.allow_request(model.choice.label, self.agent)
             await self._make_room(turn, model, tools)
             reply = await self._ask(turn, model, tools)
             turn.record_reply(reply)

@@ -90,13 +90,13 @@ def _headline(notice: Notice) -> str:
     task = notice.task
     name = f'"{task.title[:200]}"'
     if notice.event == MATCHED:
-        return f"{name} printed a line that matches notify_on, and is still running:"
+        return f"{name} printed a line that matches notify_on:"
     if notice.event.startswith("input"):
         return f"{name} is waiting for input, which TaskInput can give:"
     if notice.event != ENDED:
-        return f"{name} is still running."
+        return f"{name} is no longer watched."
     how = f"was stopped {_STOPPERS[task.stopped_by]}" if task.stopped_by else task.status
-    parts = [f"{name} {how} after {format_duration(task.seconds)}.", task.reason or ""]
+    parts = [f"After {format_duration(task.seconds)}, {name} {how}.", task.reason or ""]
     if notice.detail:
         parts.append(
             "Its answer:" if task.type != "shell" and task.status == "completed" else "Its last output:"

@@ -12,7 +12,7 @@ from codewave.errors import TaskError
 from codewave.records import Stopper, now_ms
 from codewave.tasks.keeper.record import is_held
 from codewave.tasks.link import KeeperLink
-from codewave.tasks.store import Tails, TaskRecord, read_record, save_unheld
+from codewave.tasks.store import MAIN, Tails, TaskRecord, read_record, save_unheld
 from codewave.tasks.task import Task
 
 _PATIENCE_SECONDS = 2
@@ -48,6 +48,10 @@ class CommandTask(Task):
 
     async def set_keep(self, keep: bool) -> None:
         self._require_running()
+        if self.record.owner != MAIN:
+            raise TaskError(
+                f"Task {self.id} belongs to a subagent, and ends with it.", "Run it again to keep it."
+            )
         self.link.send("keep", keep=keep)
         await self._answered(lambda: self.state.keep == keep)
 

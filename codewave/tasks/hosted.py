@@ -1,7 +1,7 @@
 """A task that runs inside the app: a subagent or a workflow."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from typing import Any
 
 from codewave.errors import CodeWaveError
@@ -9,6 +9,7 @@ from codewave.records import Stopper, now_ms
 from codewave.tasks.keeper.capped_log import CappedLog
 from codewave.tasks.keeper.held import TAIL_BYTES
 from codewave.tasks.keeper.record import RecordFile
+from codewave.tasks.keeper.redaction import StreamRedactor
 from codewave.tasks.store import Tails, TaskRecord
 from codewave.tasks.task import Task
 
@@ -17,13 +18,16 @@ Work = Callable[["HostedTask"], Coroutine[Any, Any, str]]
 
 
 class HostedTask(Task):
-    def __init__(self, record: TaskRecord, on_change: Callable[[Task], None], work: Work) -> None:
+    def __init__(
+        self, record: TaskRecord, on_change: Callable[[Task], None], work: Work, secrets: Collection[str]
+    ) -> None:
         super().__init__(record, on_change)
         self._file = RecordFile(record.stem)
         self._log = CappedLog(record.task.output_path, record.log_limit)
         self._tail = ""
         self._stopped_by: Stopper | None = None
-        self._file.write(record.model_dump())
+        self._secrets, self._redactor = secrets, StreamRedactor(secrets)
+        self._save(record)
         self._work = asyncio.create_task(work(self), name=f"task {self.id}")
         self._work.add_done_callback(self._end)
 
@@ -36,8 +40,7 @@ class HostedTask(Task):
         return self._tail
 
     def write(self, text: str) -> None:
-        self._log.write(text.encode(errors="replace"))
-        self._tail = (self._tail + text)[-TAIL_BYTES:]
+        self._keep(self._redactor.feed(text.encode(errors="replace")))
         if self.on_progress and not self.background:
             self.on_progress(self._tail[-1000:])
 
@@ -55,6 +58,13 @@ class HostedTask(Task):
     async def tails(self) -> Tails:
         return Tails(output=self._tail)
 
+    def _keep(self, data: bytes) -> None:
+        self._log.write(data)
+        self._tail = (self._tail + data.decode())[-TAIL_BYTES:]
+
+    def _save(self, record: TaskRecord) -> None:
+        self._file.write(record.model_dump(), self._secrets)
+
     def _end(self, work: "asyncio.Task[str]") -> None:
         answer, reason = self.record.answer, None
         if work.cancelled():
@@ -65,6 +75,7 @@ class HostedTask(Task):
             status = "failed"
             reason = str(error) if isinstance(error, CodeWaveError) else f"CodeWave failed: {error!r}."
             self.write(f"\nFailed: {reason}\n")
+        self._keep(self._redactor.flush())
         self._log.close()
         record = self.record.model_copy(update={"answer": answer, "tails": Tails(output=self._tail)})
         stopped_by = self._stopped_by if status == "killed" else None
@@ -75,7 +86,7 @@ class HostedTask(Task):
         )
 
     def _update(self, record: TaskRecord) -> None:
-        self._file.write(record.model_dump())
+        self._save(record)
         if not record.task.running:
             self._file.close()
         super()._update(record)

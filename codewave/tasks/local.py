@@ -53,7 +53,7 @@ class LocalTasks:
     async def keep_all(self) -> None:
         for task in self._tasks():
             if isinstance(task, CommandTask):
-                with contextlib.suppress(TaskError):  # it has finished
+                with contextlib.suppress(TaskError):  # it has finished, or is a subagent's
                     await task.set_keep(True)
 
     async def send_input(self, task_id: str, text: str) -> None:

@@ -1,5 +1,6 @@
 """One agent's share of a session's tasks."""
 
+import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from codewave.tasks.task import Task
 MAX_COMMAND_BYTES = 1_000_000
 MAX_PATTERN_CHARACTERS = 1000
 
+_MAX_REPEATS = 100_000
 _IDS_NAMED = 30
 
 
@@ -46,6 +48,11 @@ class Command:
 def check_pattern(pattern: str, name: str) -> None:
     if not 0 < len(pattern) <= MAX_PATTERN_CHARACTERS:
         raise TaskError(f"{name} must have 1 to {MAX_PATTERN_CHARACTERS} characters.", "Correct it.")
+    # Nested counts multiply, and the matcher unrolls them before any time limit applies.
+    if math.prod(int(count) or 1 for count in re.findall(r"\{(\d+)[,}]", pattern)) > _MAX_REPEATS:
+        raise TaskError(
+            f"The {{counts}} of {name} multiply to more than {_MAX_REPEATS:,}.", "Use + or * instead."
+        )
     try:
         re.compile(pattern)
     except (re.error, RecursionError, OverflowError) as error:

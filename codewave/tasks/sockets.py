@@ -2,7 +2,6 @@
 
 import os
 import stat
-import tempfile
 from pathlib import Path
 
 from codewave.errors import TaskError
@@ -13,7 +12,7 @@ _MAX_PARENT_BYTES = 60
 
 def socket_folder() -> Path:
     """Unlike XDG_RUNTIME_DIR, it outlasts a logout, as a kept task must."""
-    parent = tempfile.gettempdir()
+    parent = os.path.abspath(os.environ.get("TMPDIR") or "/tmp")
     folder = Path(
         parent if len(os.fsencode(parent)) <= _MAX_PARENT_BYTES else "/tmp", f"codewave-{os.getuid()}"
     )

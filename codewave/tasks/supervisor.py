@@ -8,6 +8,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
+from codewave.errors import TaskError
 from codewave.records import BackgroundTask, Stopper, TaskType, now_ms
 from codewave.tasks.command import CommandTask
 from codewave.tasks.hosted import HostedTask, Work
@@ -49,7 +50,7 @@ class Supervisor:
         task = BackgroundTask(
             **self._new_identity(kind), type=kind, start_time=now_ms(), session_id=self.session_id, **fields
         )
-        socket = str(socket_folder() / f"{token_hex(8)}.sock") if kind == "shell" else self._app_socket
+        socket = _keeper_socket() if kind == "shell" else self._app_socket
         return TaskRecord(
             task=task, owner=owner, background=background, log_limit=self._log_limit, socket=socket
         )
@@ -74,7 +75,7 @@ class Supervisor:
         return task
 
     def start_hosted(self, record: TaskRecord, work: Work) -> HostedTask:
-        task = HostedTask(record, self._changed, work)
+        task = HostedTask(record, self._changed, work, self._secrets())
         self._add(task)
         return task
 
@@ -162,3 +163,11 @@ class Supervisor:
                 await task.follow(adopt)
         finally:
             await first.link.close()
+
+
+def _keeper_socket() -> str:
+    """Without one, as on a full disk, the command still runs; only other processes cannot reach it."""
+    try:
+        return str(socket_folder() / f"{token_hex(8)}.sock")
+    except TaskError:
+        return ""

@@ -19,6 +19,7 @@ from codewave.files.seen import SeenFiles, Version, version_of
 from codewave.files.text import TextFile, printable
 from codewave.files.writer import FileWriter, Revise
 from codewave.permissions.actions import EditPath, Permit, ReadPath
+from codewave.tasks.keeper.redaction import MARK
 from codewave.tools.typed import Parameters, TypedTool
 
 
@@ -156,5 +157,9 @@ class WriteTool(_ChangeTool[WriteParameters]):
     def revise(self, arguments: WriteParameters, text: str | None, name: str) -> tuple[str, str]:
         if text is None:
             return arguments.content, f"Created {name}."
+        if MARK in arguments.content and MARK not in text:
+            raise FileError(
+                f"{MARK} stands for a key that is hidden from you.", "Use Edit on the other lines."
+            )
         spelled_out = "\r\n" in arguments.content
         return arguments.content if spelled_out else keep_line_ends(text, arguments.content), f"Wrote {name}."

@@ -6,7 +6,8 @@ from codewave.tasks.task import Task
 OUTPUT_CHARACTERS = 30_000
 OUTPUT_SO_FAR_CHARACTERS = 8_000
 
-WILL_BE_NOTIFIED = "You will be notified when it ends; do not poll."
+_WILL_BE_NOTIFIED = "You will be notified when it ends; do not poll."
+_FOR_A_SERVICE = "You will be notified if it dies. To wait until it is ready, use TaskOutput with until."
 
 
 def whereabouts(task: Task) -> str:
@@ -15,7 +16,8 @@ def whereabouts(task: Task) -> str:
 
 def left_running(task: Task, how: str, output: str = "") -> ToolOutput:
     so_far = f"\nOutput so far:\n{output}" if output.strip() else ""
-    return ToolOutput(f"{how} {WILL_BE_NOTIFIED}\n{whereabouts(task)}{so_far}", "background")
+    advice = _FOR_A_SERVICE if task.state.service else _WILL_BE_NOTIFIED
+    return ToolOutput(f"{how} {advice}\n{whereabouts(task)}{so_far}", "background")
 
 
 def still_running(task: Task) -> str:

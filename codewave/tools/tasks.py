@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import Field
@@ -9,7 +10,7 @@ from pydantic import Field
 from codewave.agent.protocols import Call, ToolOutput
 from codewave.errors import ToolError
 from codewave.permissions.actions import Permit, RunCommand, UseTool
-from codewave.records import format_duration
+from codewave.records import MATCHED, format_duration
 from codewave.tasks.command import CommandTask
 from codewave.tasks.keeper.held import ANSWER_SECONDS
 from codewave.tasks.keeper.text import decode, last_lines, plain
@@ -24,6 +25,7 @@ from codewave.tools.typed import P, Parameters, TypedTool
 MAX_INPUT_CHARACTERS = 100_000
 
 _LINES = 100
+_MATCHED = "A line matched:"
 
 
 class _TaskTool(TypedTool[P]):
@@ -53,7 +55,12 @@ class TaskOutputTool(_TaskTool[OutputParameters]):
         if arguments.until:
             check_pattern(arguments.until, "until")
         waited = await self._wait(task, arguments, call) if arguments.block or arguments.until else ""
-        return await _report(task, waited)
+        report = await _report(task, waited)
+        if waited.startswith(_MATCHED) and arguments.until == task.record.notify_on:
+            return replace(
+                report, heard=(*report.heard, (task.id, MATCHED))
+            )  # the keeper may be a moment behind
+        return report
 
     async def _wait(self, task: Task, arguments: OutputParameters, call: Call) -> str:
         waiting = asyncio.create_task(_wait_for(task, arguments.until, arguments.timeout / 1000))
@@ -87,7 +94,7 @@ async def _wait_for(task: Task, pattern: str, seconds: float) -> str:
         ending.cancel()
         await asyncio.wait([ending])
     if line is not None:
-        return f"A line matched: {last_lines(line, 1, 2000)}"
+        return f"{_MATCHED} {last_lines(line, 1, 2000)}"
     if not task.running:
         return "The task ended, and no line matched." if pattern else ""
     return (
@@ -107,6 +114,13 @@ class TaskStopTool(_TaskTool[StopParameters]):
     async def perform(self, arguments: StopParameters, call: Call) -> ToolOutput:
         await self._permit.check(UseTool(self.name))
         task = self._tasks.find(arguments.task_id)
+        leftover = self._tasks.visible().get(task.record.leftover_id or "")
+        if leftover and leftover.running:
+            leftover.stop("model")
+            await leftover.ended()
+            return await _report(
+                task, f"Task {task.id} had already finished. What it left running was stopped."
+            )
         if not task.running:
             return await _report(task, f"Task {task.id} has already finished.")
         call.if_interrupted(lambda: f"It had already taken effect: task {task.id} was told to stop.")
@@ -158,6 +172,10 @@ async def _report(task: Task, headline: str = "", since: int | None = None) -> T
         lines.append(f"waiting_for: {state.waiting_for}")
     if state.running and (sampled := await asyncio.to_thread(Sampler().sampled, [record]))[0].ports:
         lines.append(f"ports: {', '.join(map(str, sampled[0].ports))}")
+    if record.leftover_id:
+        lines.append(
+            f"The processes that it left running, and their output, became task {record.leftover_id}."
+        )
     if state.stopped_by == "user":
         lines.append("The user stopped it.")
     lines += [f"notify_on: {news.detail}" for news in record.news if not news.event.startswith("input")]

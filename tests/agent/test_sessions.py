@@ -172,3 +172,22 @@ async def test_after_a_rewind_the_model_still_knows_its_running_tasks(start, mod
     await talk.handle.rewind(1, files=False)
     await talk.agent.send("again")
     assert f"task_id: {talk.tasks[0].id}" in model.requests[-1].fresh
+
+
+async def test_what_waits_for_the_end_of_a_turn_survives_a_crash_once(start, model, project, tmp_path):
+    talk = await start()
+    model.script(call("Bash", command=waits_for("go")))
+    talk.agent.send("go")
+    await talk.attached()
+    await talk.conversation.run_command("echo mine")
+    talk.agent.inject("context")
+    at_the_crash = talk.agent.session.path.read_bytes()
+    (project / "go").touch()
+    await talk.agent.when_idle()
+    for content in (at_the_crash, talk.agent.session.path.read_bytes()):
+        (tmp_path / "copy").write_bytes(content)
+        for _ in range(2):
+            resumed = Session.reopen("s", tmp_path / "copy")
+            resumed.close()
+            kinds = [record.kind for record in resumed.records if record.kind != "reply"]
+            assert kinds == ["user", "result", "command", "context"]

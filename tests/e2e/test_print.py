@@ -188,3 +188,11 @@ def test_after_kill_9_no_command_lives_on_and_the_session_tells_the_truth(launch
         assert finish(launch("-p", "again", "--continue"))[0] == 0
     assert model.requests[-1].results[1].startswith("Interrupted")
     assert [notice["status"] for notice in notices_in(model.requests[-1].said("user"))] == ["killed"]
+
+
+def test_on_a_disk_with_no_room_it_says_so_and_keeps_working(model, project):
+    model.script(call("Bash", command="echo still here"))
+    argv = ["sh", "-c", 'trap "" XFSZ; ulimit -f 0; TMPDIR=/dev/null exec "$0" -p go', PROGRAM]
+    done = subprocess.run(argv, cwd=project, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, model.requests[-1].results) == (0, "Noted.\n", ["still here"])
+    assert done.stderr.count("Cannot save this conversation") == 1

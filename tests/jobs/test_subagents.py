@@ -207,3 +207,34 @@ async def test_resume_continues_a_finished_subagent_as_a_new_task_even_after_a_r
     assert (continued.said("user", "assistant"), "Bash" in continued.tools) == ("a\nfirst\nmore", False)
     (notice,) = notices_in(model.requests[-1].said("user"))
     assert notice["task-id"] != earlier and notice["summary"].endswith("second")
+
+
+async def test_it_hears_when_the_person_stops_its_command_which_cannot_be_kept(start, model, plays):
+    talk = await start()
+    plays["main"] = [calls(agent("a", run_in_background=True))]
+    plays["a"] = [call("Bash", command="sleep 300", run_in_background=True), say("waiting"), say("stopped")]
+    talk.agent.send("main")
+    await until(lambda: len(asked(model, "a")) == 2)
+    await talk.workspace.keep_all()
+    assert not talk.tasks[1].keep
+    await talk.conversation.tasks.stop(talk.tasks[1].id)
+    await talk.handle.when_finished()
+    assert notices_in(model.requests[-1].fresh)[0]["summary"].endswith("stopped")
+
+
+async def test_the_limit_on_turns_bounds_a_subagent_too(start, model):
+    talk = await start(max_turns=2)
+    model.script(calls(agent("a")))
+    model.policy = lambda request: say("Noted.") if "Agent" in request.tools else call("Bash", command="true")
+    await talk.agent.send("main")
+    assert len(asked(model, "a")) == 2 and "limit of 2" in model.requests[-1].results[0]
+
+
+async def test_the_key_reaches_no_record_or_log_of_a_subagent_or_workflow(start, plays, home):
+    talk, key = await start(), "scripted-key-0123456789"
+    steps = [{"id": "a", "prompt": "a"}, {"id": "b", "run": f"echo {key}"}]
+    plays.update({"main": [call("Workflow", description="d", steps=steps)], "a": [say([key[:9], key[9:]])]})
+    talk.agent.send("main")
+    await talk.handle.when_finished()
+    assert talk.tasks[0].status == "completed"
+    assert [path for path in home.rglob("*") if path.is_file() and key in path.read_text()] == []

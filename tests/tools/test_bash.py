@@ -193,3 +193,10 @@ async def test_the_key_reaches_no_command_and_nothing_stored(start, model, proje
     assert Path(talk.tasks[0].output_path).read_text() == "KEY=[redacted key]\n[redacted key]\n"
     assert [path for path in home.rglob("*") if path.is_file() and key in path.read_text()] == []
     assert key not in str(model.requests[-1].body)
+
+
+async def test_a_file_is_not_overwritten_with_the_mark_that_hides_its_key(start, model, project):
+    (project / ".env").write_text(content := "KEY=scripted-key-0123456789\n")
+    reply = call("Write", file_path=".env", content="KEY=[redacted key]\nMORE=1\n")
+    assert "Use Edit" in await result_of(await start(), model, reply)
+    assert (project / ".env").read_text() == content

@@ -224,3 +224,18 @@ async def test_a_long_line_of_input_arrives_whole(use, launch):
     await use("TaskOutput", task_id=task, until="ready")
     await use("TaskInput", task_id=task, text="x" * 6000)
     assert "got 6000" in await use("TaskOutput", task_id=task, block=True)
+
+
+async def test_what_a_background_command_left_running_is_named_and_stopped_with_it(
+    talk, use, launch, project
+):
+    task = await launch("sleep 300 & echo $! > left.pid")
+    assert f"became task {(await until(lambda: talk.tasks[1:]))[0].id}" in await use(
+        "TaskOutput", task_id=task
+    )
+    assert "left running was stopped" in await use("TaskStop", task_id=task)
+    assert not alive(await pid_of(project, "left"))
+
+
+async def test_a_pattern_too_large_to_compile_is_refused(use, launch):
+    assert "multiply" in await use("TaskOutput", task_id=await launch("sleep 300"), until="(a{1500}){1500}")

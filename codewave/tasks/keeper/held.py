@@ -37,7 +37,8 @@ class HeldTask:
         self._watch = Watch(record["notifyOn"]) if record["notifyOn"] else None
         self._answer_until = 0.0
         self._typed, self._since_input = "", b""
-        self._file.write(record)
+        self._secrets = secrets
+        self._file.write(record, secrets)
 
     @property
     def tails(self) -> dict[str, str]:
@@ -45,7 +46,7 @@ class HeldTask:
 
     def change(self, **fields: object) -> None:
         self.task.update(fields)
-        self._file.write(self.record)
+        self._file.write(self.record, self._secrets)
         self._on_change()
 
     def take(self, stream: str, data: bytes) -> None:
@@ -85,7 +86,7 @@ class HeldTask:
         self.record["tails"] = self.tails
         self._watch = None
         self._log.close()
-        self._file.write(self.record)
+        self._file.write(self.record, self._secrets)
         self._file.close()
 
     def _tell(self, event: str, detail: str) -> None:

@@ -48,7 +48,8 @@ class Keeper:
         self._loop.on_signal(signal.SIGCHLD, self._child_ended)
         self._loop.on_signal(signal.SIGTERM, lambda: self._stop(None))
         record = {**order["record"], "keeperPid": os.getpid()}
-        self._listen(record["socket"])
+        if record["socket"]:
+            self._listen(record["socket"])
         self._secrets: list[str] = order["secrets"]
         self._held = HeldTask(self._loop, record, self._secrets, self._announce)
         task = self._held.task

@@ -4,6 +4,9 @@ import contextlib
 import fcntl
 import json
 import os
+from collections.abc import Collection
+
+from codewave.tasks.keeper.redaction import redact
 
 
 def make_private_folder(path: str) -> None:
@@ -39,10 +42,10 @@ class RecordFile:
             self._lock = open_private(f"{stem}.lock", os.O_RDWR)
             fcntl.flock(self._lock, fcntl.LOCK_EX)
 
-    def write(self, record: object) -> None:
+    def write(self, record: object, secrets: Collection[str] = ()) -> None:
         with contextlib.suppress(OSError):
-            with open(f"{self._stem}.new", "w", opener=open_private) as file:
-                file.write(json.dumps(record))
+            with open(f"{self._stem}.new", "wb", opener=open_private) as file:
+                file.write(redact(json.dumps(record).encode(), secrets))
             os.replace(f"{self._stem}.new", f"{self._stem}.json")
 
     def close(self) -> None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 
-_MARK = b"[redacted key]"
+MARK = "[redacted key]"
 
 
 def redact(data: bytes, secrets: Collection[str]) -> bytes:
     for secret in secrets:
-        data = data.replace(secret.encode(), _MARK)
+        data = data.replace(secret.encode(), MARK.encode())
     return data
 
 
