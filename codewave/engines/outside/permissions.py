@@ -73,8 +73,9 @@ class Permissions:
         if state.kind == "read" and call.paths:
             return [ReadPath("Read", locate(project, path)) for path in call.paths]
         tool = f"acp__{_word(self._host.name)}__{_word(state.name or state.title or 'tool')}"
-        arguments = json.dumps(call.arguments, ensure_ascii=False) if call.arguments else ""
-        asked = UseOutsideTool(tool, "\n".join(filter(None, [state.title, arguments, call.text])))
+        title = state.title or ""
+        details = json.dumps(call.arguments, ensure_ascii=False) if call.arguments else call.text
+        asked = UseOutsideTool(tool, title if details in title else f"{title}\n{details}".strip())
         if state.kind in ("delete", "move"):
             return [*(EditPath("Edit", locate(project, path), "") for path in call.paths), asked]
         return [asked]
