@@ -1,0 +1,45 @@
+// Generated from the Python model by `npm run task-type`. Do not edit.
+
+/**
+ * A command, a subagent or a workflow at one moment.
+ */
+export interface BackgroundTask {
+  id: string;
+  type: "shell" | "subagent" | "workflow";
+  status: "running" | "completed" | "failed" | "killed";
+  description: string;
+  command: string | null;
+  startTime: number;
+  endTime: number | null;
+  exitCode: number | null;
+  outputPath: string;
+  ports: number[];
+  waitingFor: ("slot" | "approval" | "input") | null;
+  sessionId: string;
+  /**
+   * Why it failed or was stopped, beyond its exit code.
+   */
+  reason: string | null;
+  stoppedBy: ("user" | "model" | "app") | null;
+  service: boolean;
+  keep: boolean;
+  interactive: boolean;
+  /**
+   * It holds the processes that a finished command left running.
+   */
+  leftover: boolean;
+  cpuPercent: number | null;
+  memoryBytes: number | null;
+  steps: WorkflowStep[];
+}
+export interface WorkflowStep {
+  id: string;
+  status: "pending" | "running" | "completed" | "failed" | "killed" | "skipped";
+  needs: string[];
+  run: string | null;
+  prompt: string | null;
+  startTime: number | null;
+  endTime: number | null;
+  exitCode: number | null;
+  outputPath: string | null;
+}

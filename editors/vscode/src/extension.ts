@@ -1,0 +1,45 @@
+import * as vscode from "vscode";
+import { Chat } from "./chat";
+import { resumeConversation, switchConversation } from "./conversations";
+import { DIFF_SCHEME, Diffs } from "./diffs";
+import { News } from "./news";
+import type { Session } from "./session";
+
+let running: Session | undefined;
+
+export function activate(context: vscode.ExtensionContext): void {
+  const [diffs, news] = [new Diffs(), new News()];
+  const chat = new Chat(context.extensionUri, diffs, news);
+  const { session } = chat;
+  running = session;
+
+  const open = () => chat.reveal({ type: "focus" });
+  const commands: Record<string, (argument?: unknown) => Promise<unknown>> = {
+    open,
+    tasks: (taskId) =>
+      chat.reveal({ type: "showTasks", taskId: typeof taskId === "string" ? taskId : undefined }),
+    stop: () => session.cancel(),
+    background: () => session.background(),
+    new: () => switchConversation(session).then(open),
+    resume: () => resumeConversation(session).then(open),
+  };
+
+  context.subscriptions.push(
+    news,
+    vscode.window.registerWebviewViewProvider("codewave.chat", chat, {
+      webviewOptions: { retainContextWhenHidden: true },
+    }),
+    vscode.workspace.registerTextDocumentContentProvider(DIFF_SCHEME, diffs),
+    vscode.workspace.onDidGrantWorkspaceTrust(() => session.restart()),
+    vscode.workspace.onDidChangeConfiguration(
+      (change) => change.affectsConfiguration("codewave") && session.restart(),
+    ),
+    ...Object.entries(commands).map(([name, run]) =>
+      vscode.commands.registerCommand(`codewave.${name}`, (argument) => chat.reporting(run(argument))),
+    ),
+  );
+}
+
+export async function deactivate(): Promise<void> {
+  await running?.close();
+}

@@ -1,0 +1,217 @@
+// One session of `codewave acp` for the workspace: its process, its requests and its state.
+
+import * as acp from "@agentclientprotocol/sdk";
+import * as vscode from "vscode";
+import { version } from "../package.json";
+import { AgentProcess, StartError } from "./agent-process";
+import { Approvals } from "./approvals";
+import type { BackgroundTask } from "./background-task";
+import { type Problem, STARTING, type State, type TaskOutput } from "./messages";
+import { factsOf, type Transcript } from "./transcript";
+import { messageOf } from "./words";
+
+type TaskList = { tasks: BackgroundTask[] };
+type Link = { process: AgentProcess; connection: acp.ClientConnection; cwd: string };
+
+export class Session {
+  state = STARTING;
+  readonly approvals = new Approvals((questions) => this.set({ questions }));
+  private sessionId?: string;
+  private link?: Link;
+  private opening?: Promise<void>;
+
+  constructor(
+    private readonly transcript: Transcript,
+    private readonly changed: (state: State, before: State) => void,
+  ) {}
+
+  /** Starts on first use. */
+  started(): Promise<void> {
+    return this.opening ?? this.open();
+  }
+
+  /** Replaces the process, and loads the given session if it was saved. */
+  open(sessionId?: string): Promise<void> {
+    this.opening = Promise.resolve(this.opening).then(() => this.replace(sessionId));
+    return this.opening;
+  }
+
+  restart(): Promise<void> {
+    return this.state.phase === "stopped" ? this.open(this.sessionId) : Promise.resolve();
+  }
+
+  async close(): Promise<void> {
+    const link = this.link;
+    this.link = undefined;
+    await link?.process.stop();
+    link?.connection.close();
+  }
+
+  async prompt(text: string): Promise<void> {
+    await this.started();
+    this.transcript.add("user", text);
+    const { stopReason } = await this.request<acp.PromptResponse>("session/prompt", {
+      prompt: [{ type: "text", text }],
+    });
+    if (stopReason === "cancelled") this.transcript.add("note", "Stopped.", "info");
+    if (stopReason === "max_tokens")
+      this.transcript.add("note", "The reply reached the model's length limit.", "warning");
+  }
+
+  async cancel(): Promise<void> {
+    if (!this.state.busy) return;
+    await this.link?.connection.agent.notify("session/cancel", { sessionId: this.sessionId });
+    this.approvals.dismiss();
+  }
+
+  async setMode(modeId: string): Promise<void> {
+    await this.request("session/set_mode", { modeId });
+    this.set({ mode: modeId });
+  }
+
+  async background(): Promise<void> {
+    if (this.state.releasable) await this.request("_codewave/backgroundCurrentTask");
+  }
+
+  async measuredTasks(): Promise<BackgroundTask[]> {
+    return (await this.request<TaskList>("_codewave/listBackgroundTasks")).tasks;
+  }
+
+  taskOutput(taskId: string): Promise<TaskOutput> {
+    return this.request("_codewave/getBackgroundTaskOutput", { taskId });
+  }
+
+  async stopTask(taskId: string): Promise<void> {
+    await this.request("_codewave/stopBackgroundTask", { taskId });
+  }
+
+  async saved(): Promise<acp.SessionInfo[]> {
+    const link = this.link;
+    return link ? (await link.connection.agent.request("session/list", { cwd: link.cwd })).sessions : [];
+  }
+
+  get connected(): boolean {
+    return this.link?.connection.signal.aborted === false;
+  }
+
+  private async request<Result>(method: string, params?: object): Promise<Result> {
+    await this.started();
+    if (!this.link) throw new Error("CodeWave is not running.");
+    return this.link.connection.agent.request<Result>(method, { sessionId: this.sessionId, ...params });
+  }
+
+  private async replace(sessionId?: string): Promise<void> {
+    this.set({ phase: "starting", problem: undefined });
+    await this.close();
+    this.set({ ...STARTING, mode: undefined });
+    this.sessionId = sessionId;
+    try {
+      const [cwd, ...additionalDirectories] = folders();
+      const link = this.connect(await AgentProcess.start(cwd), cwd);
+      await this.enter(link, { cwd, additionalDirectories, mcpServers: [] });
+    } catch (error) {
+      // A broken connection says less than the end of its process does.
+      const broken = this.connected ? undefined : this.link;
+      await this.close();
+      this.fail(broken ? await broken.process.ended : problemOf(error));
+    }
+  }
+
+  private connect(process: AgentProcess, cwd: string): Link {
+    const connection = acp
+      .client({ name: "codewave-vscode" })
+      .onNotification("session/update", ({ params }) => this.hear(params.update))
+      .onNotification(
+        "_codewave/backgroundTasksChange",
+        (params) => params as TaskList,
+        ({ params }) => {
+          if (this.link === link) this.set({ tasks: params.tasks });
+        },
+      )
+      .onRequest("session/request_permission", ({ params, signal }) => this.approvals.ask(params, signal))
+      .connect(process.stream);
+    const link = { process, connection, cwd };
+    void connection.closed.then(() => process.stop());
+    void process.ended.then((problem) => {
+      connection.close();
+      if (this.link !== link || this.state.phase !== "ready") return;
+      this.link = undefined;
+      this.fail(problem);
+    });
+    this.link = link;
+    return link;
+  }
+
+  private async enter({ connection: { agent } }: Link, place: acp.NewSessionRequest): Promise<void> {
+    const clientInfo = { name: "codewave-vscode", version };
+    await agent.request("initialize", { protocolVersion: acp.PROTOCOL_VERSION, clientInfo });
+    // A session is saved only from its first prompt on.
+    const earlier =
+      this.sessionId && (await this.saved()).find((saved) => saved.sessionId === this.sessionId);
+    this.transcript.clear();
+    const { sessionId, modes } = earlier
+      ? { ...earlier, ...(await agent.request("session/load", { ...place, sessionId: earlier.sessionId })) }
+      : await agent.request("session/new", place);
+    this.sessionId = sessionId;
+    this.set({ phase: "ready", modes: modes?.availableModes ?? [], mode: modes?.currentModeId });
+  }
+
+  private hear(update: acp.SessionUpdate): void {
+    this.transcript.apply(update);
+    switch (update.sessionUpdate) {
+      case "session_info_update": {
+        const { busy = this.state.busy, releasable = this.state.releasable } = factsOf(update);
+        this.set({ busy, releasable });
+        break;
+      }
+      case "available_commands_update":
+        this.set({ commands: update.availableCommands });
+        break;
+      case "current_mode_update":
+        this.set({ mode: update.currentModeId });
+        break;
+      case "tool_call_update":
+        if (update.status === "completed" || update.status === "failed")
+          this.approvals.dismiss(update.toolCallId);
+    }
+  }
+
+  private fail(problem: Problem): void {
+    this.approvals.dismiss();
+    this.transcript.interruptCalls();
+    this.set({ ...STARTING, phase: "stopped", problem });
+  }
+
+  private set(change: Partial<State>): void {
+    const before = this.state;
+    this.state = { ...before, ...change };
+    this.changed(this.state, before);
+  }
+}
+
+function folders(): [string, ...string[]] {
+  if (!vscode.workspace.isTrusted) {
+    throw new StartError({
+      title: "This workspace is not trusted",
+      text: "CodeWave runs commands and edits files, so it starts nothing until you trust the workspace.",
+      remedies: { trust: "Manage workspace trust" },
+    });
+  }
+  const onDisk = (vscode.workspace.workspaceFolders ?? []).filter(({ uri }) => uri.scheme === "file");
+  const [first, ...others] = onDisk.map(({ uri }) => uri.fsPath);
+  if (first) return [first, ...others];
+  throw new StartError({
+    title: "No folder is open",
+    text: "CodeWave works in a project's folder.",
+    remedies: { folder: "Open a folder" },
+  });
+}
+
+function problemOf(error: unknown): Problem {
+  if (error instanceof StartError) return error.problem;
+  return {
+    title: "CodeWave could not open the session",
+    text: messageOf(error),
+    remedies: { restart: "Try again" },
+  };
+}

@@ -1,0 +1,101 @@
+import assert from "node:assert/strict";
+import type { Stage } from "./stage";
+import type { EditorWindow } from "./window";
+
+export function chatSteps(window: EditorWindow, stage: Stage) {
+  const { page, view } = window;
+  const notes = Array.from({ length: 12 }, (_, index) => `line ${index + 1}\r\n`).join("");
+  const diff = page.locator(".monaco-diff-editor");
+
+  return {
+    async "a reply streams as Markdown"() {
+      await window.say("Explain why the parser is slow");
+      await window.sees(".reply strong", "slow");
+      assert.equal(await view.locator(".reply pre").count(), 0);
+      stage.releaseReply();
+      await window.sees(".reply pre", "tokens = list(scan(text))");
+      await window.sees(".thought", "The profile points at scan.");
+      await window.idle();
+    },
+
+    async "an edit opens in the diff view, and is approved by keyboard"() {
+      stage.write("project/notes.txt", notes);
+      await window.turn(() => window.call("Read", { file_path: "notes.txt" }));
+      await window.turn(async () => {
+        await window.call("Edit", { file_path: "notes.txt", old_string: "line 9", new_string: "ninth" });
+        await diff.locator(".modified .view-line", { hasText: "ninth" }).waitFor();
+        await diff.locator(".modified .view-line", { hasText: /^line\s2$/ }).waitFor();
+        await window.photograph("approval");
+        assert.equal(stage.read("project/notes.txt"), notes);
+        for (const key of ["Shift+Tab", "Shift+Tab", "Shift+Tab", "Enter"]) await page.keyboard.press(key);
+      });
+      assert.equal(stage.read("project/notes.txt"), notes.replace("line 9", "ninth"));
+      await diff.waitFor({ state: "hidden" });
+      await window.button("Show the diff").click();
+      await diff
+        .locator(".view-line", { hasText: /^line\s9$/ })
+        .first()
+        .waitFor();
+      await diff.locator(".modified .view-line", { hasText: /^line\s2$/ }).waitFor();
+    },
+
+    async "a command that is denied, or stopped at its question, does not run"() {
+      await window.call("Bash", { command: "echo ran > denied" });
+      await window.sees(".question pre", "echo ran > denied");
+      await window.button("Deny").click();
+      await window.sees(".call summary", /denied.*denied/);
+      await window.idle();
+      await window.call("Bash", { command: "echo ran > dismissed" });
+      await window.sees(".question pre", "dismissed");
+      await page.keyboard.press("Escape");
+      await view.locator(".question").waitFor({ state: "detached" });
+      await window.idle();
+      assert.equal(stage.read("project/denied") + stage.read("project/dismissed"), "");
+    },
+
+    async "the stop button ends a reply"() {
+      await window.say("Stall");
+      await window.sees(".reply", "Let me think");
+      await window.button("Stop").click();
+      await window.sees(".reply:has-text('Let me think') + .note", "Stopped.");
+      await window.idle();
+    },
+
+    async "the model's text stays text"() {
+      await window.say("Markup");
+      await window.sees(".reply", "<b>raw</b> <img src=x>");
+      await window.sees(".reply", "[run](command:workbench.action.quit)");
+      assert.equal(await view.locator("main :is(b, img, a[href^=command])").count(), 0);
+      const refused = await view.locator("body").evaluate(
+        () =>
+          new Promise((resolve) => {
+            document.addEventListener("securitypolicyviolation", (event) => {
+              if (event.blockedURI.includes("chart.png")) resolve(event.effectiveDirective);
+            });
+            new Image().src = `${location.origin}/chart.png`;
+            setTimeout(resolve, 30_000, "nothing");
+          }),
+      );
+      assert.equal(refused, "img-src");
+      await window.idle();
+    },
+
+    async "a failed turn gives its reason"() {
+      await window.say("Refuse");
+      await window.sees(".note.error", "The *key* is wrong.");
+      await window.idle();
+    },
+
+    async "Tab completes a command, and the mode follows it"() {
+      await window.prompt.fill("/hel");
+      await window.prompt.press("Tab");
+      assert.equal(await window.prompt.inputValue(), "/help ");
+      await window.say("/mode plan");
+      await window.sees(".note", "The mode is plan.");
+      assert.equal(await view.getByLabel("Permission mode").inputValue(), "plan");
+      await view.getByLabel("Permission mode").selectOption("bypass");
+      await window.say("/mode");
+      await window.sees(".note", "The mode is bypass.");
+    },
+  };
+}

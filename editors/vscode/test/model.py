@@ -1,0 +1,44 @@
+"""The scripted model of the editor test. Prints its address, and serves until its input ends.
+
+A prompt is a tool's name and its arguments as JSON, or one of the words in REPLIES.
+Each line of input lets the held reply go on.
+"""
+
+import json
+import sys
+import threading
+
+from tests.support.model_server import ModelServer, call, fail, say
+
+gate = threading.Event()
+
+REPLIES = {
+    "Explain": say(
+        [
+            "## The plan\n\nThe parser is **slow** because `scan()` reads twice.\n\n",
+            "1. Read once\n2. Keep the tokens\n\n```python\ntokens = list(scan(text))\n```",
+        ],
+        reasoning="The profile points at scan.",
+    ).held(gate, after=1),
+    "Stall": say(["Let me think", " for ever."]).held(threading.Event(), after=1),
+    "Markup": say(
+        "<b>raw</b> <img src=x> ![chart](http://127.0.0.1/chart.png) [run](command:workbench.action.quit)"
+    ),
+    "Refuse": fail(401, "The *key* is wrong."),
+}
+
+
+def answer(request):
+    last = request.fresh.strip().rpartition("\n")[2]
+    word, _, arguments = last.partition(" ")
+    if arguments.startswith("{"):
+        return call(word, **json.loads(arguments))
+    return REPLIES.get(word, say("Noted."))
+
+
+with ModelServer() as server:
+    server.policy = answer
+    print(server.url, flush=True)
+    for _ in sys.stdin:
+        gate.set()
+sys.exit("\n".join(server.faults) or None)

@@ -1,0 +1,171 @@
+// A real editor with the packaged extension, a browser and the scripted model, in a temporary home.
+
+import assert from "node:assert/strict";
+import { type ChildProcess, execFileSync, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Browser, chromium } from "playwright-core";
+
+export const PATIENCE_MS = 30_000;
+
+const REPOSITORY = resolve("../..");
+const QUIET_EDITOR = {
+  "telemetry.telemetryLevel": "off",
+  "extensions.autoCheckUpdates": false,
+  "extensions.autoUpdate": false,
+  "extensions.ignoreRecommendations": true,
+  "workbench.enableExperiments": false,
+  "workbench.startupEditor": "none",
+  "workbench.secondarySideBar.defaultVisibility": "hidden",
+  "workbench.reduceMotion": "on",
+  "chat.disableAIFeatures": true,
+  "git.enabled": false,
+  "editor.cursorBlinking": "solid",
+  "security.workspace.trust.startupPrompt": "never",
+  "window.autoDetectColorScheme": true,
+};
+
+export async function until(what: string, condition: () => unknown): Promise<void> {
+  const deadline = Date.now() + PATIENCE_MS;
+  while (!(await condition())) {
+    assert.ok(Date.now() < deadline, `Never happened: ${what}`);
+    await sleep(50);
+  }
+}
+
+export function alive(pid: number): boolean {
+  const state = spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" });
+  assert.ifError(state.error);
+  return /^\s*[^Z\s]/.test(state.stdout);
+}
+
+export class Stage {
+  readonly root = realpathSync(mkdtempSync(join(tmpdir(), "cw-")));
+  readonly project = this.path("project");
+  address = "";
+  browser?: Browser;
+  private model?: ChildProcess;
+  private editor?: ChildProcess;
+
+  async start(): Promise<void> {
+    const { CODE_SERVER, CHROMIUM, PATH } = process.env;
+    assert.ok(CODE_SERVER && CHROMIUM, "Run this through test.sh.");
+    const env = { PATH, HOME: this.root, LANG: "C.UTF-8" };
+    this.model = spawn(join(REPOSITORY, ".venv/bin/python"), ["test/model.py"], {
+      env: { ...env, PYTHONPATH: REPOSITORY },
+      stdio: ["pipe", "pipe", "inherit"],
+    });
+    const model = await printed(this.model, /http:\S+(?=\n)/);
+
+    // The real `codewave`, with a record of each start and of all that the extension sends.
+    this.write(
+      "codewave",
+      [
+        "#!/usr/bin/env bash",
+        `echo $$ >> '${this.path("starts")}'`,
+        `exec '${join(REPOSITORY, ".venv/bin/codewave")}' "$@" < <(tee -a '${this.path("sent")}')`,
+      ].join("\n"),
+      0o755,
+    );
+    this.write("editor/User/settings.json", JSON.stringify(QUIET_EDITOR));
+
+    const folders = ["--user-data-dir", this.path("editor"), "--extensions-dir", this.path("extensions")];
+    // The editor needs the newer Node that is installed beside it.
+    const offline = { ...env, PATH: `${dirname(CODE_SERVER)}:${PATH}`, EXTENSIONS_GALLERY: "{}" };
+    execFileSync(CODE_SERVER, [...folders, "--install-extension", resolve("codewave.vsix")], {
+      env: offline,
+    });
+    const flags = [
+      "--auth",
+      "none",
+      "--bind-addr",
+      "127.0.0.1:0",
+      "--disable-telemetry",
+      "--disable-update-check",
+      "--disable-proxy",
+    ];
+    this.editor = spawn(CODE_SERVER, [...folders, ...flags], {
+      env: {
+        ...offline,
+        CODEWAVE_HOME: this.path("home"),
+        CODEWAVE_MODEL: "openai:scripted",
+        CODEWAVE_BASE_URL: model,
+        CODEWAVE_API_KEY: "scripted-key-0123456789",
+      },
+      stdio: ["ignore", "pipe", "ignore"],
+      detached: true,
+    });
+    this.address = await printed(this.editor, /http:\/\/127\.0\.0\.1:\d+\//);
+    this.browser = await chromium.launch({
+      executablePath: CHROMIUM,
+      // Only loopback resolves, so that nothing in the editor reaches the network.
+      args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+    });
+  }
+
+  async stop(): Promise<void> {
+    await this.browser?.close();
+    const { editor, model } = this;
+    if (editor?.pid && editor.exitCode === null) {
+      process.kill(-editor.pid, "SIGKILL");
+      await once(editor, "exit");
+    }
+    if (model?.exitCode === null) {
+      model.stdin?.end();
+      await once(model, "exit");
+    }
+    // The test's commands end when the project is gone.
+    rmSync(this.root, { recursive: true, maxRetries: 20 });
+    assert.equal(model?.exitCode, 0, "The model refused a request.");
+  }
+
+  releaseReply(): void {
+    this.model?.stdin?.write("\n");
+  }
+
+  /** A browser's editor is a remote one, whose machine settings have a file of their own. */
+  configure(settings: object): void {
+    this.write("editor/Machine/settings.json", JSON.stringify(settings));
+  }
+
+  starts(): number[] {
+    return this.read("starts").split("\n").filter(Boolean).map(Number);
+  }
+
+  timesSent(method: string): number {
+    return this.read("sent").split(`"${method}"`).length - 1;
+  }
+
+  path(name: string): string {
+    return join(this.root, name);
+  }
+
+  read(name: string): string {
+    return existsSync(this.path(name)) ? readFileSync(this.path(name), "utf8") : "";
+  }
+
+  write(name: string, text = "", mode = 0o644): void {
+    mkdirSync(dirname(this.path(name)), { recursive: true });
+    writeFileSync(this.path(name), text, { mode });
+  }
+}
+
+async function printed(child: ChildProcess, pattern: RegExp): Promise<string> {
+  let output = "";
+  child.stdout?.on("data", (data) => {
+    output += data;
+  });
+  await until(`${child.spawnfile} prints its address`, () => pattern.test(output) || child.exitCode !== null);
+  return pattern.exec(output)?.[0] ?? assert.fail(`${child.spawnfile} exited: ${output}`);
+}

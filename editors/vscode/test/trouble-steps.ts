@@ -1,0 +1,89 @@
+import assert from "node:assert/strict";
+import { endless } from "./commands";
+import { alive, type Stage, until } from "./stage";
+import type { EditorWindow } from "./window";
+
+export function startSteps(window: EditorWindow, stage: Stage) {
+  const { page, view } = window;
+
+  return {
+    async "nothing starts in an untrusted workspace"() {
+      await page.locator(".activitybar").getByRole("tab", { name: "CodeWave" }).click();
+      await window.sees(".problem", "This workspace is not trusted");
+      await window.photograph("untrusted");
+      assert.deepEqual(stage.starts(), []);
+    },
+
+    async "a missing executable is explained, and the workspace cannot name another"() {
+      await window.button("Manage workspace trust").click();
+      await page
+        .locator(".workspace-trust-editor")
+        .getByRole("button", { name: /^Trust\b/ })
+        .first()
+        .click();
+      await window.sees(".problem", /missing.*codewave\.path.*pipx install/);
+      assert.deepEqual(stage.starts(), []);
+    },
+
+    async "a relative path, and a flag that CodeWave refuses, are explained"() {
+      stage.configure({ "codewave.path": "../codewave" });
+      await window.sees(".problem", "Give an absolute path");
+      stage.configure({ "codewave.path": stage.path("codewave"), "codewave.arguments": ["--no-such-flag"] });
+      await window.sees(".problem", /exited with code 2.*--no-such-flag/s);
+    },
+
+    async "it starts once the setting is right"() {
+      stage.configure({ "codewave.path": stage.path("codewave") });
+      await view.getByLabel("Permission mode").waitFor();
+    },
+  };
+}
+
+export function endSteps(window: EditorWindow, stage: Stage) {
+  const { page, view } = window;
+  const agent = () => stage.starts().at(-1) ?? assert.fail("CodeWave never started.");
+  const startTask = async (name: string, keep: boolean) => {
+    await window.turn(() =>
+      window.call("Bash", { command: endless(name), description: name, run_in_background: true, keep }),
+    );
+    await until(`${name} runs`, () => stage.read(`project/${name}.pid`).endsWith("\n"));
+    return Number(stage.read(`project/${name}.pid`));
+  };
+
+  return {
+    async "when the process dies, a restart loads the session"() {
+      process.kill(agent(), "SIGKILL");
+      await window.sees(".problem", /CodeWave stopped.*SIGKILL/);
+      await window.say("Not lost");
+      await window.photograph("stopped");
+      await window.button("Restart and load the session").click();
+      await view.getByLabel("Permission mode").waitFor();
+      assert.equal(stage.timesSent("session/load"), 1);
+      assert.equal(await window.prompt.inputValue(), "Not lost");
+      await window.say("/tasks");
+      await window.row("Dev server").filter({ hasText: "killed" }).waitFor();
+      await window.button("Close").click();
+      await window.sees(".note.completed", "Build");
+      assert.equal(await view.locator(".user", { hasText: "Explain why" }).count(), 1);
+    },
+
+    async "a new conversation is empty, and the old one can be resumed"() {
+      await window.command("CodeWave: New Conversation");
+      await view.locator(".welcome").waitFor();
+      await window.idle();
+      await window.command("CodeWave: Resume a Conversation");
+      await page.locator(".quick-input-list .monaco-list-row", { hasText: "Explain why" }).click();
+      await window.sees(".note.completed", "Build");
+      await window.idle();
+    },
+
+    async "closing the window leaves only kept tasks"() {
+      await view.getByLabel("Permission mode").selectOption("bypass");
+      const [plain, kept] = [await startTask("plain", false), await startTask("kept", true)];
+      assert.ok(alive(plain) && alive(agent()));
+      await page.close({ runBeforeUnload: true });
+      await until("CodeWave and its task are gone", () => ![plain, ...stage.starts()].some(alive));
+      assert.ok(alive(kept));
+    },
+  };
+}
