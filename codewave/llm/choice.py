@@ -139,7 +139,7 @@ def _split(spec: str) -> tuple[str, str]:
 
 
 def _settings_for(provider: str, settings: Settings) -> Settings:
-    if settings.model:
+    if settings.model and not settings.model.strip().lower().startswith("acp:"):
         return settings if settings.model.partition(":")[0].strip().lower() == provider else Settings()
     # With no model set, only a base URL says whose key this is.
     return settings if settings.base_url else settings.model_copy(update={"api_key": None})

@@ -69,3 +69,8 @@ def test_the_variables_that_hold_the_key(monkeypatch, key, names):
     monkeypatch.setenv("COPY", f"Bearer {key}")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "another-real-key")
     assert set(secret_variables(chosen("openai:x"))) == names
+
+
+def test_a_base_url_serves_the_model_chosen_after_an_outside_agent():
+    settings = Settings(model="acp:other", base_url="http://127.0.0.1:1/v1")
+    assert choose_model("openai:local", settings).base_url == settings.base_url

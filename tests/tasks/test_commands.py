@@ -137,7 +137,7 @@ async def test_a_stop_before_the_start_is_heeded(tasks):
     task = tasks.scope.start_command(Command("sleep 300"))
     task.stop("user")
     await task.ended()
-    assert task.state.status == "killed"
+    assert (task.state.status, task.state.exit_code) == ("killed", 128 + signal.SIGTERM)
 
 
 async def test_a_cancelled_wait_stops_the_command_first(tasks, project):

@@ -51,9 +51,12 @@ class Shell:
         state, given[_STATE_FD] = os.pipe()
         self.outputs[state] = "state"
 
+        # Until the child has dropped the keeper's handler, a SIGTERM would be swallowed by it.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
         self.pid = os.fork()
         if self.pid == 0:
             _become_shell(bash, given, folder, environment, interactive)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
         for descriptor in set(given.values()):
             os.close(descriptor)
         with contextlib.suppress(BrokenPipeError), open(command_pipe, "wb") as pipe:
@@ -91,6 +94,8 @@ def _become_shell(
             fcntl.ioctl(0, termios.TIOCSCTTY, 0)
         for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
             signal.signal(number, signal.SIG_DFL)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
         os.chdir(folder)
         os.execve(bash, ["bash", "-c", _SCRIPT], {**environment, "PWD": folder})
     except (OSError, ValueError) as error:
