@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import os
+import time
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -28,7 +29,7 @@ from codewave.tasks.store import read_record
 from codewave.tasks.supervisor import Supervisor
 
 # A program cannot see that a server is still connecting, so its first prompt waits this long at most.
-MCP_PATIENCE_SECONDS = 5
+_MCP_PATIENCE_SECONDS = 5
 
 
 class Workspace:
@@ -66,6 +67,7 @@ class Workspace:
 
     async def __aenter__(self) -> Self:
         self._is_open = True
+        self._opened_at = time.monotonic()
         self.mcp.start()
         self._chores = [asyncio.create_task(self._dispose_those_aside())]
         return self
@@ -78,7 +80,8 @@ class Workspace:
         self, *, resume: str | None = None, on_event: Listener | None = None, approve: Approver | None = None
     ) -> AgentHandle:
         """A new conversation, or the session `resume`. Without `approve`, a call that would ask is denied."""
-        await self.mcp.settled(MCP_PATIENCE_SECONDS)
+        if self._is_open:
+            await self.tools_settled()
         return (await self.open_conversation(on_event or (lambda _event: None), approve, resume)).handle
 
     async def cancel_all(self, reason: str = "cancelled", *, wait: bool = True) -> None:
@@ -134,6 +137,10 @@ class Workspace:
 
     def set_effort(self, effort: Effort | None) -> None:
         self._shared.models.set_effort(effort)
+
+    async def tools_settled(self) -> None:
+        if outside_agent(self.settings.model) is None:
+            await self.mcp.settled(self._opened_at + _MCP_PATIENCE_SECONDS - time.monotonic())
 
     async def warm_up(self) -> None:
         """Loads the model's SDK ahead of the first request, and then starts to prune old tasks."""

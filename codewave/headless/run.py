@@ -12,7 +12,7 @@ from codewave.headless.piped import read_piped
 from codewave.headless.report import Report
 from codewave.llm.pool import NO_MODEL
 from codewave.outlet import Outlet
-from codewave.workspace import MCP_PATIENCE_SECONDS, Workspace
+from codewave.workspace import Workspace
 
 FAILED, DENIED, LIMIT, CANCELLED = 1, 3, 124, 130
 
@@ -82,7 +82,7 @@ class _PrintRun:
         if not prompt:
             raise UsageError("There is no prompt.", "Give one after -p, or pipe it in.")
         attached, images = await conversation.attach(own)
-        await workspace.mcp.settled(MCP_PATIENCE_SECONDS)
+        await workspace.tools_settled()
         conversation.submit(prompt, images, attached=attached)
         await workspace.warm_up()
         outcome = await conversation.handle.when_finished()

@@ -31,7 +31,7 @@ _MODES = {
 class Session:
     def __init__(self, client: Client, workspace: Workspace, conversation: Conversation) -> None:
         self.id = client.session_id = conversation.agent.session.id
-        self.client, self.conversation = client, conversation
+        self.client, self.conversation, self._workspace = client, conversation, workspace
         self.commands = Commands(client, workspace, conversation)
         self._updates = Updates(client, workspace.folders.project)
         self._answering: set[asyncio.Task[str]] = set()
@@ -96,6 +96,7 @@ class Session:
     async def _run_turn(self, text: str, prompt: Prompt) -> str:
         mentioned, images = await self.conversation.attach(text)
         attached = "\n\n".join(filter(None, (prompt.attached, mentioned)))
+        await self._workspace.tools_settled()
         await self.conversation.when_stopped()
         self._turns_awaited += 1
         try:
