@@ -1,7 +1,8 @@
 """The facts that are stored and shown: tasks, and the records of a conversation."""
 
+import functools
 import time
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -27,6 +28,11 @@ def format_duration(seconds: float) -> str:
     return f"{hours}h {minutes:02}m" if hours else f"{minutes}m {whole:02}s" if minutes else f"{whole}s"
 
 
+@functools.cache
+def _shared(names: frozenset[str]) -> set[str]:
+    return set(names)
+
+
 class Stored(BaseModel):
     """Immutable, with camelCase names in JSON. Times are milliseconds since the epoch."""
 
@@ -37,6 +43,15 @@ class Stored(BaseModel):
         validate_by_name=True,
         serialize_by_alias=True,
     )
+
+    def model_post_init(self, _context: object) -> None:
+        # The set of given fields is two fifths of a short record's memory, and a frozen one never changes it.
+        object.__setattr__(self, "__pydantic_fields_set__", _shared(frozenset(self.model_fields_set)))
+
+    def having(self, **fields: object) -> Self:
+        """Itself, unless a field differs."""
+        same = all(getattr(self, name) == value for name, value in fields.items())
+        return self if same else self.model_copy(update=fields)
 
 
 class WorkflowStep(Stored):

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import functools
+import io
 import json
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -182,7 +183,7 @@ class Session:
 
 def read_entries(data: bytes) -> Iterator[dict[str, Any]]:
     """The log's objects, passing over lines that a crash tore."""
-    for line in data.split(b"\n"):
+    for line in io.BytesIO(data):
         try:
             entry = json.loads(line)
         except (ValueError, RecursionError):

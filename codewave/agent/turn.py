@@ -32,6 +32,7 @@ class Turn:
         self.released = False
         self.prompts: list[Prompt] = []
         self._session, self._listener, self._take_steering = session, listener, take_steering
+        self._first_record = len(session.records)
         self._streamed: list[str] = []
         self._last_text = ""
         self._calls: dict[str, RunningCall] = {}
@@ -133,7 +134,7 @@ class Turn:
         """Gives each call that has no result a true one."""
         why = "the user sent the turn's work to the background" if self.released else "the turn was stopped"
         running, self._calls = self._calls, {}
-        for call in unanswered_calls(self.history):
+        for call in unanswered_calls(self.history[self._first_record :]):
             if began := running.get(call.id):
                 text = (
                     f"Interrupted: the turn was stopped before this call finished. {began.describe()}".strip()

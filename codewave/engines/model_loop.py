@@ -31,7 +31,6 @@ class ModelLoop:
         while not turn.released and not turn.outcome:
             model, tools = self.model(), self.tools()
             await self.budget.allow_request(model.choice.label, self.agent)
-            await self._make_room(turn, model, tools)
             reply = await self._ask(turn, model, tools)
             turn.record_reply(reply)
             await self.budget.charge(reply)
@@ -44,28 +43,29 @@ class ModelLoop:
             turn.emit(Warned("There is nothing to compact yet."))
 
     def _request(self, turn: Turn, tools: Sequence[Tool]) -> Request:
+        turn.join_steering()
         return Request(self.system(), to_messages(turn.history), [tool.spec for tool in tools])
 
-    async def _make_room(self, turn: Turn, model: Model, tools: Sequence[Tool]) -> None:
-        if await self.compactor.is_nearly_full(model, self._request(turn, tools), turn.history):
+    async def _ask(self, turn: Turn, model: Model, tools: Sequence[Tool]) -> Reply:
+        request = self._request(turn, tools)
+        if await self.compactor.is_nearly_full(model, request, turn.history):
             try:
                 await self._compact(turn, model)
             except ModelError as error:
                 turn.emit(Warned(f"The conversation could not be compacted, and goes on whole. {error}"))
-
-    async def _ask(self, turn: Turn, model: Model, tools: Sequence[Tool]) -> Reply:
+            request = self._request(turn, tools)
         # If the server finds it too long: first keep the last calls' results whole, then summarise them too.
         ways_to_compact = iter((True, False))
         while True:
-            turn.join_steering()
             try:
-                return await model.reply(self._request(turn, tools), turn.emit)
+                return await model.reply(request, turn.emit)
             except ContextTooLong:
                 for keep_calls in ways_to_compact:
                     if await self._compact(turn, model, keep_calls=keep_calls):
                         break
                 else:
                     raise
+                request = self._request(turn, tools)
 
     async def _compact(
         self, turn: Turn, model: Model, instructions: str = "", *, keep_calls: bool = True

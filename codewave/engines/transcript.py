@@ -48,18 +48,18 @@ def to_messages(records: Sequence[Record], places: Sequence[int] | None = None) 
     for record in (records[place] for place in (in_view(records) if places is None else places)):
         match record:
             case Reply():
-                text = f"{record.text}\n\n{_INTERRUPTED}"
-                messages.append(record.model_copy(update={"text": text}) if record.interrupted else record)
+                cut = record.interrupted
+                messages.append(record.having(text=f"{record.text}\n\n{_INTERRUPTED}") if cut else record)
                 for call in record.calls:
-                    lost = ToolResult(call_id=call.id, text="The result was lost.", status="interrupted")
-                    result = results.get(call.id, lost)
-                    messages.append(result.model_copy(update={"text": _disarmed(result.text)}))
+                    result = results.get(call.id) or _lost(call.id)
+                    messages.append(result.having(text=_disarmed(result.text)))
             case Interruption(status="cancelled") if messages and isinstance(messages[-1], UserMessage):
                 # Otherwise the cancelled prompt would run on into the next one.
                 messages.append(Reply(text=_INTERRUPTED))
+            case UserMessage() if record.attached:
+                messages.append(record.having(text=f"{record.text}\n\n{_disarmed(record.attached)}"))
             case UserMessage():
-                text = f"{record.text}\n\n{_disarmed(record.attached)}"
-                messages.append(record.model_copy(update={"text": text}) if record.attached else record)
+                messages.append(record)
             case Compacted():
                 text = f"{_SUMMARY_FOLLOWS}\n\n{record.summary}\n\n{record.carried}"
                 messages.append(UserMessage(text=_disarmed(text.strip())))
@@ -70,6 +70,10 @@ def to_messages(records: Sequence[Record], places: Sequence[int] | None = None) 
             case Notice(already_heard=False):
                 messages.append(UserMessage(text=notice_text(record)))
     return messages
+
+
+def _lost(call_id: str) -> ToolResult:
+    return ToolResult(call_id=call_id, text="The result was lost.", status="interrupted")
 
 
 def notice_text(notice: Notice) -> str:

@@ -21,7 +21,7 @@ def tidy(messages: Sequence[Message], label: str) -> list[Message]:
         last = tidied[-1] if tidied else None
         if isinstance(message, ToolResult):
             text = message.text if message.text.strip() else "(no output)"
-            tidied.append(message.model_copy(update={"call_id": ids.answer(message.call_id), "text": text}))
+            tidied.append(message.having(call_id=ids.answer(message.call_id), text=text))
         elif isinstance(message, UserMessage):
             if not message.text.strip():
                 message = UserMessage(text="(no text)", images=message.images)
@@ -35,7 +35,7 @@ def tidy(messages: Sequence[Message], label: str) -> list[Message]:
             own = message.model == label
             calls = tuple(ids.ask(call, own) for call in message.calls)
             data = message.provider_data if own else {}
-            tidied.append(message.model_copy(update={"calls": calls, "provider_data": data}))
+            tidied.append(message.having(calls=calls, provider_data=data))
     if not tidied or isinstance(tidied[-1], Reply):
         tidied.append(_GO_ON)
     return tidied
@@ -83,7 +83,7 @@ class _CallIds:
         self._taken.add(sent)
         self._unanswered.setdefault(call.id, []).append(sent)
         name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
-        return call.model_copy(update={"id": sent, "name": name})
+        return call.having(id=sent, name=name)
 
     def answer(self, call_id: str) -> str:
         return self._unanswered[call_id].pop(0)

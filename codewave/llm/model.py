@@ -113,10 +113,10 @@ class Model:
         if draft.finish == "refused":
             cause = f"The safety filter of {self.choice.label} stopped its reply."
             raise ModelError(cause, "Say it in other words, or pick another model with /model.")
-        self._call_ids.update(call.id for m in request.messages if isinstance(m, Reply) for call in m.calls)
         return draft.to_reply(self.choice.label, self._call_ids)
 
     def _encode(self, request: Request) -> bytes:
+        self._call_ids.update(call.id for m in request.messages if isinstance(m, Reply) for call in m.calls)
         tidied = replace(request, messages=tidy(request.messages, self.choice.label))
         body = {"model": self.choice.name, "stream": True} | self._wire.body(tidied, self.choice)
         return well_formed(json.dumps(body, ensure_ascii=False, separators=(",", ":"))).encode()
