@@ -1,17 +1,18 @@
 """The last line of the screen: the conversation's facts, and the keys that matter now."""
 
 import asyncio
-import subprocess
 from pathlib import Path
 
 from textual.content import Content
 from textual.reactive import reactive
 from textual.widget import Widget
 
+from codewave.tui.git import ask_git
 from codewave.tui.keymap import Keymap
 from codewave.tui.text import counted, one_line
 
 NEARLY_FULL = 0.7
+_ROOM_FOR_PANE_KEYS = 140
 _MODE_STYLES = {"default": "", "bypass": "bold $error"}
 
 
@@ -37,44 +38,52 @@ class StatusBar(Widget):
             self.run_worker(self._read_branch())
 
     def render(self) -> Content:
-        hints = ("cancel", "steer") if self.busy else ("tasks", "help")
-        keys = Content("  ").join(
-            Content.assemble((self._keymap.label(action), "$foreground"), f" {action}") for action in hints
-        )
-        room = max(0, self.size.width - keys.cell_length - 2)
-        return self._facts(room).truncate(room, ellipsis=True, pad=True) + "  " + keys
+        """Where not all fits, the context is said briefly, then keys are left out, and last of all facts."""
+        hints = ["cancel", "steer"] if self.busy else ["tasks", "help"]
+        if self.size.width >= _ROOM_FOR_PANE_KEYS:
+            hints[:0] = ("open", "files", "changes")
+        facts = self._facts(briefly=False)
 
-    def _facts(self, room: int) -> Content:
-        """The least important are left out first where they do not all fit."""
+        def room() -> int:
+            return max(0, self.size.width - self._keys(hints).cell_length - 2)
+
+        if _joined(facts).cell_length > room():
+            facts = self._facts(briefly=True)
+        while len(hints) > 1 and _joined(facts).cell_length > room():
+            hints.remove("steer" if "steer" in hints else hints[0])
+        while len(facts) > 3 and _joined(facts).cell_length > room():
+            facts.pop()
+        return _joined(facts).truncate(room(), ellipsis=True, pad=True) + "  " + self._keys(hints)
+
+    def _keys(self, actions: list[str]) -> Content:
+        return Content("  ").join(
+            Content.assemble((self._keymap.label(action), "$foreground"), f" {action}") for action in actions
+        )
+
+    def _facts(self, *, briefly: bool) -> list[Content]:
+        """The most important first."""
         tasks = f"{counted(self.running_tasks, 'task')} running"
         facts = [
             Content.styled(self.mode, _MODE_STYLES.get(self.mode, "bold $primary")),
             Content.styled(tasks if self.running_tasks else "", "$primary"),
             Content(one_line(self.model) or "no model"),
-            self._context_used(),
+            self._context_used(briefly),
             Content(f"${self.dollars:.2f}" if self.dollars else ""),
             Content(one_line(self.branch)),
         ]
-        facts = [fact for fact in facts if fact]
-        while len(facts) > 3 and Content(" · ").join(facts).cell_length > room:
-            facts.pop()
-        return Content(" · ").join(facts)
+        return [fact for fact in facts if fact]
 
-    def _context_used(self) -> Content:
-        if not self.context_tokens:
-            return Content()
-        share = self.context_tokens / self.context_window if self.context_window else None
-        text = f"{self.context_tokens / 1000:.1f}k context" + ("" if share is None else f" ({share:.0%})")
-        return Content.styled(text, "$warning" if share and share >= NEARLY_FULL else "")
+    def _context_used(self, briefly: bool) -> Content:
+        text = f"{self.context_tokens / 1000:.1f}k context" if self.context_tokens else ""
+        if not (text and self.context_window):
+            return Content(text)
+        share = self.context_tokens / self.context_window
+        text = f"{share:.0%} context" if briefly else f"{text} ({share:.0%})"
+        return Content.styled(text, "$warning" if share >= NEARLY_FULL else "")
 
     async def _read_branch(self) -> None:
-        self.branch = await asyncio.to_thread(_branch, self._project)
+        self.branch = (await asyncio.to_thread(ask_git, self._project, "branch", "--show-current")).strip()
 
 
-def _branch(project: Path) -> str:
-    try:
-        command = ["git", "branch", "--show-current"]
-        done = subprocess.run(command, cwd=project, stdin=subprocess.DEVNULL, capture_output=True, timeout=2)
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return done.stdout.decode(errors="replace").strip()
+def _joined(facts: list[Content]) -> Content:
+    return Content(" · ").join(facts)

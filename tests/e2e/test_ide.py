@@ -1,9 +1,13 @@
 """A piece of a day's work in the installed program, by keys alone."""
 
+import re
+import subprocess
 import sys
+import threading
+from pathlib import Path
 
 from tests.support.model_server import call, say
-from tests.support.terminal import ENTER, ESC, Terminal, ctrl
+from tests.support.terminal import ENTER, ESC, PROGRAM, Terminal, ctrl
 from tests.tui.driven import ANSWERABLE, gated
 from tests.tui.files.project import CART, CHECKS, END, FIX, FIXED, make_shop
 
@@ -53,3 +57,28 @@ def test_fix_approve_background_open_the_failure_edit_and_rewind(project, model)
         assert (cart.read_text(), checks.read_text()) == (CART, by_hand)
         terminal.send(ctrl("q"))
         assert terminal.exit_code() == 0
+
+
+def test_no_pane_is_loaded_at_launch_and_another_terminal_can_cancel(project, model):
+    report = (
+        "import atexit, sys; from codewave.cli.main import main;"
+        "atexit.register(lambda: open('loaded', 'w').write(str(list(sys.modules)))); main()"
+    )
+    model.script(say(["Partial ", "never"]).held(threading.Event(), after=1))
+    with Terminal("-c", report, program=sys.executable, cwd=project) as terminal:
+        terminal.submit("hi")
+        terminal.sees("Partial")
+        subprocess.run([PROGRAM, "cancel"], cwd=project, check=True, capture_output=True)
+        terminal.sees("interrupted here")
+        terminal.send(ctrl("q"))
+        assert terminal.exit_code() == 0
+    loaded = (project / "loaded").read_text()
+    assert re.findall(r"codewave\.tui\.files\.(\w+)", loaded) == ["panes"]
+    assert "watchfiles" not in loaded
+
+
+def test_the_readme_picture_can_be_drawn(tmp_path):
+    command = [sys.executable, "-m", "tests.support.readme_picture", tmp_path / "picture.svg"]
+    subprocess.run(command, cwd=Path(__file__).parents[2], check=True, capture_output=True)
+    picture = (tmp_path / "picture.svg").read_text()
+    assert "FREE_SHIPPING_FROM" in picture and "@font-face" not in picture

@@ -13,7 +13,7 @@ from tests.tui.driven import driven
 from tests.tui.files.project import F2, FIX, RIGHT, make_shop
 
 PICTURE = Path(__file__).resolve().parents[2] / "docs" / "picture.svg"
-SIZE = (160, 36)
+SIZE = (170, 34)
 SCRIPTS = {
     "bin/serve": "echo 'Listening on http://localhost:8000'; exec sleep 300\n",
     "bin/check": "echo 'tests/test_checkout.py ........ [ 40%]'; exec sleep 300\n",

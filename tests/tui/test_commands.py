@@ -5,6 +5,7 @@ from tests.support.model_server import say
 from tests.support.terminal import DOWN, ENTER, ESC, F1, SHIFT_TAB, ctrl
 from tests.support.waiting import until
 from tests.tui.driven import ANSWERABLE, driven
+from tests.tui.files.project import git
 
 
 async def test_context_cost_and_a_summary_are_shown(project, model):
@@ -17,6 +18,14 @@ async def test_context_cost_and_a_summary_are_shown(project, model):
         ui.submit("/compact keep the greeting")
         await ui.sees("▸ Summary of the conversation", without="k context")
         assert "keep the greeting" in model.requests[-1].fresh and "We greeted" not in ui.text
+
+
+async def test_every_fact_fits_a_small_status_bar(project, model):
+    git(project, "init", "--initial-branch=fix-the-cart")
+    model.script(say("Hello.", usage=(7400, 100)))
+    async with driven(project, (80, 24), context_window=30_000, permission_mode="accept-edits") as ui:
+        ui.submit("hi")
+        await ui.sees("accept-edits · openai:scripted · 25% context · fix-the-cart", "F1 help")
 
 
 async def test_effort_reaches_the_model_and_mcp_reports(project, model):

@@ -120,6 +120,20 @@ def test_app_approval_for_a_subagent(shows):
     assert shows(lambda ui: ui.app.run_worker(ui.app.approvals.ask(request)), ANSWERABLE)
 
 
+def test_app_approval_of_a_plan(shows):
+    plan = "# Count each item\n\n1. Multiply by `count` in **total**.\n2. Add a test that buys two."
+    request = events.ApprovalRequest("ExitPlanMode", plan, why="Accepting this plan ends plan mode.")
+    assert shows(lambda ui: ui.app.run_worker(ui.app.approvals.ask(request)), ANSWERABLE)
+
+
+def test_app_theme_picker(shows):
+    assert shows(lambda ui: ui.submit("/theme"), "high-contrast")
+
+
+def test_app_find(shows):
+    assert shows(lambda ui: ui.submit("/find cart"), "earlier")
+
+
 def test_app_quit(shows, clock):
     def scene(ui):
         running = [task(clock, "Dev server"), task(clock, "Review the cart", type="subagent")]

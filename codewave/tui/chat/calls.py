@@ -88,7 +88,7 @@ class Call(Block):
             facts = _facts(
                 _RESULT_WORDS.get(result.status, result.status),
                 diff_summary(result.diff) if result.diff else "",
-                format_duration(result.seconds) if result.seconds >= 0.05 else "",
+                format_duration(max(0.1, result.seconds)) if result.seconds else "",
             )
         elif self.started is None:
             mark, colour, facts = status_mark("pending")[0], "muted", ""

@@ -36,6 +36,9 @@ class Picker(Dialog[str]):
     """Answers with the id of the chosen row. `preview` hears of each row that the cursor reaches."""
 
     DEFAULT_CSS = """
+    /* At the top, the search line stays put while the list shrinks. */
+    Picker { align: center top; }
+    Picker #frame { margin-top: 2; }
     Picker #frame OptionList { margin-top: 1; max-height: 14; text-wrap: nowrap; text-overflow: clip; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -101,10 +104,14 @@ class Picker(Dialog[str]):
         self.offer([pick for pick in self._picks if pick.matches(words)][:MAX_ROWS])
 
     def offer(self, found: Sequence[Pick]) -> None:
-        rows = [Option(self._row(pick), pick.id) for pick in found]
-        self._list.set_options(rows or [Option("Nothing matches", disabled=True)])
         if found:
+            self._list.set_options(Option(self._row(pick), pick.id) for pick in found)
             self._list.highlighted = next((n for n, pick in enumerate(found) if pick.id == self._current), 0)
+        else:
+            self.say("Nothing matches")
+
+    def say(self, remark: str) -> None:
+        self._list.set_options([Option(remark, disabled=True)])
 
     def _row(self, pick: Pick) -> Content:
         room = max(8, min(_ROW_WIDTH, self.app.size.width - _FRAME_WIDTH) - cell_len(pick.note) - 2)

@@ -39,6 +39,7 @@ class Finder(Picker):
         """One search runs at a time, and the letters typed meanwhile cost only one more."""
         async with self._searching:
             if self._paths is None:
+                self.say("Listing the files…")
                 self._paths = await asyncio.to_thread(list_files, self._root)
             if (typed := self._search.value) != self._listed_for:
                 picks = await asyncio.to_thread(self._find, self._paths, split_line_number(typed.strip())[0])

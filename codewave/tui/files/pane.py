@@ -7,13 +7,13 @@ from textual.widgets import Static
 class Pane(Vertical):
     DEFAULT_CSS = """
     Pane {
-        border-left: solid $panel;
         .line { height: 1; padding: 0 1; color: $text-muted; text-wrap: nowrap; text-overflow: ellipsis; }
         .heading { margin-bottom: 1; text-style: bold; }
         .keys { visibility: hidden; }
-        &:focus-within .heading { color: $primary; }
-        &:focus-within .keys { visibility: visible; }
-        &.first { border-left: none; padding-left: 1; }
+        &.in-use .heading { color: $primary; }
+        &.in-use .keys { visibility: visible; }
+        padding-right: 1;
+        &.first { padding: 0 1; }
     }
     """
 

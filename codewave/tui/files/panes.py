@@ -21,7 +21,10 @@ NEEDS: dict[Name, int] = {"tree": 36, "chat": 54, "editor": 64, "changes": 60}
 class Panes(Horizontal):
     """The pane in use always shows. Then the chat and the others do, the latest first, while they fit."""
 
-    DEFAULT_CSS = "Panes { height: 1fr; }"
+    DEFAULT_CSS = """
+    Panes { height: 1fr; }
+    Panes > .beside { border-left: solid $panel; }
+    """
 
     def __init__(self, app: "CodeWaveApp") -> None:
         super().__init__(app.chat)
@@ -83,8 +86,10 @@ class Panes(Horizontal):
         widgets: dict[Name, Widget] = {"chat": self._host.chat, **self._made}
         for name, widget in widgets.items():
             widget.display = name in shown
-            widget.set_class(name == first, "first")
-            widget.styles.width = NEEDS[name] if name == "tree" and len(shown) > 1 else "1fr"
+            widget.update_classes(
+                {"first": name == first, "beside": name != first, "in-use": name == shown[0]}
+            )
+            widget.styles.width = NEEDS[name] if name == "tree" and len(shown) > 1 else f"{NEEDS[name]}fr"
 
     async def _pane(self, name: Name) -> "Pane":
         if name not in self._made:

@@ -55,7 +55,6 @@ class Chooser(Rows[Row], can_focus=True):
     Chooser {
         & > .cursor { background: $panel; }
         &:focus > .cursor { background: $primary 25%; text-style: bold; }
-        &:nocolor > .cursor { text-style: reverse; }
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = in_typed_order(

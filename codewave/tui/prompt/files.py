@@ -7,14 +7,26 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from codewave.files.walk import walk
+from codewave.tui.git import ask_git
 
 MAX_FILES = 200_000
 
 
 def list_files(project: Path) -> list[str]:
     """The relative paths of the files that no ignore file names."""
+    if (paths := _from_git(project)) is not None:
+        return paths[:MAX_FILES]
     prefix = len(str(project).rstrip("/")) + 1
     return [str(path)[prefix:] for path in itertools.islice(walk(project), MAX_FILES)]
+
+
+def _from_git(project: Path) -> list[str] | None:
+    """Ten times as quick as a walk, but git enters no inner repository and reads no `.ignore`."""
+    listed = ask_git(project, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    if not listed or any(sign in listed for sign in ("/\0", ".gitmodules\0", ".ignore\0")):
+        return None
+    gone = set(ask_git(project, "ls-files", "-z", "--deleted").split("\0"))
+    return [path for path in dict.fromkeys(listed.split("\0")) if path not in gone]
 
 
 def best_matches(paths: Sequence[str], query: str, limit: int) -> list[str]:

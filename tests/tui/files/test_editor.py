@@ -163,6 +163,16 @@ async def test_escape_leaves_the_turn_running_and_an_approval_waits_for_the_edit
     await ui.sees("Done.")
 
 
+@pytest.mark.parametrize("is_pasted", [False, True])
+async def test_minified_code_is_left_plain_and_a_paste_has_a_limit(project, model, is_pasted):
+    code = ("var a=1;" * 2400 + "\n") * 9
+    write(project, {"min.js": "" if is_pasted else code})
+    async with driven(project) as ui:
+        ui.send("/open min.js:10" + ENTER + pasted(code) * is_pasted + pasted("x" * 2_000_000), "last" + SAVE)
+        await ui.sees("Saved", "10  last", "take the file past")
+        assert not ui.app.panes.editor.current.area.is_syntax_aware
+
+
 @pytest.mark.parametrize("name", ["long.py", "long.rb"], ids=["by grammar", "by line"])
 async def test_code_is_coloured_far_down_a_file_and_follows_the_theme(project, model, name):
     write(project, {name: CART * 50 + "return 'last'\n"})

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from textual.pilot import Pilot
 
 from codewave.tui.files.finder import split_line_number
 from codewave.tui.files.tree import listing
@@ -42,9 +43,15 @@ async def test_the_tree_honours_ignores_marks_status_and_follows_the_disk(projec
 def test_status_is_read_below_the_top_of_a_repository_and_for_any_name(project):
     make_shop(project)
     odd = os.fsdecode(b"caf\xc3\xa9 \n.py")
-    write(project, {"README.md": "changed", f"shop/deep/{odd}": ""})
+    write(project, {"README.md": "changed", f"shop/{odd}": "", "shop/deep/new": ""})
     marks = listing.Repository.around(project / "shop").marks()
-    assert marks == {project / "shop/deep": "•", project / "shop/deep" / odd: "?"}
+    names = ("README.md", "shop/cart.py", f"shop/{odd}", "shop/deep", "shop/deep/new")
+    assert [listing.mark_of(project / name, marks) for name in names] == ["", "", "?", "?", "?"]
+
+
+def test_folders_come_first_and_numbers_in_order(project):
+    write(project, dict.fromkeys(["a10", "A2", "z/file"], ""))
+    assert [entry.path.name for entry in listing.visible_entries(project, set())] == ["z", "A2", "a10"]
 
 
 def test_a_huge_folder_is_cut_and_says_so(project, monkeypatch):
@@ -103,6 +110,23 @@ async def test_panes_show_while_they_fit_and_nothing_runs_for_a_hidden_tree(proj
         await ui.resize(250, 70)
         ui.send(F3 * 2, "/close" + ENTER)
         await showing("_Chat", "ChangesPane")
+
+
+async def test_the_mouse_opens_files_and_changes_tabs(project, model):
+    make_shop(project)
+    async with driven(project, (170, 30)) as ui:
+
+        async def click(text):
+            await ui.sees(text)
+            y, row = next((y, row) for y, row in enumerate(ui.text.split("\n")) if text in row)
+            await Pilot(ui.app).click(offset=(row.index(text), y))
+
+        ui.send(F2)
+        for text in ("shop", "cart.py", "README.md"):
+            await click(text)
+        await ui.sees("README.md:1:1")
+        await click("cart.py   README.md")
+        await ui.sees("cart.py:1:1")
 
 
 async def test_the_strip_shows_a_running_tasks_last_line(project, model):

@@ -79,6 +79,8 @@ class MemorySource:
 
 class Stage(App):
     TITLE = "CodeWave"
+    # The screen beneath is empty, and whether it was drawn first would change the picture's styles.
+    CSS = "TasksDialog { background: $background; }"
 
     def __init__(self, source, home, theme="dark", **options):
         super().__init__()
@@ -91,8 +93,7 @@ class Stage(App):
 
     def on_mount(self):
         match_log_colours(self)
-        # Pushed any earlier, it would sometimes lie over a screen that was never drawn.
-        self.call_after_refresh(self.push_screen, self.dialog, self.results.append)
+        self.push_screen(self.dialog, self.results.append)
 
 
 def screen_text(app):

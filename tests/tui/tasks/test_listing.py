@@ -1,4 +1,7 @@
 import asyncio
+import itertools
+
+import pytest
 
 from codewave.tui.tasks.app import TasksApp
 from codewave.tui.tasks.dialog import AskAbout
@@ -128,6 +131,18 @@ async def test_a_task_that_is_unknown_or_vanishes_leads_to_the_list(home):
         await sees(app, "shell t1")
         source.remove("t1")
         await sees(app, "Task t1 was not found.", "No background tasks")
+
+
+@pytest.mark.parametrize("open_id", [None, "t1"])
+async def test_it_can_be_closed_in_the_middle_of_updates(home, open_id):
+    source = MemorySource(task("t1"), t1="at a.py:3\n")
+    async with staged(source, home, open_id=open_id) as (app, _):
+        await sees(app, "t1")
+        app.dialog.dismiss()
+        for number in itertools.takewhile(lambda _: source.watchers, itertools.count()):
+            source.change("t1", description=str(number))
+            await asyncio.sleep(0)
+        await until(lambda: app.results == [None])
 
 
 async def test_the_app_of_its_own_offers_no_agent_and_exits_with_the_dialog(home):

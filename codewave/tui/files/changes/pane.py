@@ -68,7 +68,7 @@ class ChangesPane(Pane):
         yield self._heading
         yield self._files
         yield self._diff
-        yield line("←→ turn · PgDn scroll · Enter edit · r revert · Esc back", "keys")
+        yield line("←→ turn · PageDown · Enter edit · r revert · Esc back", "keys")
 
     async def on_mount(self) -> None:
         self._source.checkpoints.observers.append(self._changed)

@@ -32,8 +32,8 @@ async def offer_revert(app: "CodeWaveApp", file: ChangedFile) -> None:
         )
         app.composer.activity.remark = f"Reverted {one_line(name)}."
 
-    fate = "It goes back to how it was before these edits" if file.before else "The agent made it, so it goes"
-    text = Content("\n\n").join([listed(_names(app, [file.path])), f"{fate}, with any later ones."])
+    fate = "This undoes the edits shown, and any later ones." if file.before else "The agent made this file."
+    text = Content("\n\n").join([listed(_names(app, [file.path])), fate])
     question = Question("Revert this file?", text, {"revert": "Revert it" if file.before else "Remove it"})
     await app.pick(question, lambda _: _asking_before_force(app, revert))
 

@@ -1,21 +1,16 @@
 """The text area for code."""
 
-import asyncio
 import re
 from pathlib import Path
 from typing import ClassVar
 
-from rich.segment import Segment
-from rich.text import Text
 from textual.binding import Binding, BindingType
-from textual.geometry import Region
-from textual.strip import Strip
+from textual.geometry import Offset
 from textual.widgets import TextArea
 from textual.widgets.text_area import Location, Selection
 
-from codewave.tui.chat.highlight import Highlighter
-from codewave.tui.files.editor.colours import grammar_of, lexer_name_of, syntax_theme
-from codewave.tui.files.editor.source import as_signs, disguised, undisguised
+from codewave.tui.files.editor.painted import PaintedArea
+from codewave.tui.files.editor.source import MAX_BYTES, disguised, undisguised
 from codewave.tui.keymap import in_typed_order
 from codewave.tui.text import encodable
 
@@ -23,8 +18,8 @@ from codewave.tui.text import encodable
 _LEFT_TO_APP = ("undo", "redo", "select_line")
 
 
-class CodeArea(TextArea, inherit_bindings=False):
-    """Its keys act in the order typed. It colours only the lines in view."""
+class CodeArea(PaintedArea, inherit_bindings=False):
+    """Its keys act in the order typed."""
 
     DEFAULT_CSS = """
     CodeArea, CodeArea:focus {
@@ -48,22 +43,26 @@ class CodeArea(TextArea, inherit_bindings=False):
         ]
     )
 
-    def __init__(self, path: Path, text: str) -> None:
-        self._coloured = range(0)
-        super().__init__(
-            text, language=grammar_of(path), soft_wrap=False, show_line_numbers=True, compact=True
-        )
-        self.cursor_blink = False
-        self._path, self._lexer, self._highlighter = path, "", Highlighter()
-        self._step = _indent_step(path, text)
+    def __init__(self, path: Path, sample: str) -> None:
+        """`sample` shows how the file indents."""
+        super().__init__(path)
+        self._step = _indent_step(path, sample)
+        self._centring_is_due = False
 
-    def on_mount(self) -> None:
-        self._match_theme()
-        self.app.theme_changed_signal.subscribe(self, lambda _: self._match_theme())
-        if not self.language:
-            self.run_worker(self._load_lexer())
+    def on_resize(self) -> None:
+        self.call_next(self._centre if self._centring_is_due else self.scroll_cursor_visible)
+
+    def on_show(self) -> None:
+        self.on_resize()
+
+    def scroll_cursor_visible(self, center: bool = False, animate: bool = False) -> Offset:
+        """While it is hidden it has no size, and would scroll the start of each line out of view."""
+        return super().scroll_cursor_visible(center, animate) if self.size else Offset()
 
     def write(self, text: str) -> None:
+        if len(text) > 1 and len(self.text) + len(text) > MAX_BYTES:
+            self.notify("That would take the file past the editor's limit of 2 MB.", severity="error")
+            return
         text = disguised(re.sub("\r\n?", "\n", text))
         self.replace(text, *self.selection, maintain_selection_offset=False)
 
@@ -78,7 +77,7 @@ class CodeArea(TextArea, inherit_bindings=False):
     def go_to_line(self, number: int) -> None:
         row = max(0, min(number, self.document.line_count) - 1)
         self.move_cursor((row, len(_indent_of(self.document[row]))))
-        self.call_after_refresh(self.scroll_cursor_visible, center=True)
+        self._centre()
 
     def find(self, query: str, step: int) -> bool:
         """Selects the next (1) or previous (-1) match, or with 0 the first from the selection's start."""
@@ -98,7 +97,7 @@ class CodeArea(TextArea, inherit_bindings=False):
             span = match.span() if match else None
         if span:
             self.selection = Selection(_location(text, span[0]), _location(text, span[1]))
-            self.scroll_cursor_visible(center=True)
+            self._centre()
         return bool(span)
 
     def action_break_line(self) -> None:
@@ -133,42 +132,12 @@ class CodeArea(TextArea, inherit_bindings=False):
     def action_paste(self) -> None:
         self.write(self.app.clipboard)
 
-    def get_line(self, line_index: int) -> Text:
-        line = super().get_line(line_index)
-        if self._lexer:
-            start = 0
-            for piece, colour in self._highlighter.pieces(line.plain, self._lexer):
-                line.stylize(self._looks.syntax_styles.get(colour, ""), start, start := start + len(piece))
-        return line
-
-    def render_lines(self, crop: Region) -> list[Strip]:
-        top = self.scroll_offset.y
-        if top not in self._coloured or top + self.size.height not in self._coloured:
-            self._colour(range(max(0, top - 20), top + self.size.height + 20))
-        return super().render_lines(crop)
-
-    def render_line(self, y: int) -> Strip:
-        strip = super().render_line(y)
-        if strip.text.isascii():
-            return strip
-        return Strip([Segment(as_signs(text), style) for text, style, _ in strip], strip.cell_length)
-
-    def _build_highlight_map(self) -> None:
-        """Textual's own colours the whole file after each key."""
-        self._line_cache.clear()
-        self._coloured = range(0)
-
-    def _colour(self, rows: range) -> None:
-        self._coloured = rows
-        self._highlights.clear()
-        if not self._highlight_query:
-            return
-        captures = self.document.query_syntax_tree(self._highlight_query, (rows.start, 0), (rows.stop, 0))
-        for name, nodes in captures.items():
-            for node in nodes:
-                (first, start), (last, end) = node.start_point, node.end_point
-                for row in range(max(first, rows.start), min(last + bool(end), rows.stop)):
-                    self._highlights[row].append((start * (row == first), end if row == last else None, name))
+    def _centre(self) -> None:
+        self._centring_is_due = not self.size
+        if self.size:
+            top = self.cursor_location[0] - self.size.height // 2
+            self.scroll_to(0, top, animate=False, immediate=True, force=True)
+            self.scroll_cursor_visible()
 
     def _shift(self, pattern: str, indent: str) -> None:
         (first, _), (last, column) = sorted(self.selection)
@@ -177,19 +146,6 @@ class CodeArea(TextArea, inherit_bindings=False):
         shifted = re.sub(pattern, indent, self.get_text_range(start, end), flags=re.MULTILINE)
         was_empty, end = self.selection.is_empty, self.replace(shifted, start, end).end_location
         self.selection = Selection(end if was_empty else start, end)
-
-    def _match_theme(self) -> None:
-        self._looks = syntax_theme(self.app.current_theme)
-        self.register_theme(self._looks)
-        self.theme = "css"  # Setting the same name again would change nothing.
-        self.theme = "app"
-
-    async def _load_lexer(self) -> None:
-        if name := await asyncio.to_thread(lexer_name_of, self._path):
-            await asyncio.to_thread(self._highlighter.load, name)
-            self._lexer = name
-            self._build_highlight_map()
-            self.refresh()
 
 
 def _indent_of(line: str) -> str:

@@ -117,6 +117,7 @@ class EditorPane(Pane):
         source = await asyncio.to_thread(lambda: Source.of(read_for_editing(path), path))
         draft = await asyncio.to_thread(self._drafts.find, path)
         buffer = Buffer(path, source, self._lock)
+        await buffer.area.fill(source.text)
         await self._areas.mount(buffer.area)
         if draft and draft.text != source.text:
             buffer.area.become(draft.text)

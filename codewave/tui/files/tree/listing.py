@@ -2,17 +2,17 @@
 
 import itertools
 import os
-import subprocess
-from collections.abc import Iterator, Set
+import re
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
 
 from codewave.files.walk import entries
+from codewave.tui.git import ask_git
 
 MAX_FOLDER_ENTRIES = 10_000
 MAX_WATCHED_FOLDERS = 2000
 MAX_ENTRIES_SCANNED = 20_000
-GIT_SECONDS = 5
 HOLDS_CHANGES = "•"
 
 
@@ -29,12 +29,19 @@ class Entry:
 def visible_entries(folder: Path, unfolded: Set[Path], depth: int = 0) -> Iterator[Entry]:
     paths = itertools.islice((path for path in entries(folder, 1) if path != folder), MAX_FOLDER_ENTRIES + 1)
     found = [Entry(path, depth, os.path.isdir(path)) for path in paths]
-    for entry in sorted(found[:MAX_FOLDER_ENTRIES], key=lambda e: (not e.is_folder, e.path.name.casefold())):
+    for entry in sorted(found[:MAX_FOLDER_ENTRIES], key=_place):
         yield entry
         if entry.is_folder and entry.path in unfolded:
             yield from visible_entries(entry.path, unfolded, depth + 1)
     if len(found) > MAX_FOLDER_ENTRIES:
         yield Entry(folder, depth, is_rest=True)
+
+
+def _place(entry: Entry) -> tuple[bool, str]:
+    """Folders come first, and part2 before part10."""
+    return not entry.is_folder, re.sub(
+        "[0-9]+", lambda digits: digits[0].zfill(20), entry.path.name.casefold()
+    )
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,7 @@ class Repository:
 
     @classmethod
     def around(cls, root: Path) -> "Repository | None":
-        match _git(root, "rev-parse", "--absolute-git-dir", "--show-prefix").split("\n"):
+        match ask_git(root, "rev-parse", "--absolute-git-dir", "--show-prefix").split("\n"):
             case [git_folder, prefix, ""]:
                 return cls(root, Path(git_folder), prefix)
         return None
@@ -58,24 +65,19 @@ class Repository:
         return {self.git_folder, *itertools.islice(filter(os.path.isdir, scanned), MAX_WATCHED_FOLDERS)}
 
     def marks(self) -> dict[Path, str]:
-        """Git's letter for each changed file, ! for a conflict, and a dot for the folders above them."""
+        """Git's letter for each changed file or new folder, ! for a conflict, and a dot for those above."""
         marks: dict[Path, str] = {}
-        status = _git(self.root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", ".")
+        status = ask_git(
+            self.root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "."
+        )
         for record in filter(None, status.split("\0")):
             code, path = record[:2], self.root / record[3:].removeprefix(self.prefix)
             marks[path] = "!" if "U" in code or code in ("AA", "DD") else code.strip()[0]
-            while (path := path.parent) != self.root and path not in marks:
+            while (path := path.parent).is_relative_to(self.root) and path not in marks:
                 marks[path] = HOLDS_CHANGES
         return marks
 
 
-def _git(root: Path, *arguments: str) -> str:
-    # Looking must neither write the index nor start the repository's own monitor program.
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
-    try:
-        done = subprocess.run(
-            command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, timeout=GIT_SECONDS, check=True
-        )
-    except (OSError, subprocess.SubprocessError):
-        return ""
-    return os.fsdecode(done.stdout)
+def mark_of(path: Path, marks: Mapping[Path, str]) -> str:
+    """Git names a new folder, and not what is in it."""
+    return marks.get(path) or "?" * any(marks.get(above) == "?" for above in path.parents)

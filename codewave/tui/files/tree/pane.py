@@ -11,7 +11,7 @@ from textual.content import Content
 
 from codewave.tui.files.pane import Pane, line
 from codewave.tui.files.rows import Chooser
-from codewave.tui.files.tree.listing import MAX_FOLDER_ENTRIES, Entry, Repository, visible_entries
+from codewave.tui.files.tree.listing import MAX_FOLDER_ENTRIES, Entry, Repository, mark_of, visible_entries
 from codewave.tui.files.watch import DiskWatch
 from codewave.tui.keymap import in_typed_order
 from codewave.tui.text import one_line
@@ -104,7 +104,7 @@ class TreePane(Pane):
         if entry.is_rest:
             return Content.styled(f"{indent}  … more than {MAX_FOLDER_ENTRIES:,}", "$text-muted")
         arrow = ("▾ " if entry.path in self._unfolded else "▸ ") if entry.is_folder else "  "
-        mark = self._marks.get(entry.path, "")
+        mark = mark_of(entry.path, self._marks)
         colour = _COLOURS.get(mark, "$warning") if mark else ""
         name = Content.assemble(indent, (arrow, "$text-muted"), (one_line(entry.path.name), colour))
         name = name.truncate(width - 2, ellipsis=True)
