@@ -8,10 +8,9 @@ from codewave.records import Reply, Usage, UserMessage
 from tests.benchmarks.chat import SECTION
 from tests.benchmarks.desk import Desk, launch_time, seated
 from tests.benchmarks.figures import Figure, medians, ratio
-from tests.benchmarks.stage import NO_COMPACTION, SIZE, staged
+from tests.benchmarks.stage import NO_COMPACTION, PAGE_UP, SIZE, staged
 from tests.support.terminal import ENTER, ctrl
 
-_PAGE_UP = "\x1b[5~"
 _IN_EVERY_FRAME = "Part "
 _FRAME_GAP_SECONDS = 0.1
 
@@ -59,7 +58,7 @@ def _resize(desk):
 
 
 def _scroll(desk):
-    return _frame_after(desk, lambda: desk.terminal.send(_PAGE_UP))
+    return _frame_after(desk, lambda: desk.terminal.send(PAGE_UP))
 
 
 def _append_prompt(desk):

@@ -20,6 +20,7 @@ from tests.support.waiting import PATIENCE
 SIZE = (120, 40)
 READY = "F1"
 NO_COMPACTION = "context_window = 100_000_000"
+PAGE_UP = "\x1b[5~"
 # Esc in the kitty key protocol, which cannot run together with the key after it.
 WHOLE_ESC = "\x1b[27u"
 
@@ -44,8 +45,12 @@ class Sitting(Terminal):
         self.app = psutil.Process(self.process.pid)
 
     @property
+    def received(self):
+        return b"".join(piece for _, piece in self._pieces)
+
+    @property
     def text(self):
-        self.raw = b"".join(piece for _, piece in self._pieces)
+        self.raw = self.received
         return super().text
 
     @property

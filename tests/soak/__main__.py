@@ -21,7 +21,7 @@ def main():
     scrub_environment()
     adopt_orphans()
     with staged(SETTINGS) as stage:
-        os.environ.update(stage.environment)
+        os.environ.update(stage.environment, PYTHONFAULTHANDLER="1")
         soak = Soak(stage, options.seed)
         soak.run(options.minutes, options.kills)
         if soak.faults:

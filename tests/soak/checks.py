@@ -34,7 +34,14 @@ class Rest(NamedTuple):
         # A conversation that was left with tasks stays open, and holds its log.
         logs = {file.path for file in app.open_files() if file.path.endswith("session.jsonl")}
         files = [*stage.sessions_folder.glob("*/*.jsonl"), *stage.sessions_folder.glob("*/tasks/*.json")]
-        return cls(app.memory_info().rss, app.num_fds() - len(logs), sum(f.stat().st_size for f in files))
+        return cls(app.memory_info().rss, app.num_fds() - len(logs), sum(map(_size, files)))
+
+
+def _size(path):
+    """An attached command's record is removed just after its end."""
+    with contextlib.suppress(FileNotFoundError):
+        return path.stat().st_size
+    return 0
 
 
 def creep(first, last):

@@ -2,15 +2,15 @@
 
 import functools
 import random
+import signal
 import time
 
-from tests.benchmarks.stage import WHOLE_ESC
+from tests.benchmarks.stage import PAGE_UP, WHOLE_ESC
 from tests.soak.model import KINDS
 from tests.support.terminal import DOWN, ENTER, UP, ctrl
 
 # Esc returns queued prompts to the box. The letter keeps Ctrl-C from cancelling, and from quitting.
 _EMPTY_THE_BOX = "x" + ctrl("c")
-_PAGE_UP = "\x1b[5~"
 _PAUSES = (0, 0, 0.01, 0.05, 0.1, 0.2, 0.4)
 
 
@@ -39,10 +39,13 @@ class Person:
     def greet(self, terminal):
         """Cancels the turn, and returns once a new prompt has reached the model."""
         terminal.send(WHOLE_ESC + self._prompt("greet") + ENTER)
-        terminal.until(
-            lambda: self._model.asked[self.prompts] or terminal.process.poll() is not None,
-            "a prompt reaching the model",
-        )
+        try:
+            terminal.until(
+                lambda: self._model.asked[self.prompts] or terminal.process.poll() is not None,
+                "a prompt reaching the model",
+            )
+        except AssertionError as error:
+            raise AssertionError(f"{error}\n{_abort(terminal)}") from None
         assert terminal.process.poll() is None, f"the app ended by itself\n{terminal.text}"
 
     def _prompt(self, kind):
@@ -73,9 +76,18 @@ class Person:
         yield f"{_EMPTY_THE_BOX}!seq 5000; sleep {self.chance.choice((0, 0.5))}{ENTER}"
 
     def _scroll(self, _terminal):
-        yield _PAGE_UP * 3
+        yield PAGE_UP * 3
         yield ctrl("l")
 
     def _switch(self, _terminal):
         earlier = self.chance.choice([None, None, *self._stage.sessions()[:2]])
         yield f"{_EMPTY_THE_BOX}{f'/resume {earlier.name}' if earlier else '/clear'}{ENTER}"
+
+
+def _abort(terminal):
+    """Ends an app that hangs, and gives the stacks that Python's fault handler prints."""
+    terminal.forget()
+    terminal.signal(signal.SIGABRT)
+    terminal.exit_code()
+    terminal.time_of("in <module>")
+    return terminal.received.decode(errors="replace")

@@ -38,6 +38,8 @@ class Soak:
             self._kill_and_resume(kills)
         except AssertionError as error:
             self._found([str(error)])
+        except subprocess.TimeoutExpired as error:
+            self._found([f"it hung: {error}\n{error.__context__ or ''}"])
         finally:
             self._found(checks.strays(lambda: checks.our_processes(self._stage)))
         asyncio.run(self._check_sessions())
