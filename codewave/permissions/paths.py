@@ -9,9 +9,11 @@ from codewave.config import Folders, PermissionMode
 from codewave.files.disk import real, shown
 from codewave.permissions.rules import PathRule, Rule, naming, rule_for_path
 from codewave.permissions.verdict import ALLOW, Verdict
+from codewave.project.saving import keys_file
 
 # What is written there runs later, or decides what may run.
 _PROTECTED = (".git", ".codewave")
+_KEYS = Verdict("deny", "That file holds the user's API keys. Do not try it another way.")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class PathJudge:
     def read(self, tool: str, path: Path) -> Verdict:
         if rule := self.denying(path, "Read") or naming(self.deny, tool, "Read"):
             return denied_by(rule)
+        if is_keys_file(self.folders, path):
+            return _KEYS
         target = real(path)
         if self.mode == "bypass" or self._inside(target) or self._is_task_log(target):
             return ALLOW
@@ -48,6 +52,8 @@ class PathJudge:
         # A diff shows the file, so what may not be read may not be edited.
         if rule := self.denying(path, "Edit", "Read") or naming(self.deny, tool, "Edit"):
             return denied_by(rule)
+        if is_keys_file(self.folders, path):
+            return _KEYS
         target = real(path)
         rules = self._allowing(target, "Edit")
         if self.mode != "bypass":
@@ -98,6 +104,13 @@ class PathJudge:
         project = self.folders.project
         rules = (rule_for_path(family, target, project),)
         return Verdict("ask", f"{shown(project, target)} {fact}.", rules, changes=family == "Edit")
+
+
+def is_keys_file(folders: Folders, path: Path) -> bool:
+    """Only the key in use is blanked in results, and this file holds the others too."""
+    keys = keys_file(folders)
+    # A search asks this of every file, and resolving links is slow.
+    return (path.name == keys.name or os.path.islink(path)) and real(path) == real(keys)
 
 
 def denied_by(rule: Rule) -> Verdict:

@@ -17,10 +17,10 @@ from codewave.permissions.actions import (
 )
 from codewave.permissions.commands import judge_command
 from codewave.permissions.outside import judge_fetch, judge_outside_tool
-from codewave.permissions.paths import PathJudge, denied_by
+from codewave.permissions.paths import PathJudge, denied_by, is_keys_file
 from codewave.permissions.rules import Rule, naming, parse_rule
-from codewave.permissions.saved import load_rules, save_rules
 from codewave.permissions.verdict import ALLOW, Verdict
+from codewave.project.saving import read_record, update_record
 
 _PLANNING = Verdict(
     "deny", "Plan mode allows only reading. Present your plan, and wait until it is accepted."
@@ -37,11 +37,12 @@ class Policy:
         self._folders = folders
         added = [real(folders.project / folder.expanduser()) for folder in settings.add_dir]
         self._open_folders = [folders.project, *added]
+        # Outside the project, so that a clone cannot bring any.
         self._saved = folders.state / "approvals" / f"{folders.sessions.name}.json"
         self._deny = self._parse(settings.deny, "deny")
         self._allow = self._parse(settings.allow, "allow")
         try:
-            self._allow += self._parse(load_rules(self._saved), "allow")
+            self._allow += self._parse(read_record(self._saved), "allow")
         except FileError as error:
             self.warnings.append(str(error))
 
@@ -65,13 +66,15 @@ class Policy:
         return _PLANNING if paths.mode == "plan" and verdict.changes else verdict
 
     def hides(self, path: Path) -> bool:
+        if is_keys_file(self._folders, path):
+            return True
         return bool(self._deny) and self._paths().denying(path, "Read") is not None
 
     def allow_always(self, rules: Iterable[str]) -> None:
         """The rules hold at once, even if saving them then raises a `FileError`."""
         parsed = self._parse(rules, "allow")
         self._allow.extend(parsed)
-        save_rules(self._saved, [rule.text for rule in parsed])
+        update_record(self._saved, {rule.text: "allow" for rule in parsed})
 
     def _paths(self) -> PathJudge:
         return PathJudge(self._folders, self._open_folders, self.mode, self._allow, self._deny)

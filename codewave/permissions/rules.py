@@ -25,6 +25,8 @@ _TOOLS = (
     "WebFetch",
 )
 _RULE = re.compile(r"\s*([\w-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
+# `mcp__SERVER__*` is how people bring `mcp__SERVER` from other agents.
+_ALL_OF_A_SERVER = re.compile(r"^(\s*(?:mcp|acp)__[\w-]+)__\*\s*$")
 _COMMAND_TOKEN = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\s+|.""", re.DOTALL)
 # No argument can hold this, so words joined by it cannot be mistaken for other words.
 _GAP = "\0"
@@ -77,7 +79,7 @@ class HostRule(Rule):
 
 def parse_rule(text: str, project: Path, denying: bool) -> Rule:
     """Raises a ValueError that says what is wrong."""
-    if not (parsed := _RULE.fullmatch(text)):
+    if not (parsed := _RULE.fullmatch(_ALL_OF_A_SERVER.sub(r"\1", text))):
         raise ValueError("write it as Tool or Tool(pattern)")
     tool, pattern, text = parsed[1], parsed[2], text.strip()
     if tool not in _TOOLS and not tool.startswith(("mcp__", "acp__")):

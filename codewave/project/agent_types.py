@@ -10,7 +10,18 @@ from codewave.errors import UsageError
 from codewave.project.front_matter import read_front_matter
 from codewave.project.places import places
 
-SUBAGENT_TOOLS = ("Bash", "Read", "Edit", "Write", "Glob", "Grep", "TaskOutput", "TaskStop", "TaskInput")
+SUBAGENT_TOOLS = (
+    "Bash",
+    "Read",
+    "Edit",
+    "Write",
+    "Glob",
+    "Grep",
+    "TaskOutput",
+    "TaskStop",
+    "TaskInput",
+    "WebFetch",
+)
 GENERAL_PURPOSE = "general-purpose"
 
 

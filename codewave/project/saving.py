@@ -44,6 +44,11 @@ def save_settings(folders: Folders, changes: Mapping[str, object]) -> None:
         write_bytes(path, bom + _with_line_ends_of(before, after).encode())
 
 
+def keys_file(folders: Folders) -> Path:
+    """In the state folder, since people publish their settings folder. It is the same for every project."""
+    return folders.state / "keys.json"
+
+
 def read_record(path: Path) -> dict[str, Any]:
     if not (data := read_bytes(path)):
         return {}
@@ -56,13 +61,13 @@ def read_record(path: Path) -> dict[str, Any]:
             raise FileError(f"{path} was saved by a newer CodeWave.", "Upgrade, or remove the file.")
         case {"version": int(), "entries": dict(entries)}:
             return entries
-    raise FileError(f"{path} is damaged.", "Remove it.")
+    raise FileError(f"{path} is damaged.", "Correct or remove it.")
 
 
-def update_record(path: Path, name: str, value: object) -> None:
-    """Sets one entry of a file that only its owner can read."""
+def update_record(path: Path, entries: dict[str, object]) -> None:
+    """Sets entries of a file that only its owner can read. Those that other windows saved stay."""
     with _locked(path.parent):
-        content = {"version": _RECORD_VERSION, "entries": read_record(path) | {name: value}}
+        content = {"version": _RECORD_VERSION, "entries": read_record(path) | entries}
         # A write keeps the mode of the file that it replaces.
         path.touch(0o600)
         path.chmod(0o600)

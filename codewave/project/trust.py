@@ -38,7 +38,7 @@ def is_trusted(folders: Folders) -> bool:
 
 def remember_trust(folders: Folders) -> None:
     """Agrees to what the folder asks for now. Raises a FileError if that cannot be stored."""
-    update_record(_record(folders), str(folders.project), list(_powers(folders)))
+    update_record(_record(folders), {str(folders.project): list(_powers(folders))})
 
 
 def _record(folders: Folders) -> Path:

@@ -50,10 +50,13 @@ async def test_two_windows_keep_each_others_approvals(policy, home, run):
     for rules, command in [(policy(), "make a"), (policy(), "make b")]:
         await Person("always").gate(rules).check(run(command))
     [saved] = home.rglob("*.json")
-    assert json.loads(saved.read_text()) == {"version": 1, "allow": ["Bash(make a)", "Bash(make b)"]}
+    assert json.loads(saved.read_text()) == {
+        "version": 1,
+        "entries": {"Bash(make a)": "allow", "Bash(make b)": "allow"},
+    }
 
 
-@pytest.mark.parametrize(("content", "cause"), [("{", "cannot be read"), ('{"version": 2}', "newer")])
+@pytest.mark.parametrize(("content", "cause"), [("{", "is damaged"), ('{"version": 2}', "newer")])
 async def test_saved_approvals_that_cannot_be_used_are_named_and_kept(policy, home, run, content, cause):
     policy().allow_always(["Bash(make a)"])
     [saved] = home.rglob("*.json")

@@ -1,7 +1,7 @@
 import pytest
 
 from codewave.config import Folders
-from codewave.permissions.actions import EditPath, ReadPath, RunCommand, UseTool
+from codewave.permissions.actions import EditPath, ReadPath, RunCommand, UseOutsideTool, UseTool
 
 
 @pytest.fixture(autouse=True)
@@ -128,3 +128,21 @@ def test_a_malformed_rule_is_named_and_the_other_denies_hold(policy, project, ru
     assert repr(rule) in warning
     assert rules.judge(RunCommand("Bash", "rm a", project)).kind == "deny"
     assert rules.hides(project / ".env")
+
+
+@pytest.mark.parametrize("mode", ["default", "accept-edits", "plan", "bypass"])
+def test_the_stored_keys_are_refused_in_every_mode(policy, project, home, mode):
+    home.mkdir(exist_ok=True)
+    (keys := home / "keys.json").write_text("{}")
+    (link := project / "notes").symlink_to(keys)
+    rules = policy(mode, allow=["Read", "Bash", "Edit"], add_dir=[home])
+    commands = [RunCommand("Bash", line, project) for line in (f"cat {keys}", "base64 < notes")]
+    actions = [ReadPath("Read", keys), ReadPath("Grep", link), edit(keys), *commands]
+    assert {rules.judge(action).kind for action in actions} == {"deny"}
+    assert [rules.hides(path) for path in (keys, link, project / "keys.json")] == [True, True, False]
+
+
+def test_a_star_may_stand_for_all_of_a_servers_tools(policy):
+    rules = policy("bypass", deny=["mcp__db__*"])
+    kinds = [rules.judge(UseOutsideTool(name, "")).kind for name in ("mcp__db__drop", "mcp__dbx__drop")]
+    assert (kinds, rules.warnings) == (["deny", "allow"], [])

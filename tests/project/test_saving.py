@@ -5,8 +5,8 @@ import pytest
 from codewave.config import Folders, Settings, load_settings
 from codewave.errors import UsageError
 from codewave.llm.choice import PROVIDERS, choose_model
-from codewave.llm.keys import keys_file, store_key
-from codewave.project.saving import save_setting
+from codewave.llm.keys import store_key
+from codewave.project.saving import keys_file, save_setting
 from tests.support.definitions import however_saved, write
 
 
@@ -63,9 +63,9 @@ def test_a_broken_file_or_a_wrong_value_changes_nothing(home, project, before, v
 
 
 def test_a_stored_key_is_private_and_goes_to_its_own_address_only(monkeypatch):
-    write(keys_file(), "").chmod(0o644)
+    write(keys_file(Folders.of("/")), "").chmod(0o644)
     store_key(PROVIDERS["openai"].url, "pasted")
-    assert stat.S_IMODE(keys_file().stat().st_mode) == 0o600
+    assert stat.S_IMODE(keys_file(Folders.of("/")).stat().st_mode) == 0o600
     elsewhere = Settings(model="openai:x", base_url="http://other.invalid")
     assert choose_model("openai:x", Settings()).api_key == "pasted"
     assert choose_model("openai:x", elsewhere).api_key is None
