@@ -85,7 +85,8 @@ def choose_model(spec: str, settings: Settings) -> ModelChoice:
         provider, address, own
     )
     if not key and not url and provider.key_variables:
-        raise UsageError(f"There is no key for {provider_name}.", f"Set {provider.key_variables[0]}.")
+        remedy = f"Set {provider.key_variables[0]}, or paste one in the app's /setup."
+        raise UsageError(f"There is no key for {provider_name}.", remedy)
     if key and not (key.isascii() and key.isprintable()):
         raise UsageError(f"The key for {provider_name} holds a character that no key has.", "Copy it again.")
 

@@ -20,6 +20,8 @@ from codewave.llm.failures import Transient, Unreachable, explain, quote
 MAX_REPLY_CHARACTERS = 200_000_000
 
 _CONNECT_SECONDS = 15
+# Keep-alives may mean a queue or hidden reasoning, so they earn more patience than silence, but not for ever.
+_KEPT_ALIVE_STALLS = 3
 # After the last event: long enough to see the response end, so that its connection can be used again.
 _LINGER_SECONDS = 0.25
 # Events that have already arrived are read without ever waiting, so reading must make way by itself.
@@ -31,6 +33,7 @@ _OPTIONS = {"follow_redirects": False}
 class Connection:
     def __init__(self, choice: ModelChoice) -> None:
         self._choice = choice
+        self._kept_alive_seconds = choice.retry.stall_timeout * _KEPT_ALIVE_STALLS
         self._sdk: Any = importlib.import_module("anthropic" if choice.wire == "messages" else "openai")
         # The first request would import this on the event loop.
         importlib.import_module("anyio._backends._asyncio")
@@ -105,28 +108,29 @@ class Connection:
 
     async def _read(self, response: httpx2.Response, draft: Draft, listener: Listener) -> None:
         size, pause_at = 0, 0.0
-        async with asyncio.timeout(None) as linger:
+        async with asyncio.timeout(self._kept_alive_seconds) as limit:
             async for event in httpx2.EventSource(response, max_event_size=MAX_REPLY_CHARACTERS):
                 size += len(event.data)
                 if size > MAX_REPLY_CHARACTERS:
                     raise ModelError(
                         f"{self._choice.host} sent a reply without end.", "Set max_output_tokens."
                     )
-                if draft.ended:
+                if draft.ended or not event.data or event.event in ("ping", "keepalive"):
                     continue
                 self._read_event(event, draft)
                 for delta in draft.take_deltas():
                     listener(delta)
                 if draft.ended:
-                    linger.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)
+                    limit.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)
                 elif time.monotonic() > pause_at:
+                    limit.reschedule(asyncio.get_running_loop().time() + self._kept_alive_seconds)
                     await asyncio.sleep(0)
                     pause_at = time.monotonic() + _SLICE_SECONDS
 
     def _read_event(self, event: httpx2.ServerSentEvent, draft: Draft) -> None:
         if event.data.startswith("[DONE]"):
             draft.ended = True
-        elif event.data and event.event != "ping":
+        else:
             try:
                 data = json.loads(event.data)
                 if data.get("error") or "error" in (event.event, data.get("type"), data.get("object")):
@@ -158,6 +162,8 @@ class Connection:
             return Unreachable(f"Cannot connect to {host}{quote(self._choice, str(error))}.", remedy)
         if isinstance(error, httpx2.TimeoutException):
             return Transient(f"{host} sent nothing for {self._choice.retry.stall_timeout:g} seconds.")
+        if isinstance(error, TimeoutError):
+            return Transient(f"{host} sent only keep-alives for {self._kept_alive_seconds:g} seconds.")
         return Transient(f"The connection to {host} was dropped.")
 
 

@@ -1,4 +1,5 @@
 import asyncio
+import re
 import socket
 import threading
 import time
@@ -10,7 +11,7 @@ import pytest
 from codewave.errors import ContextTooLong, ModelError
 from codewave.llm import connection
 from codewave.records import Image, UserMessage
-from tests.support.model_server import ModelServer, calls, fail, raw, say
+from tests.support.model_server import ModelServer, Scripted, calls, fail, raw, say
 from tests.support.model_wires import BOUNDARY
 from tests.support.waiting import until
 
@@ -57,6 +58,18 @@ async def test_a_stalled_stream_is_given_up(model, connect):
     assert "sent nothing for 0.2 seconds" in client.retries[0].reason
 
 
+async def test_keep_alives_do_not_hold_a_stream_for_ever(model, connect):
+    def pings():
+        while True:
+            yield {"type": "ping"}
+            time.sleep(0.01)
+
+    model.script(Scripted(events=pings()))
+    client = connect(retry={"stall_timeout": 0.2, "first_delay": 0, "limit": 100})
+    assert (await client.ask()).text == "Noted."
+    assert re.search("only keep-alives for 0.6|nothing for 0.2", client.retries[0].reason)  # if starved
+
+
 async def test_delays_double_up_to_the_limit_of_tries(model, connect):
     model.script(fail(500, "a"), fail(529, "b"), fail(408, "c"), fail(503, "still down"))
     client = connect(retry={"limit": 3, "first_delay": 0.004})
@@ -86,6 +99,7 @@ async def test_retry_after_is_obeyed_and_a_cancel_ends_the_wait(model, connect, 
 @pytest.mark.parametrize(
     ("answer", "words"),
     [
+        (fail(401, "No."), "/setup"),
         (fail(401, "Incorrect API key provided"), "refused the API key. Put a valid key in OPENAI_API_KEY"),
         (fail(400, "API key not valid. Please pass a valid API key."), "refused the API key"),
         (fail(404, "The model `scripted` does not exist"), "has no model named scripted"),
