@@ -6,7 +6,6 @@ import importlib
 import logging
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import mcp_types as types
@@ -16,7 +15,6 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from codewave.agent.protocols import ToolOutput
 from codewave.concurrency import Changes
-from codewave.config import McpServerSettings
 from codewave.errors import ToolError
 from codewave.llm.request import ToolSpec
 from codewave.tasks.stdio_program import StdioProgram
@@ -37,6 +35,8 @@ importlib.import_module("anyio._backends._asyncio")
 
 
 class Connection:
+    """Serving runs until it is cancelled, or raises a `ToolError` that says why the connection ended."""
+
     def __init__(self, on_listed: Callable[[list[ToolSpec]], None], warn: Callable[[str], None]) -> None:
         self._on_listed, self._warn = on_listed, warn
         self._client: Client | None = None
@@ -44,23 +44,20 @@ class Connection:
         self._stale = self._lost = False
         self._http_status = 200
 
-    async def serve(self, settings: McpServerSettings, project: Path, environment: Mapping[str, str]) -> None:
-        """Runs until it is cancelled, or raises a `CodeWaveError` that says why the connection ended."""
-        if settings.url:
-            cause = await self._talk(over_http(settings.url, settings.headers, self._note_status))
-            if self._http_status in (401, 403):
-                cause = "It needs a login. Give a token in its headers."
-            status = f"It answered with HTTP {self._http_status}. " if self._http_status >= 400 else ""
-            raise ToolError(f"{status}{cause or 'The connection was lost.'}")
-        async with StdioProgram.running(
-            settings.command, project, {**environment, **settings.env}
-        ) as program:
-            program.on_junk = lambda line: self._warn(f"It wrote something else than MCP to stdout: {line}")
-            cause = await self._talk(over_stdio(program, self._lose))
-            raise ToolError(f"{cause or f'It {await program.how_it_ended()}.'}{program.stderr()}")
+    async def serve_http(self, url: str, headers: Mapping[str, str]) -> None:
+        cause = await self._talk(over_http(url, headers, self._note_status))
+        if self._http_status in (401, 403):
+            cause = "It needs a login. Give a token in its headers."
+        status = f"It answered with HTTP {self._http_status}. " if self._http_status >= 400 else ""
+        raise ToolError(f"{status}{cause or 'The connection was lost.'}")
+
+    async def serve_stdio(self, program: StdioProgram) -> None:
+        program.on_junk = lambda line: self._warn(f"It wrote something else than MCP to stdout: {line}")
+        cause = await self._talk(over_stdio(program, self._lose))
+        raise ToolError(f"{cause or f'It {await program.how_it_ended()}.'}{program.stderr()}")
 
     async def call(self, tool: str, arguments: dict[str, Any], show: Callable[[str], None]) -> ToolOutput:
-        """Raises a `ConnectionError` if the connection is lost, after which `serve` ends."""
+        """Raises a `ConnectionError` if the connection is lost, after which serving ends."""
 
         async def report(progress: float, total: float | None, message: str | None) -> None:
             show((message or (f"{progress:g} of {total:g}" if total else f"{progress:g}"))[:2000])

@@ -10,6 +10,7 @@ from codewave.concurrency import Changes, load_module
 from codewave.config import McpServerSettings
 from codewave.errors import CodeWaveError, ToolError
 from codewave.llm.request import ToolSpec
+from codewave.tasks.stdio_program import StdioProgram
 
 if TYPE_CHECKING:
     from codewave.tools.mcp.connection import Connection
@@ -66,7 +67,22 @@ class McpServer:
             await asyncio.wait([self._serving], timeout=_GOODBYE_SECONDS)
 
     async def _serve(self) -> None:
-        await load_module("codewave.tools.mcp.connection")
+        settings = self._settings
+        try:
+            if settings.url:
+                await (await self._new_connection()).serve_http(settings.url, settings.headers)
+            else:
+                environment = {**self._environment(), **settings.env}
+                # The server starts first, so that it gets ready while the SDK loads.
+                async with StdioProgram.running(settings.command, self._project, environment) as program:
+                    await (await self._new_connection()).serve_stdio(program)
+        except CodeWaveError as error:
+            self.problem = str(error)
+        finally:
+            self._settle("failed")
+
+    async def _new_connection(self) -> "Connection":
+        await load_sdk()
         from codewave.tools.mcp.connection import Connection
 
         def listed(specs: list[ToolSpec]) -> None:
@@ -77,14 +93,13 @@ class McpServer:
             self.problem = text
 
         connection = Connection(listed, warn)
-        try:
-            await connection.serve(self._settings, self._project, self._environment())
-        except CodeWaveError as error:
-            self.problem = str(error)
-        finally:
-            self._settle("failed")
+        return connection
 
     def _settle(self, state: State, connection: "Connection | None" = None) -> None:
         if self.state != "closed":
             self.state, self._connection = state, connection
             self._changes.announce()
+
+
+async def load_sdk() -> None:
+    await load_module("codewave.tools.mcp.connection")

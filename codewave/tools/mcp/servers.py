@@ -2,14 +2,14 @@
 
 import asyncio
 import contextlib
-import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from codewave.agent.protocols import Tool
 from codewave.config import McpServerSettings
 from codewave.permissions.actions import Permit
-from codewave.tools.mcp.server import McpServer
+from codewave.tools.markdown import code, fenced
+from codewave.tools.mcp.server import McpServer, load_sdk
 from codewave.tools.mcp.specs import tool_name
 from codewave.tools.mcp.tool import McpTool
 
@@ -31,7 +31,9 @@ class McpServers:
             server.start()
 
     async def settled(self, timeout: float) -> None:
-        """Returns once each has connected or failed, or the time is up."""
+        """Returns once each has connected or failed, or the time is up. Loading the SDK does not count."""
+        if timeout > 0 and any(server.state == "connecting" for server in self._servers):
+            await load_sdk()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 for server in self._servers:
@@ -55,19 +57,9 @@ class McpServers:
 def _describe(server: McpServer) -> str:
     count = len(server.specs)
     tools = f", {count} tool{'' if count == 1 else 's'}" if server.state == "connected" else ""
-    parts = [f"{_code(server.name)}: **{server.state}**{tools}"]
+    parts = [f"{code(server.name)}: **{server.state}**{tools}"]
     if tools and count:
-        parts.append(", ".join(_code(spec.name) for spec in server.specs))
+        parts.append(", ".join(code(spec.name) for spec in server.specs))
     if server.problem:
-        fence = _ticks(server.problem, 3)
-        parts.append(f"{fence}\n{server.problem}\n{fence}")
+        parts.append(fenced(server.problem))
     return "\n\n".join(parts)
-
-
-def _code(text: str) -> str:
-    ticks, line = _ticks(text, 1), " ".join(text.split())
-    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
-
-
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
