@@ -15,6 +15,9 @@ from codewave.serve.stdio import Json
 from codewave.serve.updates import Updates
 from codewave.tools.markdown import escaped, fenced, one_line
 
+# A client with rules of its own judges a call by these arguments.
+_SUBJECTS = {"Bash": "command", "WebFetch": "url"}
+
 
 class Approvals:
     def __init__(self, client: Client, conversation: Conversation, updates: Updates, root: Path) -> None:
@@ -32,7 +35,10 @@ class Approvals:
         return approval
 
     def _call_behind(self, request: ApprovalRequest) -> str | None:
-        alike = [c for c in self._updates.running_calls() if c.name == request.tool and not request.asker]
+        running = [] if request.asker else self._updates.running_calls()
+        # An outside agent's call is asked about under another name, just after it began.
+        outside = request.tool.startswith("acp__")
+        alike = running[-1:] if outside else [c for c in running if _family(c.name) == _family(request.tool)]
         path = calls.absolute(request.subject, self._root)
         same = [c for c in alike if c.subject == request.subject or calls.path_of(c, self._root) == path]
         return next((call.id for call in same or alike), None)
@@ -40,7 +46,10 @@ class Approvals:
     async def _ask_for_task(self, request: ApprovalRequest) -> Approval:
         """The editor does not see the calls of subagents and workflows, so the question gets its own."""
         call_id, approval = f"approval-{secrets.token_hex(4)}", None
-        self._client.update("tool_call", **self._describe(request, call_id))
+        facts = calls.meta(tool=request.tool)
+        if argument := _SUBJECTS.get(request.tool):
+            facts["rawInput"] = {argument: request.subject}
+        self._client.update("tool_call", **self._describe(request, call_id), **facts)
         try:
             approval = await self._request(request, call_id)
             if approval is None:
@@ -86,3 +95,7 @@ class Approvals:
         if request.why:
             shown.append(calls.content(escaped(request.why)))
         return {**fields, "content": shown}
+
+
+def _family(tool: str) -> str:
+    return "Edit" if tool == "Write" else tool

@@ -36,7 +36,9 @@ def meta(**fields: object) -> Json:
 
 
 def heading(tool: str, subject: str) -> Json:
-    return {"title": one_line(f"{tool} {subject}"), "kind": _KINDS.get(tool, "other")}
+    # A client may remember "always" by the title, so that of an MCP tool holds no arguments.
+    title = tool if tool.startswith("mcp__") else one_line(f"{tool} {subject}")
+    return {"title": title, "kind": _KINDS.get(tool, "other")}
 
 
 def describe(call: ToolCall, root: Path) -> Json:

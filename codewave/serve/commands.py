@@ -2,21 +2,22 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import cast
+from typing import cast, get_args
 
 from codewave.commands.table import COMMANDS, Command, Invocation
-from codewave.config import PermissionMode
+from codewave.config import Effort, PermissionMode
 from codewave.conversation import Conversation
 from codewave.errors import UsageError
 from codewave.serve import tasks
 from codewave.serve.client import Client
-from codewave.tools.markdown import code, escaped, fenced
+from codewave.tools.markdown import code, escaped
 from codewave.workspace import Workspace
 
 
 class Commands:
     def __init__(self, client: Client, workspace: Workspace, conversation: Conversation) -> None:
         self._client, self._workspace, self._conversation = client, workspace, conversation
+        self._effort_set: str = workspace.settings.effort or "default"
         self._handlers: dict[str, Callable[[str], Awaitable[str]]] = {
             "tasks": self._tasks,
             "background": self._background,
@@ -24,6 +25,7 @@ class Commands:
             "workflow": self._workflow,
             "model": self._model,
             "mode": self._mode,
+            "effort": self._effort,
             "compact": self._compact,
             "cost": self._cost,
             "mcp": self._mcp,
@@ -113,13 +115,22 @@ class Commands:
             self.set_mode(mode)
         return f"The mode is {self._conversation.agent.options.permission_mode}."
 
+    async def _effort(self, level: str) -> str:
+        levels = (*get_args(Effort), "default")
+        if level and level not in levels:
+            raise UsageError(f"There is no effort {level}.", f"Choose one of: {', '.join(levels)}.")
+        if level:
+            self._effort_set = level
+            self._workspace.set_effort(None if level == "default" else cast(Effort, level))
+        return f"The effort is {self._effort_set}."
+
     async def _compact(self, instructions: str) -> str:
         await self._conversation.when_stopped()
         await self._conversation.handle.compact(instructions)
         return ""  # Its record, or the end of its turn, is the answer.
 
     async def _cost(self, _: str) -> str:
-        return fenced(await self._conversation.cost_report())
+        return await self._conversation.cost_report()
 
     async def _mcp(self, _: str) -> str:
         return self._workspace.mcp.report()

@@ -10,6 +10,9 @@ from codewave.serve import calls, tasks
 from codewave.serve.client import Client
 from codewave.tools.markdown import escaped, fenced
 
+# Its list goes out as the plan, so the call itself shows only if it fails.
+_PLANS = "TodoWrite"
+
 
 class Updates:
     def __init__(self, client: Client, root: Path) -> None:
@@ -63,9 +66,7 @@ class Updates:
             case events.Recorded(record):
                 self._record(record)
             case events.CallStarted(call):
-                self._announce(call)
-                self._started.add(call.id)
-                self._client.update("tool_call_update", toolCallId=call.id, status="in_progress")
+                self._begin(call)
             case events.CallProgress(call_id, text) if call_id in self._open:
                 self._client.update(
                     "tool_call_update", toolCallId=call_id, content=[calls.content(fenced(text))]
@@ -110,16 +111,29 @@ class Updates:
     def _announce(self, call: records.ToolCall) -> None:
         if call.id not in self._open:
             self._open[call.id] = call
-            described = calls.describe(call, self._root)
-            self._client.update("tool_call", **described, status="pending", **calls.meta(tool=call.name))
+            if call.name != _PLANS:
+                self._show_call(call)
+
+    def _show_call(self, call: records.ToolCall) -> None:
+        described = calls.describe(call, self._root)
+        self._client.update("tool_call", **described, status="pending", **calls.meta(tool=call.name))
+
+    def _begin(self, call: records.ToolCall) -> None:
+        self._announce(call)
+        self._started.add(call.id)
+        if call.name != _PLANS:
+            self._client.update("tool_call_update", toolCallId=call.id, status="in_progress")
 
     def _result(self, result: records.ToolResult) -> None:
         if (call := self._open.pop(result.call_id, None)) is None:
             return
         self._started.discard(call.id)
-        self._client.update("tool_call_update", **calls.conclude(call, result, self._root))
-        if call.name == "TodoWrite" and not result.is_error:
+        if call.name == _PLANS and not result.is_error:
             self._client.update("plan", entries=calls.plan(call))
+            return
+        if call.name == _PLANS:
+            self._show_call(call)
+        self._client.update("tool_call_update", **calls.conclude(call, result, self._root))
 
     def _end_turn(self) -> None:
         """A cancelled turn's true results come after its answer, when none may be sent any more."""

@@ -22,6 +22,8 @@ def test_the_commands_are_announced_after_the_session_is(chat):
     [
         ("/model", "`openai:scripted`"),
         ("/model openai:other", "`openai:other`"),
+        ("/effort high", "The effort is high."),
+        ("/effort wrong", "Choose one of: low"),
         ("/mode wrong", "There is no mode"),
         ("/workflow", "no saved workflows"),
         ("/background", "Nothing is running"),
@@ -48,7 +50,8 @@ def test_a_saved_workflow_runs_as_a_task(chat, project):
 def test_cost_and_compact(chat, model):
     model.script(say("Long talk.", usage=(321, 45)), say("The gist."))
     chat.prompt("Hi")
-    assert "321" in chat.reply_to("/cost")
+    report = chat.reply_to("/cost")
+    assert report.startswith("| Model |") and "321" in report
     assert chat.reply_to("/compact briefly") == "The conversation so far was summarised."
     chat.prompt("More")
     assert "The gist." in model.requests[-1].said("user")

@@ -1,6 +1,7 @@
 """An outside agent's tool call, in our terms."""
 
 import json
+import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,8 @@ from codewave.records import ToolCall
 MAX_TEXT_CHARACTERS = 30_000
 
 _MAX_DIFFED_CHARACTERS = 1_000_000
+# In any other form, the agent might read another host than we do.
+_PLAIN_URL = re.compile(r"https?://[A-Za-z0-9.-]+(:\d+)?([/?#]|\Z)")
 _FIELDS = ("title", "name", "kind", "status", "content", "locations", "raw_input", "raw_output")
 _NAMES = {"execute": "Bash", "fetch": "WebFetch", "switch_mode": "SwitchMode", "other": "Tool"}
 
@@ -31,10 +34,14 @@ class OutsideCall:
     state: schema.ToolCallUpdate
     id: str = ""
     running: RunningCall | None = None
+    our_tool: str = ""  # Where the agent is a CodeWave too.
 
     def take(self, report: Report) -> None:
         changed = {name: value for name in _FIELDS if (value := getattr(report, name)) is not None}
         self.state = self.state.model_copy(update=changed)
+        match report.field_meta:
+            case {"codewave": {"tool": str(name)}}:
+                self.our_tool = name
 
     @property
     def has_ended(self) -> bool:
@@ -56,6 +63,11 @@ class OutsideCall:
         if isinstance(command, list):
             return shlex.join(map(str, command))
         return command if isinstance(command, str) else ""
+
+    @property
+    def url(self) -> str:
+        url = self.arguments.get("url") if self.state.kind == "fetch" else None
+        return url if isinstance(url, str) and _PLAIN_URL.match(url) else ""
 
     @property
     def edits(self) -> list[schema.FileEditToolCallContent]:
@@ -85,7 +97,7 @@ class OutsideCall:
     def as_ours(self, project: Path) -> ToolCall:
         self.id = new_call_id()
         kind = self.state.kind or "other"
-        name = self.state.name or _NAMES.get(kind, kind.capitalize())
+        name = self.our_tool or self.state.name or _NAMES.get(kind, kind.capitalize())
         arguments = {key: _bounded(value) for key, value in self.arguments.items()}
         if self.command:
             arguments["command"] = _bounded(self.command)

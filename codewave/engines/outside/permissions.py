@@ -14,7 +14,7 @@ from codewave.errors import Denied
 from codewave.events import ApprovalRequest
 from codewave.files.disk import locate
 from codewave.files.replace import flatten
-from codewave.permissions.actions import Action, EditPath, ReadPath, RunCommand, UseOutsideTool
+from codewave.permissions.actions import Action, EditPath, FetchUrl, ReadPath, RunCommand, UseOutsideTool
 
 
 class Permissions:
@@ -65,6 +65,8 @@ class Permissions:
         if call.command:
             folder = call.arguments.get("cwd") or call.arguments.get("workdir") or "."
             return [RunCommand("Bash", call.command, locate(project, str(folder)))]
+        if call.url:
+            return [FetchUrl("WebFetch", call.url)]
         if call.edits or (state.kind == "edit" and call.paths):
             diffs = dict.fromkeys(call.paths, "")
             for edit in call.edits:

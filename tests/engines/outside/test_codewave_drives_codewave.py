@@ -1,7 +1,7 @@
 import sys
 import threading
 
-from codewave.events import TextDelta
+from codewave.events import CallStarted, TextDelta
 from codewave.records import ToolResult
 from tests.support.model_server import call, say
 from tests.support.waiting import alive, number_in, until
@@ -39,6 +39,19 @@ async def test_an_edit_a_command_a_cancel_and_a_background_task(drive, model, pr
     assert alive(sleeper)
     await driven.handle.dispose()
     assert not alive(sleeper)
+
+
+async def test_calls_keep_their_names_and_a_subagents_meet_the_outer_rules(drive, model, project):
+    driven = await drive(command=_ACP, permission_mode="bypass", deny=["Bash(touch *)"])
+    model.script(
+        call("TodoWrite", todos=[{"content": "Look"}]),
+        call("Agent", description="Mark", prompt="Mark it", run_in_background=False),
+        call("Bash", command="touch m"),
+    )
+    assert (await driven.agent.send("Go")).status == "completed"
+    assert [event.call.name for event in driven.seen(CallStarted)] == ["TodoWrite", "Agent", "Bash"]
+    assert not (project / "m").exists()
+    assert "WebFetch" in model.requests[2].tools
 
 
 async def test_it_does_not_start_itself_without_end(drive, monkeypatch):
