@@ -24,7 +24,6 @@ from codewave.files.buffers import Buffers
 from codewave.files.checkpoints import Checkpoints
 from codewave.jobs.subagents import Subagents
 from codewave.jobs.workflows import Workflows
-from codewave.llm.cost_report import cost_report
 from codewave.outfit import Kit, Outfit
 from codewave.permissions.policy import Policy
 from codewave.project.agent_types import AgentType
@@ -49,6 +48,7 @@ from codewave.tasks.shell import Shell
 from codewave.tasks.store import MAIN
 from codewave.tasks.supervisor import Supervisor
 from codewave.tasks.task import Task
+from codewave.tools.cost_report import cost_report
 from codewave.tools.jobs import AgentTool, WorkflowTool
 from codewave.tools.mentions import attach_mentions
 from codewave.tools.planning import TodoWriteTool
@@ -102,7 +102,7 @@ class Conversation:
             AgentTool(subagents, gate), WorkflowTool(self._workflows, gate), TodoWriteTool(gate)
         )
         if definitions.skills:
-            self._outfit.add_tools(SkillTool(definitions.skills))
+            self._outfit.add_tools(SkillTool(definitions.skills, gate))
         self._outfit.on_close.push_async_callback(self._close)
         self._worker, self.handle = self._outfit.start(session, MAIN, self._emit)
         self.agent = self.handle.agent

@@ -22,6 +22,7 @@ _TOOLS = (
     "TaskStop",
     "TaskInput",
     "TodoWrite",
+    "Skill",
     "WebFetch",
 )
 _RULE = re.compile(r"\s*([\w-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)

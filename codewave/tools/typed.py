@@ -1,6 +1,8 @@
 """The base of tools whose parameters are a pydantic model."""
 
+import contextlib
 import functools
+import json
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -32,6 +34,10 @@ class TypedTool(ABC, Generic[P]):
 
     async def run(self, arguments: dict[str, Any], call: Call) -> ToolOutput:
         given = {name: value for name, value in arguments.items() if value is not None}
+        for name, field in _schema_of(self.parameters).get("properties", {}).items():
+            if field.get("type") == "array" and isinstance(given.get(name), str):
+                with contextlib.suppress(ValueError, RecursionError):  # Models send a list as JSON text.
+                    given[name] = json.loads(given[name])
         try:
             parsed = self.parameters.model_validate(given)
         except ValidationError as error:

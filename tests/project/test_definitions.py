@@ -2,8 +2,10 @@
 
 import pytest
 
-from codewave.config import Folders
+from codewave.config import Folders, Settings
 from codewave.errors import ToolError
+from codewave.permissions.gate import Gate
+from codewave.permissions.policy import Policy
 from codewave.project.agent_types import load_agent_types
 from codewave.project.arguments import fill_in
 from codewave.project.places import MAX_FILES
@@ -125,7 +127,7 @@ async def test_the_model_sees_descriptions_and_loads_a_body_on_request(folders):
     write(skills / "deploy/SKILL.md", "---\ndisable-model-invocation: true\n---\nShip it.")
     write(skills / "lore/SKILL.md", "---\nuser-invocable: false\n---\nOld facts.")
     assert sorted(load_prompt_commands(folders)[0]) == ["deploy", "init", "pdf"]
-    tool = SkillTool(load_skills(folders)[0])
+    tool = SkillTool(load_skills(folders)[0], Gate(Policy(folders, Settings()), None, print))
     assert tool.spec.description.endswith("\n- lore: Old facts.\n- pdf: Fill in forms")
     loaded = await tool.run({"skill": "/PDF", "args": "a.pdf"}, None)
     assert loaded.text.endswith(f"{skills / 'pdf'}\n\nRun fill.py.\n\nArguments: a.pdf")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from codewave.llm.prices import cost
 from codewave.records import Usage
+from codewave.tools.markdown import escaped
 
 
 def cost_report(spending: Sequence[tuple[str, Usage]]) -> str:
@@ -23,7 +24,7 @@ def _row(name: str, spending: Sequence[tuple[str, Usage]]) -> str:
     prices = [cost(model, usage) for model, usage in spending]
     money = "unknown" if None in prices else f"${sum(filter(None, prices)):.4f}"
     hits = f"{total.cache_read_tokens:,} ({total.cache_read_tokens / max(total.input_tokens, 1):.0%})"
-    label = "".join(f"\\{character}" if character in "\\|*_`[]<>" else character for character in name)
+    label = escaped(name)
     return (
         f"| {label} | {len(spending)} | {total.input_tokens:,} | {hits} | {total.output_tokens:,} | {money} |"
     )
