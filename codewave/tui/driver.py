@@ -1,6 +1,6 @@
 """Textual's terminal driver, with a quick Esc, exact pastes, and no polling.
 
-All of the app's private imports from Textual are in this file.
+It needs Textual's private parser, which is one reason why that version is pinned.
 """
 
 import codecs
@@ -18,6 +18,8 @@ from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XT
 from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
+
+import codewave.tui.textual_fixes  # noqa: F401 - every app uses this driver
 
 _ESC = "\x1b"
 
