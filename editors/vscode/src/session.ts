@@ -36,8 +36,10 @@ export class Session {
     return this.opening;
   }
 
-  restart(): Promise<void> {
-    return this.state.phase === "stopped" ? this.open(this.sessionId) : Promise.resolve();
+  /** A start that is under way may yet fail on the setting that has just changed. */
+  async restart(): Promise<void> {
+    await this.opening;
+    if (this.state.phase === "stopped") await this.open(this.sessionId);
   }
 
   async close(): Promise<void> {

@@ -82,7 +82,7 @@ export function chatSteps(window: EditorWindow, stage: Stage) {
 
     async "a failed turn gives its reason"() {
       await window.say("Refuse");
-      await window.sees(".note.error", "The *key* is wrong.");
+      await window.sees(".note.error", "The *request* is wrong");
       await window.idle();
     },
 

@@ -24,16 +24,18 @@ REPLIES = {
     "Markup": say(
         "<b>raw</b> <img src=x> ![chart](http://127.0.0.1/chart.png) [run](command:workbench.action.quit)"
     ),
-    "Refuse": fail(401, "The *key* is wrong."),
+    "Refuse": fail(400, "The *request* is wrong."),
 }
 
 
 def answer(request):
-    last = request.fresh.strip().rpartition("\n")[2]
-    word, _, arguments = last.partition(" ")
-    if arguments.startswith("{"):
-        return call(word, **json.loads(arguments))
-    return REPLIES.get(word, say("Noted."))
+    for line in reversed(request.fresh.splitlines()):
+        word, _, arguments = line.partition(" ")
+        if arguments.startswith('{"'):
+            return call(word, **json.loads(arguments))
+        if word in REPLIES:
+            return REPLIES[word]
+    return say("Noted.")
 
 
 with ModelServer() as server:

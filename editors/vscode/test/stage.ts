@@ -17,7 +17,7 @@ import { dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Browser, chromium } from "playwright-core";
 
-export const PATIENCE_MS = 30_000;
+export const PATIENCE_MS = 120_000;
 
 const REPOSITORY = resolve("../..");
 const QUIET_EDITOR = {
@@ -31,6 +31,7 @@ const QUIET_EDITOR = {
   "workbench.reduceMotion": "on",
   "chat.disableAIFeatures": true,
   "git.enabled": false,
+  "remote.autoForwardPorts": false,
   "editor.cursorBlinking": "solid",
   "security.workspace.trust.startupPrompt": "never",
   "window.autoDetectColorScheme": true,

@@ -76,7 +76,7 @@ export function taskSteps(window: EditorWindow, stage: Stage) {
     },
 
     async "a running task's detail refreshes until the task ends"() {
-      for (const key of ["ArrowDown", "Enter"]) await page.keyboard.press(key);
+      for (const key of ["ArrowDown", "Enter"]) await dialog.getByRole("listbox").press(key);
       await window.sees(".stdout", "compiling");
       await window.sees(".stderr", "old <i>flag</i>");
       stage.write("project/link");
@@ -101,7 +101,9 @@ export function taskSteps(window: EditorWindow, stage: Stage) {
       await window.row("Dev server").click();
       const pid = Number(stage.read("project/server.pid"));
       assert.ok(alive(pid));
+      await window.sees(".stdout", "serving");
       await window.button("Stop task").click();
+      await window.sees("dd", "stopped by you");
       await window.button("Back").click();
       await rowSays("Dev server", "killed");
       await until("the command is gone", () => !alive(pid));

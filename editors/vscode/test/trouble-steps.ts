@@ -23,6 +23,8 @@ export function startSteps(window: EditorWindow, stage: Stage) {
         .click();
       await window.sees(".problem", /missing.*codewave\.path.*pipx install/);
       assert.deepEqual(stage.starts(), []);
+      await page.locator(".monaco-modal-editor-block .codicon-close:visible").first().click();
+      await page.locator(".monaco-modal-editor-block").waitFor({ state: "hidden" });
     },
 
     async "a relative path, and a flag that CodeWave refuses, are explained"() {

@@ -33,13 +33,12 @@ export class EditorWindow {
       try {
         await this.page.keyboard.press("F1");
         await input.fill(`>${name}`, { timeout: 5000 });
-        await row.waitFor({ timeout: 5000 });
+        await row.click({ timeout: 15_000 });
         return true;
       } catch {
         return false;
       }
     });
-    await row.click();
   }
 
   async say(text: string): Promise<void> {

@@ -33,7 +33,9 @@ export function button(label: string, className: string, onclick: () => void, ti
 }
 
 export function markdown(text: string): HTMLElement {
-  return element("div", { className: "markdown", innerHTML: renderer.render(text) });
+  const made = element("div", { className: "markdown" });
+  made.innerHTML = renderer.render(text);
+  return made;
 }
 
 /** Leaves the children that are unchanged, and with them the selection and the focus. */
