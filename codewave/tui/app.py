@@ -21,6 +21,7 @@ from codewave.tui.keymap import Keymap
 from codewave.tui.lifetime import Lifetime
 from codewave.tui.link import ConversationLink
 from codewave.tui.prompt.composer import Composer
+from codewave.tui.right_of_way import RightOfWay
 from codewave.tui.status_bar import StatusBar
 from codewave.tui.text import safe
 from codewave.tui.themes import match_log_colours
@@ -59,6 +60,7 @@ class CodeWaveApp(App[None], inherit_bindings=False):
         )
         self.theming = Theming(self)
         self.lifetime = Lifetime(self, on_warm)
+        self.right_of_way = RightOfWay(self)
         self.link = ConversationLink(self)
         self.approvals = Approvals(self)
         self.chat = _Chat()
@@ -96,8 +98,11 @@ class CodeWaveApp(App[None], inherit_bindings=False):
         await self.lifetime.close()
 
     async def on_event(self, event: events.Event) -> None:
-        if not (isinstance(event, events.Key | events.Paste) and await keyboard.route(self, event)):
-            await super().on_event(event)
+        if isinstance(event, events.Key | events.Paste):
+            self.right_of_way.take_back()
+            if await keyboard.route(self, event):
+                return
+        await super().on_event(event)
 
     def on_text_selected(self) -> None:
         if text := self.screen.get_selected_text():

@@ -72,14 +72,17 @@ async def _run(app: "CodeWaveApp") -> None:
 
 
 def _import_textual() -> None:
-    """In iTerm2 the kitty key protocol loses Chinese input. Textual reads its switch on import."""
-    switch = "TEXTUAL_DISABLE_KITTY_KEY"
-    in_iterm = os.environ.get("LC_TERMINAL") == "iTerm2" or os.environ.get("TERM_PROGRAM") == "iTerm.app"
-    if in_iterm and switch not in os.environ:
-        os.environ[switch] = "1"
-        import textual.constants  # noqa: F401
+    """Textual reads its switches from the environment on import. Commands must not inherit ours."""
+    # At its usual 60, a key that lands just after a frame waits 16 ms more. Streams have a pace of their own.
+    switches = {"TEXTUAL_FPS": "240"}
+    if os.environ.get("LC_TERMINAL") == "iTerm2" or os.environ.get("TERM_PROGRAM") == "iTerm.app":
+        switches["TEXTUAL_DISABLE_KITTY_KEY"] = "1"  # There, that key protocol loses Chinese input.
+    ours = {name: value for name, value in switches.items() if name not in os.environ}
+    os.environ.update(ours)
+    import textual.constants  # noqa: F401
 
-        del os.environ[switch]
+    for name in ours:
+        del os.environ[name]
 
 
 def _resume_collecting() -> None:

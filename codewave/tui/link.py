@@ -154,7 +154,9 @@ class ConversationLink:
             return
         match event:
             case events.Noticed(notice):
-                self._toasts.announce(notice)
+                self._app.right_of_way.give(then=partial(self._toasts.announce, notice))
+            case events.Recorded(Reply(calls=calls)) if calls:
+                self._app.right_of_way.give()
             case events.TaskChanged():
                 self._count_tasks()
         if token is self._shown:

@@ -13,7 +13,7 @@ def _set_toast_timer(toast: Toast, delay: float, callback: TimerCallback) -> Tim
     return MessagePump.set_timer(toast, max(delay, 0.1), callback)
 
 
-# Textual caches this method by instance, which keeps the drawn lines of 1,024 closed toasts and dialogs alive.
+# Textual caches this method by instance, which keeps the drawn lines of 1,024 dead widgets alive.
 _get_inner_outer = staticmethod(functools.partial(StylesCache.get_inner_outer, None))
 
 Toast.set_timer = _set_toast_timer  # type: ignore[assignment,method-assign]
