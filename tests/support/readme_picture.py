@@ -52,6 +52,7 @@ def draw(folder, picture):
         svg = asyncio.run(take(project))
     # A README's picture may load no font from elsewhere.
     svg = re.sub(r"@font-face \{.*?\}\s*", "", svg, flags=re.DOTALL)
+    svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
     picture.write_text(svg.replace("Fira Code,", "Fira Code, Menlo, DejaVu Sans Mono,"), encoding="utf-8")
 
 
