@@ -100,8 +100,8 @@ async def test_each_workspace_has_a_private_socket_until_it_closes(workspace, pr
 
 
 async def test_failing_to_serve_is_only_a_warning(project, monkeypatch):
-    with tempfile.NamedTemporaryFile() as no_folder:
-        monkeypatch.setattr(tempfile, "tempdir", no_folder.name)
+    with tempfile.NamedTemporaryFile(dir="/tmp") as no_folder:
+        monkeypatch.setenv("TMPDIR", no_folder.name)
         async with Workspace.open(project) as workspace, serving(workspace):
             [warning] = workspace.warnings
             assert "Other terminals" in warning and "TMPDIR" in warning and not workspace.control_socket
