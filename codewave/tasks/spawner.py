@@ -10,30 +10,70 @@ from pathlib import Path
 # Isolated and without `site`, so that nothing in the project or the environment is imported.
 _PYTHON = (sys.executable, "-I", "-S", "-X", "utf8", "-c")
 _PROGRAM = "import sys; sys.path.append(sys.argv[1]); from codewave.tasks.keeper.server import main; main()"
+# By then a trivial command has ended, so the fork does not slow it down.
+_SECONDS_UNTIL_SPARE = 0.03
 
 
 class Spawner:
-    """Starts the server with the first command, and again if it has died."""
+    """Starts the server with the first command, and again if it has died.
+
+    From then on one keeper waits ready, which takes its fork off the next command's time.
+    """
 
     def __init__(self) -> None:
         self._server: tuple[asyncio.subprocess.Process, socket.socket] | None = None
+        self._spare: socket.socket | None = None
+        self._making_spare: asyncio.Task[None] | None = None
         self._one_at_a_time = asyncio.Lock()
 
     async def new_keeper(self) -> socket.socket:
         """A channel to a fresh keeper, which stops its command when the channel closes. Raises OSError."""
         async with self._one_at_a_time:
-            ours, theirs = socket.socketpair()
-            with theirs, contextlib.ExitStack() as on_failure:
-                on_failure.enter_context(ours)
-                try:
-                    await self._hand_over(theirs)
-                except ConnectionError:
-                    await self.close()
-                    await self._hand_over(theirs)
-                on_failure.pop_all()
-            return ours
+            channel = self._take_spare() or await self._fork()
+        if not self._making_spare or self._making_spare.done():
+            self._making_spare = asyncio.create_task(self._make_spare(), name="fork a spare keeper")
+        return channel
 
     async def close(self) -> None:
+        async with self._one_at_a_time:
+            if self._making_spare:
+                self._making_spare.cancel()
+                await asyncio.wait([self._making_spare])
+            if spare := self._take_spare():
+                with spare, contextlib.suppress(OSError):
+                    spare.shutdown(socket.SHUT_WR)
+                    await asyncio.get_running_loop().sock_recv(spare, 1)
+            await self._end_server()
+
+    async def _make_spare(self) -> None:
+        await asyncio.sleep(_SECONDS_UNTIL_SPARE)
+        async with self._one_at_a_time:
+            with contextlib.suppress(OSError):  # the next command tries again, and reports it
+                self._spare = await self._fork()
+
+    def _take_spare(self) -> socket.socket | None:
+        spare, self._spare = self._spare, None
+        if spare:
+            try:
+                spare.recv(1)  # A keeper says nothing before its start, so this is its death.
+            except BlockingIOError:
+                return spare
+            spare.close()
+        return None
+
+    async def _fork(self) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        with theirs, contextlib.ExitStack() as on_failure:
+            on_failure.enter_context(ours).setblocking(False)
+            try:
+                await self._hand_over(theirs)
+            except ConnectionError:
+                await self._end_server()
+                await self._hand_over(theirs)
+            on_failure.pop_all()
+        return ours
+
+    async def _end_server(self) -> None:
         if self._server:
             (process, requests), self._server = self._server, None
             requests.close()

@@ -180,6 +180,32 @@ async def test_commands_go_on_starting_after_the_keeper_server_died(tasks, run):
     assert first.running
 
 
+async def test_a_command_starts_though_the_spare_keeper_was_killed(tasks, run):
+    first = await tasks.start("sleep 300")
+    server = psutil.Process(first.record.keeper_pid).parent()
+    [spare] = await until(lambda: [one for one in server.children() if one.pid != first.record.keeper_pid])
+    spare.kill()
+    await until(lambda: not alive(spare.pid))
+    assert (await run("echo fine"))[1] == "fine\n"
+    assert first.running
+
+
+async def test_a_shell_that_cannot_start_is_a_failure_that_says_why(tasks, run):
+    tasks.scope.shell.program = "/no/such/bash"
+    task, output = await run("true")
+    assert (task.state.status, task.state.exit_code) == ("failed", 127)
+    assert "Cannot start bash" in output and "/no/such/bash" in output
+
+
+async def test_commands_can_be_interrupted_though_the_app_ignores_that(run):
+    handler = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        task, _ = await run("kill -HUP $$; echo ignored")
+    finally:
+        signal.signal(signal.SIGHUP, handler)
+    assert task.state.exit_code == 128 + signal.SIGHUP
+
+
 async def test_a_state_folder_that_cannot_be_written_costs_only_the_log(tasks, run, home):
     (home / "session").write_text("not a folder")
     task, output = await run("echo still here")

@@ -25,6 +25,7 @@ _SECONDS_UNTIL_GIVING_UP = 5.0
 _STRAGGLER_SECONDS = 0.1
 _PROGRESS_SECONDS = 0.05
 _READS_TO_DRAIN = 32
+_COULD_NOT_START = 127 << 8  # as a wait status
 
 
 class Keeper:
@@ -39,12 +40,12 @@ class Keeper:
         self._started = False
 
     def run(self) -> None:
+        tree.adopt_orphans()
         self._loop.run()
         for peer in self._peers:
             peer.say_last_words()
 
     def _start(self, order: Message) -> None:
-        tree.adopt_orphans()
         self._loop.on_signal(signal.SIGCHLD, self._child_ended)
         self._loop.on_signal(signal.SIGTERM, lambda: self._stop(None))
         record = {**order["record"], "keeperPid": os.getpid()}
@@ -65,6 +66,9 @@ class Keeper:
             self._keyboard = Outbox(self._loop, terminal, functools.partial(self._copy, terminal, 1))
         self._started = True
         self._announce()
+        if self._shell.pid is None:
+            self._shell_status = _COULD_NOT_START
+            self._end()
 
     def _listen(self, path: str) -> None:
         listener = socket.socket(socket.AF_UNIX)
@@ -163,7 +167,7 @@ class Keeper:
     def _collect(self) -> tuple[bool, bool]:
         """Whether a child had ended, and whether any is left."""
         statuses, children_left = tree.reap()
-        self._shell_status = statuses.get(self._shell.pid, self._shell_status)
+        self._shell_status = statuses.get(self._shell.pid or 0, self._shell_status)
         return bool(statuses), children_left
 
     def _child_ended(self) -> None:

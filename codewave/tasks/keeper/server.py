@@ -26,6 +26,9 @@ def main() -> None:
 
     tree.adopt_orphans()
     signal.signal(signal.SIGCHLD, reap)
+    # Under `nohup` or `&` these are ignored, and commands would inherit that.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
     gc.freeze()  # keeps the pages that keepers share with this process shared
     while channels := socket.recv_fds(app, 1, 1)[1]:
         app.send(b"k")

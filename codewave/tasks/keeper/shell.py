@@ -4,8 +4,8 @@ import contextlib
 import fcntl
 import os
 import re
-import signal
 import struct
+import subprocess
 import termios
 
 _COMMAND_FD, _STATE_FD = 212, 213
@@ -31,7 +31,7 @@ _SCRIPT = (
 class Shell:
     """`outputs` maps each descriptor to read to its stream's name; `terminal` takes input.
 
-    `script` is what prepares the shell, a NUL, and the command.
+    `script` is what prepares the shell, a NUL, and the command. `pid` is None if bash could not start.
     """
 
     def __init__(
@@ -41,23 +41,35 @@ class Shell:
         if interactive:
             self.terminal, inside = os.openpty()
             fcntl.ioctl(inside, termios.TIOCSWINSZ, struct.pack("HHHH", _ROWS, _COLUMNS, 0, 0))
-            given = dict.fromkeys((0, 1, 2), inside)
+            given = [inside] * 3
             self.outputs = {self.terminal: "stdout"}
         else:
             (stdout, stdout_inside), (stderr, stderr_inside) = os.pipe(), os.pipe()
-            given = {0: os.open(os.devnull, os.O_RDONLY), 1: stdout_inside, 2: stderr_inside}
+            given = [os.open(os.devnull, os.O_RDONLY), stdout_inside, stderr_inside]
             self.outputs = {stdout: "stdout", stderr: "stderr"}
-        given[_COMMAND_FD], command_pipe = os.pipe()
-        state, given[_STATE_FD] = os.pipe()
+        (command_inside, command_pipe), (state, state_inside) = os.pipe(), os.pipe()
+        passed = [os.dup2(command_inside, _COMMAND_FD), os.dup2(state_inside, _STATE_FD)]
         self.outputs[state] = "state"
-
-        # Until the child has dropped the keeper's handler, a SIGTERM would be swallowed by it.
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-        self.pid = os.fork()
-        if self.pid == 0:
-            _become_shell(bash, given, folder, environment, interactive)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
-        for descriptor in set(given.values()):
+        self.pid: int | None = None
+        try:
+            # Kept, because a dropped Popen would reap the shell, and its status would be lost.
+            self._process = subprocess.Popen(
+                ["bash", "-c", _SCRIPT],
+                executable=bash,
+                stdin=given[0],
+                stdout=given[1],
+                stderr=given[2],
+                pass_fds=passed,
+                cwd=folder,
+                env={**environment, "PWD": folder},
+                # A session of its own has no controlling terminal, so password prompts fail at once.
+                start_new_session=True,
+                preexec_fn=_take_terminal if interactive else None,
+            )
+            self.pid = self._process.pid
+        except (OSError, ValueError, subprocess.SubprocessError) as error:
+            os.write(given[2], os.fsencode(f"Cannot start bash in {folder}: {error}\n"))
+        for descriptor in {*given, *passed, command_inside, state_inside}:
             os.close(descriptor)
         with contextlib.suppress(BrokenPipeError), open(command_pipe, "wb") as pipe:
             pipe.write(os.fsencode(script))
@@ -82,23 +94,5 @@ def parse_state(data: bytes) -> dict[str, object] | None:
     return {"folder": folder, "environment": dict(pair.split("=", 1) for pair in variables if "=" in pair)}
 
 
-def _become_shell(
-    bash: str, given: dict[int, int], folder: str, environment: dict[str, str], interactive: bool
-) -> None:
-    try:
-        # A session of its own has no controlling terminal, so password prompts fail at once.
-        os.setsid()
-        for target, source in given.items():
-            os.dup2(source, target)
-        if interactive:
-            fcntl.ioctl(0, termios.TIOCSCTTY, 0)
-        for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
-            signal.signal(number, signal.SIG_DFL)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
-        os.chdir(folder)
-        os.execve(bash, ["bash", "-c", _SCRIPT], {**environment, "PWD": folder})
-    except (OSError, ValueError) as error:
-        os.write(2, os.fsencode(f"Cannot start bash in {folder}: {error}\n"))
-    finally:
-        os._exit(127)
+def _take_terminal() -> None:
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)

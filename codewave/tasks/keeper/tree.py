@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import subprocess
 import sys
 from collections.abc import Collection
 
@@ -69,8 +70,6 @@ def _read(path: str) -> bytes:
 
 def marked(marker: str) -> list[int]:
     """Without a subreaper: this process's descendants, and whatever carries the marker in its environment."""
-    import subprocess
-
     argv = ["/bin/ps", "axeww", "-o", "pid=,ppid=,stat=,command="]
     with subprocess.Popen(argv, stdout=subprocess.PIPE, env={}) as listing:
         rows = [line.split() for line in listing.communicate()[0].split(b"\n")]
