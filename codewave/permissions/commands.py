@@ -8,9 +8,10 @@ from pathlib import Path
 
 from codewave.files.disk import real
 from codewave.permissions.actions import RunCommand
+from codewave.permissions.indirect import changed_by, guesses, words_run_by
 from codewave.permissions.paths import PathJudge, denied_by
 from codewave.permissions.readonly import READERS, Reader, reader_for
-from codewave.permissions.rules import CommandRule, naming, rule_for_command
+from codewave.permissions.rules import CommandRule, PathRule, naming, rule_for_command
 from codewave.permissions.shell import Redirect, Run, parse
 from codewave.permissions.verdict import ALLOW, Verdict, strictest
 from codewave.permissions.words import Word
@@ -18,6 +19,7 @@ from codewave.permissions.wrappers import Words, unwrap
 
 _MAX_NESTING = 8
 _MAX_FOLDERS = 16
+_MAX_INNER_WORDS = 50
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 # Other variables can change what a program is or loads, also for later commands.
 _HARMLESS_ASSIGNMENT = re.compile(
@@ -26,6 +28,8 @@ _HARMLESS_ASSIGNMENT = re.compile(
 )
 _RUNS_ITS_INPUT = re.compile(r"(?:.*[/ ])?(?:python[\d.]*|node|ruby|perl|php)(?: -(?: .*)?)?")
 _STREAM = re.compile(r"/dev/(?:null|stdin|stdout|stderr|fd/[012])")
+_GIT_VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+_SPELLED_IN_CODE = re.compile(r"\$'|[*?\[]")
 _CHANGES = Verdict("allow", changes=True)
 
 
@@ -65,7 +69,8 @@ class _CommandJudge:
         if not words:
             yield from (self._by_rule((assignment,), ()) for assignment in risky)
         elif not words[0].literal or depth > _MAX_NESTING:
-            yield self._doubt("runs a program that is only known once it runs")
+            disguised = bool(_SPELLED_IN_CODE.search(os.path.basename(words[0].text)))
+            yield self._doubt("runs a program that is only known once it runs", disguised)
         elif wrapped := unwrap(words):
             if not wrapped.understood:
                 yield self._doubt(f"does not show what {words[0].text} will run")
@@ -87,18 +92,34 @@ class _CommandJudge:
             yield ALLOW
         else:
             yield self._program(whole if risky else words, words, outer)
+            yield from self._denied_files(words)
 
     def _denials(self, whole: Words, words: Words) -> Iterator[Verdict]:
         forms = [_texts(whole), *_spellings(_texts(words))]
         for rule in self._deny:
             if any(map(rule.matches, forms)):
                 yield denied_by(rule)
-            elif (open_at := next((i for i, word in enumerate(words) if not word.known), 0)) and any(
-                form == rule.fixed[: len(form)] for form in _spellings(_texts(words[:open_at]))
-            ):
-                yield Verdict(
-                    "ask", f"The command may turn out to be one that {rule.text} denies.", mode=None
-                )
+            elif _may_become(words, rule) or (words and _may_run(words, rule)):
+                why = f"The command may turn out to be one that {rule.text} denies."
+                yield Verdict("ask", why, changes=True, mode=None)
+
+    def _denied_files(self, words: Words) -> Iterator[Verdict]:
+        """A path rule holds for a program that we do not know, as far as its arguments show the path."""
+        has_path_rules = any(isinstance(rule, PathRule) for rule in self._paths.deny)
+        if not has_path_rules or ((reader := READERS.get(words[0].text)) and reader.reads == "nothing"):
+            return
+        # An allow rule that spells the file out, as for `--env-file .env`, is the person's exception.
+        spelled = {word for rule in self._allow if rule.matches(_texts(words)) for word in rule.fixed}
+        sure = all(word.known for word in words)
+        for folder in self._folders:
+            arguments = [value for word in words[1:] for value in word.expand(folder) or guesses(word)]
+            for name in changed_by(words[0].text, arguments):
+                if rule := self._paths.denying(folder / os.path.expanduser(name), "Edit", "Read"):
+                    yield denied_by(rule) if sure else _names_denied(rule)
+            for name in (name for given in arguments if given not in spelled for name in _names_in(given)):
+                path = folder / os.path.expanduser(name)
+                if os.path.exists(path) and (rule := self._paths.denying(path, "Read")):
+                    yield _names_denied(rule)
 
     def _program(self, ruled: Words, words: Words, outer: tuple[Words, ...]) -> Verdict:
         """`ruled` is the command with the assignments that a rule has to name too."""
@@ -166,15 +187,16 @@ class _CommandJudge:
         target = redirect.target
         if not target.literal or target.text.startswith(("/dev/tcp/", "/dev/udp/")):
             yield self._doubt("redirects to a place that cannot be judged")
+            yield from self._denied_files((Word("tee" if redirect.writes else "cat"), target))
         elif not _STREAM.fullmatch(target.text):
             for path in sorted(folder / os.path.expanduser(target.text) for folder in self._folders):
                 yield self._paths.write("Write", path) if redirect.writes else self._paths.read("Read", path)
 
-    def _doubt(self, why: str) -> Verdict:
+    def _doubt(self, why: str, disguised: bool = False) -> Verdict:
         """Even in bypass, what is not understood asks if a denied program's name stands in it."""
         names = set(re.findall(r"[\w.+-]+", re.sub(r"""\\\n|['"\\]""", "", self._command)))
         for rule in self._deny:
-            if any(map(rule.may_start_with, names)):
+            if disguised or any(map(rule.may_start_with, names)):
                 return Verdict("ask", f"The command {why}, and {rule.text} may deny it.", (), True, mode=None)
         return (
             _CHANGES if self._paths.mode == "bypass" else Verdict("ask", f"The command {why}.", changes=True)
@@ -185,6 +207,22 @@ def _texts(words: Words) -> tuple[str, ...]:
     return tuple(word.text for word in words)
 
 
+def _names_denied(rule: PathRule) -> Verdict:
+    return Verdict("ask", f"The command seems to name a file that {rule.text} denies.", mode=None)
+
+
+def _may_become(words: Words, rule: CommandRule) -> bool:
+    """Whether an argument of unknown value could complete the rule."""
+    open_at = next((i for i, word in enumerate(words) if not word.known), 0)
+    return any(form == rule.fixed[: len(form)] for form in _spellings(_texts(words[:open_at])))
+
+
+def _may_run(words: Words, rule: CommandRule) -> bool:
+    inner = tuple(words_run_by(_texts(words)))
+    starts = (i for i, text in enumerate(inner) if rule.may_start_with(os.path.basename(text)))
+    return any(rule.matches(form) for i in starts for form in _spellings(inner[i : i + _MAX_INNER_WORDS]))
+
+
 def _spellings(texts: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     """A deny also holds for the program by any path, and for git behind its general options."""
     if not texts:
@@ -193,7 +231,7 @@ def _spellings(texts: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     yield texts
     yield (name, *rest)
     while name == "git" and rest and rest[0].startswith("-"):
-        rest = rest[2:] if rest[0] in ("-C", "-c", "--git-dir", "--work-tree") else rest[1:]
+        rest = rest[2:] if rest[0] in _GIT_VALUED else rest[1:]
     yield (name, *rest)
 
 

@@ -94,7 +94,7 @@ class Gate:
 
 def _remedy(verdict: Verdict) -> str:
     if not verdict.mode:
-        return "Spell the command out plainly."
+        return "Spell the command out plainly, and keep clear of what the rule denies."
     flags = " ".join(f"--allow {shlex.quote(rule)}" for rule in verdict.rules)
     either = f"{flags} or " if flags else ""
     return f"The user can allow it by starting CodeWave with {either}--permission-mode {verdict.mode}."

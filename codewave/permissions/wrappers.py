@@ -63,7 +63,9 @@ def unwrap(words: Words) -> Wrapped | None:
             if re.fullmatch(r"-[a-z]*c[a-z]*", option.text):
                 plain = index == 0 and name in ("bash", "sh") and re.fullmatch("-[eux]*c", option.text)
                 return Wrapped((), text.text, transparent and bool(plain), text.literal)
-        if all(word.text.startswith("-") for word in arguments):  # Its script comes on standard input.
+        texts = [word.text for word in arguments]
+        # Its script comes on standard input.
+        if all(text.startswith("-") for text in texts) or texts[0] in ("-s", "/dev/stdin"):
             return Wrapped(understood=False)
     if name not in _WRAPPERS or (name == "command" and arguments and arguments[0].text in ("-v", "-V")):
         return None

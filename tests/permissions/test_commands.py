@@ -269,6 +269,10 @@ def test_a_redirection_is_judged_as_an_edit(judge, command, kind):
         "cd src && head ../.env",
         "wc < .env",
         "git show HEAD:.env",
+        "git --namespace x push",
+        "echo x | tee .env",
+        "sed -i s/a/b/ .e*",
+        "cd src && cp a.py ../.env",
     ],
 )
 def test_a_deny_wins_in_every_mode(judge, command, mode):
@@ -283,6 +287,15 @@ def test_a_deny_wins_in_every_mode(judge, command, mode):
         ("ls\n\\rm b", "ask"),
         ("echo rm b | sh", "ask"),
         ("git $verb", "ask"),
+        ("watch -n 1 'rm b'", "ask"),
+        ("flock lock git -C src push", "ask"),
+        ("trap 'rm b' EXIT", "ask"),
+        ("bash -c -- 'rm b'", "ask"),
+        ("bash -s a <<< 'rm b'", "ask"),
+        ("/bin/r? b", "ask"),
+        ("$'\\x72m' b", "ask"),
+        ("watch git status", "allow"),
+        ("source env.sh && git rm b", "allow"),
         ("git add $file", "allow"),
         ("$EDITOR farm", "allow"),
         ("echo rm", "allow"),
@@ -290,6 +303,28 @@ def test_a_deny_wins_in_every_mode(judge, command, mode):
 )
 def test_bypass_asks_only_about_what_may_hide_a_denied_command(judge, command, kind):
     assert judge(command, "bypass", deny=["Bash(rm *)", "Bash(git push *)"]).kind == kind
+
+
+@pytest.mark.parametrize("mode", ["default", "bypass"])
+@pytest.mark.parametrize(
+    ("command", "kind"),
+    [
+        ("base64 .env", "ask"),
+        ("cp .env copy", "ask"),
+        ('cat "$PWD/.env"', "ask"),
+        ("dd if=.env", "ask"),
+        ("echo x > $PWD/src/a.py", "ask"),
+        ("rm -f src/a.py", "deny"),
+        ("cp src/a.py copy", "allow"),
+        ("pytest src/a.py", "allow"),
+        ("echo .env >> .gitignore", "allow"),
+        ("compose --env-file .env up", "allow"),
+        ("rm 'a\0b'", "allow"),
+    ],
+)
+def test_a_path_deny_holds_for_other_programs_whose_arguments_show_the_path(judge, command, kind, mode):
+    allow = ["Bash", "Bash(compose --env-file .env *)"]
+    assert judge(command, mode, allow=allow, deny=["Read(.env)", "Edit(src/**)"]).kind == kind
 
 
 def test_a_search_through_folders_asks_where_files_are_denied(judge):
