@@ -10,6 +10,28 @@ from codewave.errors import CodeWaveError, Denied, ToolError
 from codewave.records import ToolCall, ToolResult
 
 
+def as_meant(call: ToolCall, offered: Sequence[Tool]) -> ToolCall:
+    """Mends names in another spelling, such as `functions.read` and `filePath`, before anyone sees them."""
+    name = _meant(call.name, [tool.name for tool in offered], call.name.rpartition(".")[2])
+    tool = next((tool for tool in offered if tool.name == name), None)
+    # Another program's tool may take keys that its schema does not list.
+    if tool is None or name.startswith("mcp__"):
+        return call.having(name=name)
+    known = tool.spec.schema.get("properties", {})
+    missing = [key for key in known if key not in call.arguments]
+    arguments = {
+        key if key in known else _meant(key, missing, "file_path" if key == "path" else key): value
+        for key, value in call.arguments.items()
+    }
+    return call.having(name=name, arguments=arguments)
+
+
+def _meant(given: str, names: Sequence[str], like: str) -> str:
+    """The one name that is `like` but for case and underscores, else what was given."""
+    alike = [name for name in names if name.replace("_", "").lower() == like.replace("_", "").lower()]
+    return alike[0] if len(alike) == 1 and given not in names else given
+
+
 async def run_calls(turn: Turn, calls: Sequence[ToolCall], offered: Sequence[Tool]) -> None:
     tools = {tool.name: tool for tool in offered}
     groups = itertools.groupby(calls, lambda call: call.name in tools and tools[call.name].side_by_side)

@@ -30,6 +30,10 @@ _ASK = (
     "Write the summary now. Keep: what the user asked for and any constraints, in their words; decisions; "
     "files read and changed; commands and errors that matter; what is done; and the exact next step."
 )
+_RESULTS_CUT = (
+    "The results of your last calls did not fit the context window, so the summary has only part of them. "
+    "The calls did run. To see more, ask for a small part at a time, as with Read's offset and limit."
+)
 
 
 class Compactor:
@@ -55,9 +59,10 @@ class Compactor:
             return None
         turn.emit(Compacting())
         reply = await _summarise(turn, model, messages, instructions, int(window * _SHARE_FOR_SUMMARISING))
-        carried = "\n\n".join(
-            filter(None, [self._running_tasks(), todo_lines(records), _last_request(records, kept)])
-        )
+        facts = [self._running_tasks(), todo_lines(records), _last_request(records, kept)]
+        # Unless it is told, the model asks for the same again, and the two go round for ever.
+        cut = _has_unread_results(records, older) and _RESULTS_CUT
+        carried = "\n\n".join(filter(None, [*facts, cut]))
         turn.record_compaction(
             Compacted(summary=reply.text, carried=carried, kept=kept, model=reply.model, usage=reply.usage)
         )
@@ -110,6 +115,13 @@ def _unanswered(records: Sequence[Record], room: float, keep_calls: bool) -> tup
             room -= size
         has_prompt = has_prompt or isinstance(record, UserMessage)
     return tuple(reversed(kept))
+
+
+def _has_unread_results(records: Sequence[Record], summarised: Sequence[int]) -> bool:
+    for place in reversed(range(len(records))):
+        if isinstance(record := records[place], Reply):
+            return bool(record.calls) and place in summarised
+    return False
 
 
 def _last_request(records: Sequence[Record], kept: Sequence[int]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from codewave.agent.protocols import Tool
 from codewave.agent.turn import Turn
 from codewave.engines.budget import Budget
-from codewave.engines.calls import run_calls
+from codewave.engines.calls import as_meant, run_calls
 from codewave.engines.compaction import Compactor
 from codewave.engines.transcript import to_messages
 from codewave.errors import ContextTooLong, ModelError
@@ -32,6 +32,7 @@ class ModelLoop:
             model, tools = self.model(), self.tools()
             await self.budget.allow_request(model.choice.label, self.agent)
             reply = await self._ask(turn, model, tools)
+            reply = reply.having(calls=tuple(as_meant(call, tools) for call in reply.calls))
             turn.record_reply(reply)
             await self.budget.charge(reply)
             if not reply.calls:

@@ -30,8 +30,10 @@ class Report:
 
     def hear(self, event: events.Event) -> None:
         match event:
-            case events.Recorded(Reply(text=text)):
-                self._answer = text
+            case events.Recorded(Reply() as reply):
+                self._answer = reply.text
+                if reply.truncated and not reply.calls:
+                    self.warn("The answer was cut off at the model's output limit. Raise max_output_tokens.")
             case events.CallDenied(tool, subject, reason):
                 self.denials.append(vars(event))
                 self.warn(f"Denied {tool} {_short(subject)}. {reason}")

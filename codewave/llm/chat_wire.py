@@ -15,7 +15,11 @@ PATH = "/chat/completions"
 _BRIDGE = Reply(text="I have the tool results.")
 # Gemini refuses an unsigned call, and has this value for calls that another model made.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
-_FINISHES: dict[str, Finish] = {"length": "cut", "model_length": "cut", "content_filter": "refused"}
+_FINISHES: dict[str, Finish] = {
+    **dict.fromkeys(("length", "model_length", "max_tokens", "model_context_window_exceeded"), "cut"),
+    **dict.fromkeys(("content_filter", "safety", "sensitive"), "refused"),
+}
+_BROKEN_OFF = ("error", "abort", "network_error", "insufficient_system_resource")
 
 
 def body(request: Request, choice: ModelChoice) -> Json:
@@ -102,9 +106,11 @@ class Reader(Draft):
         if usage := event.get("usage"):
             self.usage = openai_usage(usage, "prompt_tokens", "completion_tokens")
         for choice in event.get("choices") or ():
-            self._read_delta(choice.get("delta") or {})
-            if reason := choice.get("finish_reason"):
-                if reason in ("error", "insufficient_system_resource"):
+            # A server that cannot stream sends a whole message. Some that can repeat it at the end.
+            unstreamed = "delta" not in choice and not self.calls and not str(self.text)
+            self._read_delta(choice.get("message" if unstreamed else "delta") or {})
+            if (reason := str(choice.get("finish_reason") or "null").lower()) != "null":
+                if reason in _BROKEN_OFF:
                     raise StreamError(
                         choice if choice.get("error") else {"message": f"it stopped with {reason}"}
                     )
@@ -115,7 +121,7 @@ class Reader(Draft):
 
     def _read_delta(self, delta: Json) -> None:
         for name in ("reasoning_content", "reasoning"):
-            if delta.get(name):
+            if delta.get(name) and isinstance(delta[name], str):
                 self._data["reasoning_field"] = name
                 self.add_reasoning(delta[name])
                 break
@@ -143,8 +149,13 @@ class Reader(Draft):
         index, call_id = piece.get("index"), str(piece.get("id") or "")
         name, arguments = str(function.get("name") or ""), function.get("arguments")
         call = self._by_id.get((index, call_id)) or self._by_index.get(index)
-        if call is None or (name and call.name and (name != call.name or call_id not in ("", call.id))):
+        same_place = index is not None and call is not None and call_id in ("", call.id)
+        if call and same_place and not call.pieces and name not in ("", call.name):
+            call.name += name  # The name, too, may come in pieces.
+        elif call is None or (name and call.name and (name != call.name or call_id not in ("", call.id))):
             call = self._begin(call_id, name)
+        elif arguments == "{}" and not name and _is_whole(call):
+            arguments = None  # Some servers close each call with it.
         elif _starts_object(arguments) and _is_whole(call):
             # With no new id, a second object is the same call sent again, or else another call.
             if (call_id and call.pieces and "".join(call.pieces) == arguments) or not call.parse():

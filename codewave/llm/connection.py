@@ -15,7 +15,8 @@ from codewave.errors import ModelError
 from codewave.events import Listener
 from codewave.llm.choice import ModelChoice
 from codewave.llm.draft import Draft, StreamError
-from codewave.llm.failures import Transient, Unreachable, explain, quote
+from codewave.llm.failures import Transient, Unreachable, UsageRefused, explain, quote
+from codewave.llm.framing import WHOLE, events_of
 
 MAX_REPLY_CHARACTERS = 200_000_000
 
@@ -26,6 +27,7 @@ _KEPT_ALIVE_STALLS = 3
 _LINGER_SECONDS = 0.25
 # Events that have already arrived are read without ever waiting, so reading must make way by itself.
 _SLICE_SECONDS = 0.001
+_KEEP_ALIVES = ("", "null", "ping", "keepalive", "keep-alive")
 # A redirect would take the key and the conversation to an address that nobody chose.
 _OPTIONS = {"follow_redirects": False}
 
@@ -33,6 +35,7 @@ _OPTIONS = {"follow_redirects": False}
 class Connection:
     def __init__(self, choice: ModelChoice) -> None:
         self._choice = choice
+        self._refuses_usage = False
         self._kept_alive_seconds = choice.retry.stall_timeout * _KEPT_ALIVE_STALLS
         self._sdk: Any = importlib.import_module("anthropic" if choice.wire == "messages" else "openai")
         # The first request would import this on the event loop.
@@ -53,13 +56,20 @@ class Connection:
 
     async def stream(self, path: str, content: bytes, draft: Draft, listener: Listener) -> None:
         """Reads one response into `draft`. Cancelling closes the socket."""
+        if not self._refuses_usage:
+            try:
+                return await self._stream(path, content, draft, listener)
+            except UsageRefused:
+                self._refuses_usage = True
+        return await self._stream(path, await asyncio.to_thread(_without_usage, content), draft, listener)
+
+    async def _stream(self, path: str, content: bytes, draft: Draft, listener: Listener) -> None:
         with self._explained():
             options = _OPTIONS | {"headers": {"Content-Type": "application/json"}}
             response = await self._client.post(
                 path, cast_to=httpx2.Response, content=content, stream=True, options=options
             )
             try:
-                await self._expect_stream(response)
                 await self._read(response, draft, listener)
             except (httpx2.TransportError, TimeoutError):
                 if draft.finish is None:
@@ -96,26 +106,16 @@ class Connection:
             "Authorization": f"Bearer {self._choice.api_key or 'none'}"
         }
 
-    async def _expect_stream(self, response: httpx2.Response) -> None:
-        if not response.headers.get("content-type", "").startswith(("application/json", "text/html")):
-            # Some servers stream events under another type, or under none.
-            response.headers["content-type"] = "text/event-stream"
-            return
-        await response.aread()
-        if isinstance(payload := _payload(response), dict) and payload.get("error"):
-            raise StreamError(payload)
-        raise ModelError(f"{self._choice.host} did not answer with a stream.", "Check the base URL.")
-
     async def _read(self, response: httpx2.Response, draft: Draft, listener: Listener) -> None:
         size, pause_at = 0, 0.0
         async with asyncio.timeout(self._kept_alive_seconds) as limit:
-            async for event in httpx2.EventSource(response, max_event_size=MAX_REPLY_CHARACTERS):
+            async for event in events_of(response, MAX_REPLY_CHARACTERS):
                 size += len(event.data)
                 if size > MAX_REPLY_CHARACTERS:
                     raise ModelError(
                         f"{self._choice.host} sent a reply without end.", "Set max_output_tokens."
                     )
-                if draft.ended or not event.data or event.event in ("ping", "keepalive"):
+                if draft.ended or event.event in _KEEP_ALIVES or event.data.strip() in _KEEP_ALIVES:
                     continue
                 self._read_event(event, draft)
                 for delta in draft.take_deltas():
@@ -130,15 +130,21 @@ class Connection:
     def _read_event(self, event: httpx2.ServerSentEvent, draft: Draft) -> None:
         if event.data.startswith("[DONE]"):
             draft.ended = True
-        else:
-            try:
-                data = json.loads(event.data)
-                if data.get("error") or "error" in (event.event, data.get("type"), data.get("object")):
-                    raise StreamError(data)
-                draft.read(data)
-            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return
+        try:
+            data = json.loads(event.data)
+            if data.get("error") or "error" in (event.event, data.get("type"), data.get("object")):
+                raise StreamError(data)
+            draft.read(data)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            if event.event == "error":
+                raise StreamError({"message": event.data}) from None
+            if draft.finish is None and event.event != WHOLE:
                 sent = quote(self._choice, event.data)
                 raise Transient(f"{self._choice.host} sent something unreadable{sent}.") from None
+        if event.event == WHOLE and draft.finish is None:
+            sent = "" if event.data.startswith("<") else quote(self._choice, event.data)
+            raise ModelError(f"{self._choice.host} did not answer with a reply{sent}.", "Check the base URL.")
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -165,6 +171,12 @@ class Connection:
         if isinstance(error, TimeoutError):
             return Transient(f"{host} sent only keep-alives for {self._kept_alive_seconds:g} seconds.")
         return Transient(f"The connection to {host} was dropped.")
+
+
+def _without_usage(content: bytes) -> bytes:
+    body = json.loads(content)
+    body.pop("stream_options", None)
+    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
 
 
 def _payload(response: httpx2.Response) -> object:

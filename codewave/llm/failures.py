@@ -13,7 +13,8 @@ LONGEST_QUOTE = 300
 _TOO_LONG = re.compile(
     r"context[ _](length|window|size|limit)|prompt (is )?too long|input is too long|request_too_large"
     r"|exceeds the maximum number of tokens|maximum prompt length|exceeded model token limit"
-    r"|reduce the length of the messages"
+    r"|reduce the length of the messages|maximum (model|allowed input) length|prompt exceeds max"
+    r"|range of input length|prompt token count of|exceeds the context|too many (input )?tokens(?!,| per)"
 )
 _BAD_KEY = re.compile(r"(invalid|incorrect|valid)[ _](x-)?api[ _-]key|api key not valid|authentication_error")
 _NO_CREDIT = re.compile(r"insufficient[ _](quota|balance|credits)|credit balance|billing_error")
@@ -21,7 +22,7 @@ _NO_MODEL = re.compile(
     r"model_not_found|(unknown|invalid|valid|no such) model|^model: |model\S* .{0,100}(not found|not exist)"
 )
 _IMAGE = re.compile(r"\bimage|multimodal|\bvision")
-_STALE_REASONING = re.compile(r"signature|thinking`? block|encrypted[ _]content")
+_STALE_REASONING = re.compile(r"signature|thinking`? block|encrypted[ _]content|reasoning_(content|details)")
 
 
 class Transient(ModelError):
@@ -42,6 +43,10 @@ class ImageRefused(ModelError):
 
 class ReasoningRefused(ModelError):
     """The request may work without the signed reasoning of earlier replies."""
+
+
+class UsageRefused(ModelError):
+    """The request may work if it does not ask for token counts."""
 
 
 def explain(
@@ -77,6 +82,8 @@ def explain(
         return ModelError(f"{host} has no model named {choice.name}{said}.", remedy)
 
     refusal = f"{host} refused the request{said}.", "Check the model's settings, or pick another with /model."
+    if status in (400, 422) and "stream_options" in clues:
+        return UsageRefused(*refusal)
     if status in (400, 404, 415, 422, 500) and _IMAGE.search(clues):
         return ImageRefused(*refusal)
     if status is None or status in (408, 409) or (status >= 500 and status != 501):

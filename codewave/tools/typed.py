@@ -35,7 +35,9 @@ class TypedTool(ABC, Generic[P]):
     async def run(self, arguments: dict[str, Any], call: Call) -> ToolOutput:
         given = {name: value for name, value in arguments.items() if value is not None}
         for name, field in _schema_of(self.parameters).get("properties", {}).items():
-            if field.get("type") == "array" and isinstance(given.get(name), str):
+            if given.get(name) == "" and field.get("type") != "string":
+                del given[name]
+            elif field.get("type") == "array" and isinstance(given.get(name), str):
                 with contextlib.suppress(ValueError, RecursionError):  # Models send a list as JSON text.
                     given[name] = json.loads(given[name])
         try:

@@ -196,3 +196,9 @@ def test_on_a_disk_with_no_room_it_says_so_and_keeps_working(model, project):
     done = subprocess.run(argv, cwd=project, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert (done.returncode, done.stdout, model.requests[-1].results) == (0, "Noted.\n", ["still here"])
     assert done.stderr.count("Cannot save this conversation") == 1
+
+
+def test_an_answer_that_the_output_limit_cut_says_so(launch, model):
+    model.script(say("Half", truncated=True))
+    code, stdout, stderr = finish(launch("-p", "Go"))
+    assert (code, stdout) == (0, "Half\n") and "cut off" in stderr

@@ -45,6 +45,7 @@ async def test_it_compacts_before_the_window_fills_and_goes_on_with_the_turn(sta
     assert (await talk.agent.send("second")).text == "Noted."
     assert [bool(request.tools) for request in model.requests] == [True, True, False, True]
     assert model.requests[-1].results == ["fresh"] and "second" in model.requests[-1].said("user")
+    assert "did not fit" not in model.requests[-1].said("user")
 
 
 async def test_a_server_that_finds_it_too_long_gets_less_until_it_fits(start, model):
@@ -58,6 +59,7 @@ async def test_a_server_that_finds_it_too_long_gets_less_until_it_fits(start, mo
     model.script(call("Bash", command="seq 5000"))
     assert (await talk.agent.send("count")).status == "completed"
     assert "THE SUMMARY" in model.requests[-1].fresh and "count" in model.requests[-1].fresh
+    assert "results of your last calls did not fit" in model.requests[-1].fresh
 
 
 async def test_a_prompt_that_can_never_fit_fails_and_does_not_block_the_next(start, model):

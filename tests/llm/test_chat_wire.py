@@ -1,7 +1,7 @@
 import pytest
 
 from codewave.records import Reply, ToolCall, ToolResult, Usage, UserMessage
-from tests.support.model_server import raw
+from tests.support.model_server import fail, raw
 
 A, B = '{"command": "a"}', '{"command": "b"}'
 
@@ -44,6 +44,8 @@ TWO_CALLS = {
     ],
     "sent again whole": [piece(A[:5], id="1"), piece(A[5:], None), piece(A, id="1"), piece(B, id="2")],
     "empty object first": [piece("{}", index=0), piece(A, None, index=0), piece(B, index=1)],
+    "name in pieces": [piece("", "Ba", index=0), piece("", "sh", index=0), piece(A, None, index=0), piece(B)],
+    "empty object last": [piece(A, index=0), piece("{}", None, index=0), piece(B, index=1)],
     "objects": [piece({"command": "a"}, id=1), piece({"command": "b"}, id=2)],
 }
 
@@ -107,3 +109,29 @@ async def test_openai_variables_reach_no_other_provider(model, connect, monkeypa
     await connect(spec="ollama:small", api_key=None).ask()
     assert "for-openai-only" not in str(model.requests[0].headers)
     assert model.requests[0].headers["authorization"] == "Bearer none"
+
+
+@pytest.mark.parametrize("reason", ["abort", "network_error", "null"])
+async def test_a_reply_that_the_server_broke_off_is_retried(model, connect, reason):
+    model.script(raw({"choices": [{"delta": {"content": "Half"}, "finish_reason": reason}]}))
+    assert (await connect().ask()).text == "Noted."
+
+
+async def test_other_words_for_the_length_limit_keep_a_call_from_running(model, connect):
+    model.script(raw({"choices": [{"delta": piece(A), "finish_reason": "MAX_TOKENS"}]}))
+    assert "cut this call off" in (await connect().ask()).calls[0].fault
+
+
+async def test_a_server_that_refuses_to_count_tokens_is_not_asked_again(model, connect):
+    model.script(fail(422, "body.stream_options: Extra inputs are not permitted"))
+    client = connect()
+    assert [(await client.ask()).text for _ in range(2)] == ["Noted.", "Noted."]
+    assert ["stream_options" in request.body for request in model.requests] == [True, False, False]
+
+
+async def test_a_server_that_refuses_its_own_reasoning_gets_the_request_without(model, connect):
+    client = connect()
+    model.script(
+        stream({"reasoning_content": "Hm."}, piece(A)), fail(400, "'reasoning_content' is unsupported")
+    )
+    assert "reasoning_content" not in await sent_back(model, client, await client.ask())

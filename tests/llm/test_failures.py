@@ -131,6 +131,9 @@ async def test_each_providers_words_for_a_full_window_are_known(model, client):
         fail(400, "This model's maximum context length is 8192 tokens."),
         fail(400, "request (9000 tokens) exceeds the available context size (8192 tokens)"),
         fail(400, "The input token count (9) exceeds the maximum number of tokens allowed (8)."),
+        fail(400, "Range of input length should be [1, 30720]"),
+        fail(400, "prompt token count of 9000 exceeds the limit of 8000"),
+        fail(400, "The prompt (length 9000) is longer than the maximum model length of 8192."),
         fail(413, ""),
         raw({"type": "error", "code": "context_length_exceeded", "message": "Too much"}),
     ):
