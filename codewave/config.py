@@ -24,6 +24,8 @@ MAX_DEFINITION_BYTES = 1_000_000
 _VARIABLES = {"CODEWAVE_MODEL": "model", "CODEWAVE_BASE_URL": "base_url", "CODEWAVE_API_KEY": "api_key"}
 # A rule from one source must not drop those of another, least of all a deny.
 _ACCUMULATING = ("allow", "deny", "add_dir")
+# Half of one definition must not join half of another, as a token would another server's address.
+_DEFINITIONS = ("agents", "mcp")
 # With these, a cloned folder could widen permissions or send the key and the code elsewhere.
 NEEDS_TRUST = (
     "model",
@@ -130,11 +132,12 @@ class Folders:
 
     @classmethod
     def of(cls, project: str | os.PathLike[str]) -> "Folders":
-        root = Path(project).expanduser().resolve()
+        root = Path(os.path.expanduser(project)).resolve()
         if not root.is_dir():
             raise UsageError(f"{project} is not a folder.", "Name the project's folder, or run inside it.")
         if home := os.environ.get("CODEWAVE_HOME"):
-            return cls(root, Path(home).expanduser().resolve(), Path(home).expanduser().resolve())
+            folder = Path(os.path.expanduser(home)).resolve()
+            return cls(root, folder, folder)
         return cls(root, platformdirs.user_config_path("codewave"), platformdirs.user_state_path("codewave"))
 
     @property
@@ -207,13 +210,27 @@ def validate(model: type[Model], data: object, source: str | Path) -> Model:
     except ValidationError as error:
         fault = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
     key = ".".join(map(str, fault["loc"]))
-    if fault["type"] != "extra_forbidden":
-        problem = fault["msg"].removeprefix("Value error, ").rstrip(".")
-        raise UsageError(f"{source}: {key or 'the content'} is wrong: {problem}.", "Correct it.")
-    nearest = difflib.get_close_matches(str(fault["loc"][-1]), _keys_at(model, fault["loc"][:-1]), 1, 0)
-    raise UsageError(
-        f"{source}: unknown key {key}.", f"Did you mean {nearest[0]}?" if nearest else "Remove it."
-    )
+    if fault["type"] == "extra_forbidden":
+        raise UsageError(f"{source}: unknown key {key}.", _remedy_for_unknown(model, fault["loc"]))
+    if fault["type"] == "tuple_type":
+        raise UsageError(f"{source}: {key} is wrong: it takes a list.", 'Write it like ["first", "second"].')
+    problem = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    raise UsageError(f"{source}: {key or 'the content'} is wrong: {problem}.", "Correct it.")
+
+
+def _remedy_for_unknown(model: type[BaseModel], location: tuple[int | str, ...]) -> str:
+    name, table, top = str(location[-1]), location[:-1], _keys_at(model, ())
+    here = _keys_at(model, table)
+    # A line added at the end of a TOML file lands in its last table.
+    if table and name in top and not difflib.get_close_matches(name, here, 1, 0.8):
+        return f"Move {name} above the first [table] heading."
+    if name == "args" and "command" in here:
+        return 'Put the arguments in command, as ["program", "argument"].'
+    homes = [key for key in top if key not in _DEFINITIONS and name in _keys_at(model, (key,))]
+    if model is Settings and homes and not table:
+        return f"Move {name} under [{homes[0]}]."
+    nearest = difflib.get_close_matches(name, here, 1, 0)
+    return f"Did you mean {nearest[0]}?" if nearest else "Remove it."
 
 
 def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
@@ -234,7 +251,7 @@ def _merge(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, An
     merged = dict(earlier)
     for key, value in later.items():
         if isinstance(value, Mapping) and isinstance(merged.get(key), Mapping):
-            merged[key] = _merge(merged[key], value)
+            merged[key] = {**merged[key], **value} if key in _DEFINITIONS else _merge(merged[key], value)
         elif key in _ACCUMULATING and isinstance(value, list | tuple):
             merged[key] = [*merged.get(key, ()), *value]
         else:

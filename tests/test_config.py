@@ -31,6 +31,12 @@ def test_the_later_source_wins_and_rules_add_up(home, project, monkeypatch):
     assert (settings.tasks.timeout, settings.tasks.on_exit) == (5, "keep")
 
 
+def test_a_server_that_is_set_again_is_replaced_whole(home, project):
+    write(home / "config.toml", '[mcp.a]\nurl = "http://a"\nheaders.token = "t"\n[mcp.b]\nurl = "http://b"\n')
+    servers = load(project, mcp={"a": {"command": ["a"]}})[0].mcp
+    assert (servers["a"].url, servers["a"].headers, servers["b"].url) == (None, {}, "http://b")
+
+
 def test_a_project_cannot_trust_itself(project):
     write(project / ".codewave/config.toml", 'trust = true\nallow = ["Bash"]\n[shell]\ninit = "make"\n')
     settings, [warning] = load(project)
@@ -52,6 +58,10 @@ def test_settings_load_the_same_however_they_were_saved(home, project, saved):
         ('modle = "a:b"', "unknown key modle. Did you mean model?"),
         ("[tasks]\ntimeuot = 3", "unknown key tasks.timeuot. Did you mean timeout?"),
         ('[agents.x]\ncomand = ["x"]', "Did you mean command?"),
+        ('[tasks]\ntimeout = 3\nmodel = "a:b"', "Move model above the first [table] heading."),
+        ("timeout = 3", "Move timeout under [tasks]."),
+        ('[mcp.x]\ncommand = "npx"\nargs = ["x"]', "Put the arguments in command"),
+        ('allow = "Bash"', "allow is wrong: it takes a list."),
         ("max_turns = 0", "max_turns is wrong"),
         ('theme = "dark"'.encode("utf-16"), "not UTF-8"),
         pytest.param("a = " + "[" * 5000, "too deeply", id="deep"),

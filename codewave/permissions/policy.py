@@ -1,11 +1,12 @@
 """One conversation's mode and rules."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from codewave.config import Folders, PermissionMode, Settings
 from codewave.errors import FileError
-from codewave.files.disk import real
+from codewave.files.disk import locate, real
 from codewave.permissions.actions import (
     AcceptPlan,
     Action,
@@ -35,7 +36,10 @@ class Policy:
         self.warnings: list[str] = []
         self.project = folders.project
         self._folders = folders
-        added = [real(folders.project / folder.expanduser()) for folder in settings.add_dir]
+        added = [real(locate(folders.project, str(folder))) for folder in settings.add_dir]
+        self.warnings += [
+            f"The added folder {path} does not exist." for path in added if not os.path.isdir(path)
+        ]
         self._open_folders = [folders.project, *added]
         # Outside the project, so that a clone cannot bring any.
         self._saved = folders.state / "approvals" / f"{folders.sessions.name}.json"

@@ -102,7 +102,7 @@ def _skip_rest(source: BinaryIO) -> RequestError:
 
 def _parse(line: bytes) -> Json | RequestError:
     try:
-        message = json.loads(line)
+        message = json.loads(line, parse_constant=int)  # NaN is no JSON, and must not be echoed as an id.
     except (ValueError, RecursionError):
         return RequestError(-32700, "The line is not JSON. Send one JSON-RPC object a line.")
     if isinstance(message, dict) and isinstance(message.get("id"), str | int | float | None):

@@ -146,3 +146,8 @@ def test_a_star_may_stand_for_all_of_a_servers_tools(policy):
     rules = policy("bypass", deny=["mcp__db__*"])
     kinds = [rules.judge(UseOutsideTool(name, "")).kind for name in ("mcp__db__drop", "mcp__dbx__drop")]
     assert (kinds, rules.warnings) == (["deny", "allow"], [])
+
+
+def test_an_added_folder_that_is_missing_is_named(policy):
+    [warning] = policy(add_dir=["~nobody-at-all/notes"]).warnings
+    assert "~nobody-at-all/notes does not exist" in warning
