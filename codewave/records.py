@@ -1,10 +1,11 @@
 """The facts that are stored and shown: tasks, and the records of a conversation."""
 
 import functools
+import sys
 import time
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 TaskType = Literal["shell", "subagent", "workflow"]
@@ -165,7 +166,7 @@ class Reply(Stored):
     text: str = ""
     reasoning: str = ""
     calls: tuple[ToolCall, ...] = ()
-    model: str = ""
+    model: Annotated[str, AfterValidator(sys.intern)] = ""
     usage: Usage = Field(default_factory=Usage)
     interrupted: bool = False
     truncated: bool = False

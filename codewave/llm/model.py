@@ -7,6 +7,8 @@ import random
 from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from codewave.concurrency import importing_gently
 from codewave.errors import ModelError
 from codewave.events import Listener, Retrying
@@ -119,7 +121,10 @@ class Model:
         self._call_ids.update(call.id for m in request.messages if isinstance(m, Reply) for call in m.calls)
         tidied = replace(request, messages=tidy(request.messages, self.choice.label))
         body = {"model": self.choice.name, "stream": True} | self._wire.body(tidied, self.choice)
-        return well_formed(json.dumps(body, ensure_ascii=False, separators=(",", ":"))).encode()
+        try:
+            return to_json(body)  # Straight to bytes: `json` would hold a long history three times over.
+        except PydanticSerializationError:
+            return well_formed(json.dumps(body, ensure_ascii=False, separators=(",", ":"))).encode()
 
     def _retry_after(self, failure: Transient | Unreachable, attempt: int) -> Retrying:
         """Plans the next try, or raises the failure."""

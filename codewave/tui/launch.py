@@ -1,6 +1,7 @@
 """Starts the full-screen app in this terminal."""
 
 import asyncio
+import ctypes
 import gc
 import os
 import signal
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 # A thread that imports keeps the interpreter this long before a key gets its turn.
 _SWITCH_SECONDS = 0.001
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def run_app(folder: str, flags: dict[str, Any], typed_so_far: Callable[[], bytes], pick_session: bool) -> int:
@@ -27,6 +29,7 @@ def run_app(folder: str, flags: dict[str, Any], typed_so_far: Callable[[], bytes
         )
     # Start-up makes little garbage, and collecting it would stall keys.
     gc.disable()
+    _give_back_large_buffers()
     _import_textual()
     from codewave.tui.app import CodeWaveApp
     from codewave.tui.driver import QuickDriver, escape_hold
@@ -69,6 +72,13 @@ async def _run(app: "CodeWaveApp") -> None:
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         asyncio.get_running_loop().add_signal_handler(number, app.lifetime.signalled, number)
     await app.run_async()
+
+
+def _give_back_large_buffers() -> None:
+    """Left to tune itself, glibc keeps a long request's buffers in every thread that once encoded one."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 1 << 19)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 19)
 
 
 def _import_textual() -> None:
