@@ -13,7 +13,7 @@ if [ -z "${CODE_SERVER:-}" ]; then
       echo "Install micromamba, or set CODE_SERVER to the path of code-server." >&2
       exit 1
     fi
-    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "code-server=$version"
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "code-server=$version"
     touch "$prefix/installed"
   fi
 fi
@@ -24,13 +24,19 @@ if [ -z "${CHROMIUM:-}" ]; then
       echo "Install chromium, or set CHROMIUM to its path." >&2
       exit 1
     fi
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium fonts-dejavu-core >/dev/null
+    apt-get update -qq -o Acquire::Retries=3
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq -o Acquire::Retries=3 -o DPkg::Lock::Timeout=300 \
+      --no-install-recommends chromium fonts-dejavu-core >/dev/null
   fi
   CHROMIUM=$(command -v chromium)
 fi
 
+if grep -q '://' package-lock.json; then
+  echo "package-lock.json holds an address. Run \`npm run lock\` in editors/vscode." >&2
+  exit 1
+fi
 ./build.sh
+rm -rf screenshots
 npm run --silent lint
 export CODE_SERVER CHROMIUM
 npm test --silent

@@ -27,20 +27,21 @@ export class AgentProcess {
   readonly stream: acp.Stream;
   readonly ended: Promise<Problem>;
   private stderr = "";
+  private abandoned = false;
 
   /** Throws `StartError`. */
-  static async start(cwd: string): Promise<AgentProcess> {
+  static async start(): Promise<AgentProcess> {
     const settings = vscode.workspace.getConfiguration("codewave");
     const path = String(settings.get("path") || "codewave")
       .trim()
       .replace(/^~(?=\/)/, homedir);
     if (path.includes("/") && !isAbsolute(path)) {
-      // It would be looked up in the workspace, which must not choose the program.
       const text = `The setting codewave.path is ${path}. Give an absolute path, or a name on PATH.`;
       throw new StartError({ title: "CodeWave's path is relative", text, remedies: SETTING_REMEDIES });
     }
     try {
-      const child = spawn(path, ["acp", ...settings.get<string[]>("arguments", [])], { cwd });
+      // In the workspace, a relative entry of PATH or a version manager would let it choose the program.
+      const child = spawn(path, ["acp", ...settings.get<string[]>("arguments", [])], { cwd: "/" });
       await new Promise((resolve, reject) => child.on("spawn", resolve).on("error", reject));
       return new AgentProcess(child);
     } catch (error) {
@@ -67,16 +68,27 @@ export class AgentProcess {
     clearTimeout(deadline);
   }
 
+  /** For a program that has not answered, and so may not be reading its input. */
+  abandon(): void {
+    this.abandoned = true;
+    this.child.kill("SIGTERM");
+  }
+
   private async describeEnd(): Promise<Problem> {
     const { stderr, signalCode, exitCode } = this.child;
     // A process that it started may hold the pipe open.
     await Promise.race([Promise.allSettled([finished(stderr)]), sleep(LAST_WORDS_MS)]);
+    const detail = this.stderr.trim();
+    if (this.abandoned) {
+      const text = "Its process was ended. Check the user settings codewave.path and codewave.arguments.";
+      return { title: "CodeWave did not answer", text, detail, remedies: SETTING_REMEDIES };
+    }
     return {
       title: "CodeWave stopped",
       text: signalCode
         ? `Its process was ended by ${signalCode}.`
         : `Its process exited with code ${exitCode}.`,
-      detail: this.stderr.trim(),
+      detail,
       remedies: { restart: "Restart and load the session" },
     };
   }

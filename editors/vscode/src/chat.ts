@@ -10,6 +10,7 @@ import { Transcript } from "./transcript";
 import { messageOf } from "./words";
 
 const REMEDY_COMMANDS: Record<Exclude<Remedy, "restart">, [string, ...string[]]> = {
+  new: ["codewave.new"],
   settings: ["workbench.action.openSettings", "codewave.path"],
   trust: ["workbench.trust.manage"],
   folder: ["vscode.openFolder"],
@@ -36,7 +37,10 @@ export class Chat implements vscode.WebviewViewProvider {
     view.webview.options = { enableScripts: true, localResourceRoots: [dist] };
     view.webview.html = page(view.webview, dist);
     view.webview.onDidReceiveMessage((message: FromView) => this.reporting(this.handle(message)));
-    view.onDidChangeVisibility(() => this.follow(this.followed));
+    view.onDidChangeVisibility(() => {
+      this.follow(this.followed);
+      this.showProposedEdit();
+    });
     view.onDidDispose(() => {
       this.view = undefined;
       this.listening = false;
@@ -67,7 +71,7 @@ export class Chat implements vscode.WebviewViewProvider {
       case "ready":
         return this.greet();
       case "prompt":
-        return session.prompt(message.text);
+        return (await session.prompt(message.text)) || this.post({ type: "unsent", text: message.text });
       case "stop":
         return session.cancel();
       case "background":
@@ -110,6 +114,11 @@ export class Chat implements vscode.WebviewViewProvider {
     const [asked, answered] = [state.questions[0], before.questions[0]];
     if (asked === answered) return;
     if (answered) void this.reporting(this.diffs.close(answered.id));
+    this.showProposedEdit();
+  }
+
+  private showProposedEdit(): void {
+    const asked = this.session.state.questions[0];
     if (asked && this.view?.visible) void this.reporting(this.showDiff(asked.id));
   }
 

@@ -11,13 +11,31 @@ type Part = { line: number; before: string; after: string };
 
 export class Diffs implements vscode.TextDocumentContentProvider {
   private readonly texts = new Map<string, string>();
+  private last: Promise<unknown> = Promise.resolve();
 
   provideTextDocumentContent(uri: vscode.Uri): string {
     return this.texts.get(uri.query) ?? "";
   }
 
   /** Does nothing if the content holds no edit. The focus stays where the person is typing. */
-  async show(id: string, content: acp.ToolCallContent[], applied: boolean): Promise<void> {
+  show(id: string, content: acp.ToolCallContent[], applied: boolean): Promise<void> {
+    return this.inOrder(() => this.open(id, content, applied));
+  }
+
+  close(id: string): Promise<void> {
+    return this.inOrder(async () => {
+      await vscode.window.tabGroups.close(openTabs().get(id) ?? [], true);
+    });
+  }
+
+  /** A question may be answered while its diff is still opening. */
+  private inOrder(work: () => Promise<void>): Promise<void> {
+    const done = this.last.then(work);
+    this.last = Promise.allSettled([done]);
+    return done;
+  }
+
+  private async open(id: string, content: acp.ToolCallContent[], applied: boolean): Promise<void> {
     const diffs = content.filter((item) => item.type === "diff");
     const path = diffs[0]?.path;
     if (!path) return;
@@ -27,6 +45,8 @@ export class Diffs implements vscode.TextDocumentContentProvider {
       after: lf(diff.newText),
     }));
     const whole = wholeSides(await textOf(path), parts, applied);
+    const shown = openTabs();
+    for (const query of this.texts.keys()) if (!shown.has(idOf(query))) this.texts.delete(query);
     const sides = (["before", "after"] as const).map((side) => {
       const query = `${id}:${side}`;
       this.texts.set(query, whole?.[side] ?? parts.map((part) => part[side]).join("⋯\n"));
@@ -35,16 +55,21 @@ export class Diffs implements vscode.TextDocumentContentProvider {
     const title = `${basename(path)} (${applied ? "edited" : "proposed"} by CodeWave)`;
     await vscode.commands.executeCommand("vscode.diff", ...sides, title, { preserveFocus: true });
   }
+}
 
-  async close(id: string): Promise<void> {
-    const tabs = vscode.window.tabGroups.all
-      .flatMap((group) => group.tabs)
-      .filter(
-        ({ input }) => input instanceof vscode.TabInputTextDiff && input.modified.query === `${id}:after`,
-      );
-    await vscode.window.tabGroups.close(tabs, true);
-    for (const side of ["before", "after"]) this.texts.delete(`${id}:${side}`);
+function openTabs(): Map<string, vscode.Tab[]> {
+  const tabs = new Map<string, vscode.Tab[]>();
+  for (const tab of vscode.window.tabGroups.all.flatMap((group) => group.tabs)) {
+    if (!(tab.input instanceof vscode.TabInputTextDiff) || tab.input.modified.scheme !== DIFF_SCHEME)
+      continue;
+    const id = idOf(tab.input.modified.query);
+    tabs.set(id, [...(tabs.get(id) ?? []), tab]);
   }
+  return tabs;
+}
+
+function idOf(query: string): string {
+  return query.slice(0, query.lastIndexOf(":"));
 }
 
 /** The protocol gives only the changed parts. Nothing, if they no longer fit the file. */

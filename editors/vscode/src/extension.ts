@@ -32,7 +32,7 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.workspace.registerTextDocumentContentProvider(DIFF_SCHEME, diffs),
     vscode.workspace.onDidGrantWorkspaceTrust(() => session.restart()),
     vscode.workspace.onDidChangeConfiguration(
-      (change) => change.affectsConfiguration("codewave") && session.restart(),
+      (change) => change.affectsConfiguration("codewave") && session.reconfigure(),
     ),
     ...Object.entries(commands).map(([name, run]) =>
       vscode.commands.registerCommand(`codewave.${name}`, (argument) => chat.reporting(run(argument))),

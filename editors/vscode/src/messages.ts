@@ -25,7 +25,7 @@ export type Question = {
   options: acp.PermissionOption[];
 };
 
-export type Remedy = "restart" | "settings" | "trust" | "folder";
+export type Remedy = "restart" | "new" | "settings" | "trust" | "folder";
 export type Problem = {
   title: string;
   text: string;
@@ -54,6 +54,7 @@ export type ToView =
   | { type: "state"; state: State }
   | { type: "entries"; changed: Entry[]; removed: string[] }
   | { type: "focus" }
+  | { type: "unsent"; text: string }
   | { type: "showTasks"; taskId?: string }
   | { type: "measured"; tasks: BackgroundTask[] }
   | { type: "output"; taskId: string; output: TaskOutput }

@@ -10,6 +10,8 @@ import { type Problem, STARTING, type State, type TaskOutput } from "./messages"
 import { factsOf, type Transcript } from "./transcript";
 import { messageOf } from "./words";
 
+const ANSWER_MS = 60_000;
+
 type TaskList = { tasks: BackgroundTask[] };
 type Link = { process: AgentProcess; connection: acp.ClientConnection; cwd: string };
 
@@ -19,6 +21,8 @@ export class Session {
   private sessionId?: string;
   private link?: Link;
   private opening?: Promise<void>;
+  private turnRuns = false;
+  private openPrompts = 0;
 
   constructor(
     private readonly transcript: Transcript,
@@ -36,10 +40,18 @@ export class Session {
     return this.opening;
   }
 
-  /** A start that is under way may yet fail on the setting that has just changed. */
+  /** Does nothing unless CodeWave has stopped, or a start that is under way fails. */
   async restart(): Promise<void> {
+    this.opening = this.opening?.then(async () => {
+      if (this.state.phase === "stopped") await this.replace(this.sessionId);
+    });
     await this.opening;
-    if (this.state.phase === "stopped") await this.open(this.sessionId);
+  }
+
+  /** A start that is under way has the old settings, and may hang because of them. */
+  reconfigure(): Promise<void> {
+    if (this.state.phase === "starting" && this.link) abandon(this.link);
+    return this.restart();
   }
 
   async close(): Promise<void> {
@@ -49,18 +61,30 @@ export class Session {
     link?.connection.close();
   }
 
-  async prompt(text: string): Promise<void> {
+  /** False if there was no process to take it. */
+  async prompt(text: string): Promise<boolean> {
     await this.started();
+    if (!this.connected) return false;
     this.transcript.add("user", text);
-    const { stopReason } = await this.request<acp.PromptResponse>("session/prompt", {
-      prompt: [{ type: "text", text }],
-    });
-    if (stopReason === "cancelled") this.transcript.add("note", "Stopped.", "info");
-    if (stopReason === "max_tokens")
-      this.transcript.add("note", "The reply reached the model's length limit.", "warning");
+    this.openPrompts++;
+    this.set({ busy: true });
+    try {
+      const prompt = [{ type: "text", text }];
+      const { stopReason } = await this.send<acp.PromptResponse>("session/prompt", { prompt });
+      // One stop ends the waiting prompts too.
+      if (stopReason === "cancelled" && this.openPrompts === 1)
+        this.transcript.add("note", "Stopped.", "info");
+      if (stopReason === "max_tokens")
+        this.transcript.add("note", "The reply reached the model's length limit.", "warning");
+      return true;
+    } finally {
+      this.openPrompts--;
+      this.set({ busy: this.busy });
+    }
   }
 
   async cancel(): Promise<void> {
+    await this.opening; // So that it follows the prompts that were typed before it.
     if (!this.state.busy) return;
     await this.link?.connection.agent.notify("session/cancel", { sessionId: this.sessionId });
     this.approvals.dismiss();
@@ -96,8 +120,17 @@ export class Session {
     return this.link?.connection.signal.aborted === false;
   }
 
+  /** A prompt can be stopped before its turn begins, as while MCP servers start. */
+  private get busy(): boolean {
+    return this.connected && (this.turnRuns || this.openPrompts > 0);
+  }
+
   private async request<Result>(method: string, params?: object): Promise<Result> {
     await this.started();
+    return this.send(method, params);
+  }
+
+  private send<Result>(method: string, params?: object): Promise<Result> {
     if (!this.link) throw new Error("CodeWave is not running.");
     return this.link.connection.agent.request<Result>(method, { sessionId: this.sessionId, ...params });
   }
@@ -105,17 +138,19 @@ export class Session {
   private async replace(sessionId?: string): Promise<void> {
     this.set({ phase: "starting", problem: undefined });
     await this.close();
+    this.approvals.dismiss();
+    this.turnRuns = false;
     this.set({ ...STARTING, mode: undefined });
     this.sessionId = sessionId;
     try {
       const [cwd, ...additionalDirectories] = folders();
-      const link = this.connect(await AgentProcess.start(cwd), cwd);
+      const link = this.connect(await AgentProcess.start(), cwd);
       await this.enter(link, { cwd, additionalDirectories, mcpServers: [] });
     } catch (error) {
       // A broken connection says less than the end of its process does.
       const broken = this.connected ? undefined : this.link;
       await this.close();
-      this.fail(broken ? await broken.process.ended : problemOf(error));
+      this.fail(broken ? await broken.process.ended : problemOf(error, sessionId));
     }
   }
 
@@ -144,9 +179,13 @@ export class Session {
     return link;
   }
 
-  private async enter({ connection: { agent } }: Link, place: acp.NewSessionRequest): Promise<void> {
+  private async enter(link: Link, place: acp.NewSessionRequest): Promise<void> {
+    const { agent } = link.connection;
     const clientInfo = { name: "codewave-vscode", version };
-    await agent.request("initialize", { protocolVersion: acp.PROTOCOL_VERSION, clientInfo });
+    const deadline = setTimeout(abandon, ANSWER_MS, link);
+    await agent
+      .request("initialize", { protocolVersion: acp.PROTOCOL_VERSION, clientInfo })
+      .finally(() => clearTimeout(deadline));
     // A session is saved only from its first prompt on.
     const earlier =
       this.sessionId && (await this.saved()).find((saved) => saved.sessionId === this.sessionId);
@@ -162,8 +201,9 @@ export class Session {
     this.transcript.apply(update);
     switch (update.sessionUpdate) {
       case "session_info_update": {
-        const { busy = this.state.busy, releasable = this.state.releasable } = factsOf(update);
-        this.set({ busy, releasable });
+        const { busy = this.turnRuns, releasable = this.state.releasable } = factsOf(update);
+        this.turnRuns = busy;
+        this.set({ busy: this.busy, releasable });
         break;
       }
       case "available_commands_update":
@@ -191,6 +231,11 @@ export class Session {
   }
 }
 
+function abandon({ process, connection }: Link): void {
+  process.abandon();
+  connection.close();
+}
+
 function folders(): [string, ...string[]] {
   if (!vscode.workspace.isTrusted) {
     throw new StartError({
@@ -209,11 +254,11 @@ function folders(): [string, ...string[]] {
   });
 }
 
-function problemOf(error: unknown): Problem {
+function problemOf(error: unknown, sessionId?: string): Problem {
   if (error instanceof StartError) return error.problem;
   return {
     title: "CodeWave could not open the session",
     text: messageOf(error),
-    remedies: { restart: "Try again" },
+    remedies: { restart: "Try again", ...(sessionId && { new: "New conversation" }) },
   };
 }

@@ -61,10 +61,73 @@ export function chatSteps(window: EditorWindow, stage: Stage) {
       await window.idle();
     },
 
+    async "Esc straight after Enter stops the prompts, and Up brings them back"() {
+      await window.prompt.evaluate((box: HTMLTextAreaElement) => {
+        const press = (key: string) =>
+          box.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+        for (box.value of ["Stall again", "Waiting"]) press("Enter");
+        press("Escape");
+      });
+      await window.sees(".user:text('Waiting') ~ .note", "Stopped.");
+      await window.idle();
+      assert.equal(await view.locator(".user:text('Stall again') ~ .note").count(), 1);
+      for (const [key, text] of [
+        ["ArrowUp", "Waiting"],
+        ["ArrowUp", "Stall again"],
+        ["ArrowDown", "Waiting"],
+        ["ArrowDown", ""],
+      ] as const) {
+        await window.prompt.press(key);
+        await window.promptHolds(text);
+      }
+      await window.prompt.fill("A draft");
+      await window.prompt.press("ArrowUp");
+      await window.promptHolds("A draft");
+    },
+
+    async "a double click does not answer the next question too"() {
+      await window.say('Commands ["echo ran > first", "echo ran > second"]');
+      await window.sees(".question pre", "first");
+      await window.button("Allow once").click();
+      await window.sees(".question pre", "second");
+      await window.button("Allow once").hover();
+      await page.mouse.down({ clickCount: 2 });
+      await page.mouse.up({ clickCount: 2 });
+      await window.button("Deny").click();
+      await window.sees(".call summary", /second.*denied/);
+      await window.idle();
+      assert.deepEqual([stage.read("project/first"), stage.read("project/second")], ["ran\n", ""]);
+    },
+
+    async "the dialog points to a question that it covers"() {
+      await window.call("Write", { file_path: "new.txt", content: "brand new\n" });
+      await diff.locator(".modified .view-line", { hasText: /brand\snew/ }).waitFor();
+      await window.say("/tasks");
+      await window.button("An approval is waiting in the chat").click();
+      await window.button("Deny").click();
+      await page.locator(".tab", { hasText: "new.txt" }).waitFor({ state: "detached" });
+      await window.idle();
+    },
+
+    async "a question in a hidden chat is announced, and its diff opens with the chat"() {
+      const write = { file_path: "later.txt", content: "written later\n" };
+      await window.say("Hold");
+      await window.sees(".reply", "Holding");
+      await window.call("Write", write);
+      await page.locator(".activitybar").getByRole("tab", { name: "Explorer" }).click();
+      await page.locator("iframe.webview").waitFor({ state: "hidden" });
+      await window.command("Notifications: Show Notifications");
+      stage.releaseReply();
+      await page.locator(".notifications-center").getByRole("button", { name: "Open chat" }).click();
+      await diff.locator(".modified .view-line", { hasText: /written\slater/ }).waitFor();
+      await window.button("Deny").click();
+      await window.idle();
+    },
+
     async "the model's text stays text"() {
       await window.say("Markup");
       await window.sees(".reply", "<b>raw</b> <img src=x>");
-      await window.sees(".reply", "[run](command:workbench.action.quit)");
+      await window.sees(".reply", "[run](command:codewave.tasks)");
       assert.equal(await view.locator("main :is(b, img, a[href^=command])").count(), 0);
       const refused = await view.locator("body").evaluate(
         () =>
@@ -90,6 +153,11 @@ export function chatSteps(window: EditorWindow, stage: Stage) {
       await window.prompt.fill("/hel");
       await window.prompt.press("Tab");
       assert.equal(await window.prompt.inputValue(), "/help ");
+      await window.prompt.fill("/mod");
+      await window.prompt.press("ArrowDown");
+      await window.photograph("hints");
+      await window.prompt.press("Tab");
+      assert.equal(await window.prompt.inputValue(), "/mode ");
       await window.say("/mode plan");
       await window.sees(".note", "The mode is plan.");
       assert.equal(await view.getByLabel("Permission mode").inputValue(), "plan");

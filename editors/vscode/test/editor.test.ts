@@ -11,6 +11,10 @@ import { EditorWindow } from "./window";
 test("the extension in a real editor", async (context) => {
   const stage = new Stage();
   context.after(() => stage.stop());
+  // The editor has a process group of its own, which a Ctrl-C does not reach.
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+    process.on(signal, () => stage.stop().finally(() => process.exit(1)));
+  }
   stage.write("project/.vscode/settings.json", JSON.stringify({ "codewave.path": stage.path("codewave") }));
   stage.configure({ "codewave.path": stage.path("missing") });
   await stage.start();
@@ -23,7 +27,11 @@ test("the extension in a real editor", async (context) => {
         await step();
         passed = true;
       });
-      if (!passed) await window.page.screenshot({ path: "screenshots/failure.png" });
+      if (!passed) {
+        await window.page.screenshot({ path: "screenshots/failure.png" });
+        // CI keeps only what is printed.
+        console.log(await window.view.locator("body").innerText({ timeout: 5000 }).catch(String));
+      }
       assert.ok(passed, "screenshots/failure.png shows the window.");
     }
   }

@@ -1,16 +1,16 @@
 """The scripted model of the editor test. Prints its address, and serves until its input ends.
 
-A prompt is a tool's name and its arguments as JSON, or one of the words in REPLIES.
-Each line of input lets the held reply go on.
+A prompt is a tool's name and its arguments as JSON, `Commands` and a list of them, or one of the words in REPLIES.
+Each line of input lets the next held reply go on.
 """
 
 import json
 import sys
 import threading
 
-from tests.support.model_server import ModelServer, call, fail, say
+from tests.support.model_server import ModelServer, call, calls, fail, say
 
-gate = threading.Event()
+gates = [threading.Event(), threading.Event()]
 
 REPLIES = {
     "Explain": say(
@@ -19,11 +19,9 @@ REPLIES = {
             "1. Read once\n2. Keep the tokens\n\n```python\ntokens = list(scan(text))\n```",
         ],
         reasoning="The profile points at scan.",
-    ).held(gate, after=1),
+    ).held(gates[0], after=1),
+    "Hold": say(["Holding", " on."]).held(gates[1], after=1),
     "Stall": say(["Let me think", " for ever."]).held(threading.Event(), after=1),
-    "Markup": say(
-        "<b>raw</b> <img src=x> ![chart](http://127.0.0.1/chart.png) [run](command:workbench.action.quit)"
-    ),
     "Refuse": fail(400, "The *request* is wrong."),
 }
 
@@ -33,14 +31,19 @@ def answer(request):
         word, _, arguments = line.partition(" ")
         if arguments.startswith('{"'):
             return call(word, **json.loads(arguments))
+        if word == "Commands":
+            return calls(*(("Bash", {"command": command}) for command in json.loads(arguments)))
         if word in REPLIES:
             return REPLIES[word]
     return say("Noted.")
 
 
 with ModelServer() as server:
+    REPLIES["Markup"] = say(
+        f"<b>raw</b> <img src=x> ![chart]({server.url}/chart.png) [run](command:codewave.tasks)"
+    )
     server.policy = answer
     print(server.url, flush=True)
     for _ in sys.stdin:
-        gate.set()
+        gates.pop(0).set()
 sys.exit("\n".join(server.faults) or None)

@@ -1,7 +1,7 @@
 // A real editor with the packaged extension, a browser and the scripted model, in a temporary home.
 
 import assert from "node:assert/strict";
-import { type ChildProcess, execFileSync, spawn, spawnSync } from "node:child_process";
+import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import {
   existsSync,
@@ -46,9 +46,14 @@ export async function until(what: string, condition: () => unknown): Promise<voi
 }
 
 export function alive(pid: number): boolean {
-  const state = spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" });
-  assert.ifError(state.error);
-  return /^\s*[^Z\s]/.test(state.stdout);
+  assert.ok(pid > 0, `${pid} is not a process id.`);
+  try {
+    process.kill(pid, 0);
+    // In a container, nothing may be there to reap an orphan.
+    return process.platform !== "linux" || !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
+  } catch {
+    return false;
+  }
 }
 
 export class Stage {
@@ -95,10 +100,14 @@ export class Stage {
       "--disable-telemetry",
       "--disable-update-check",
       "--disable-proxy",
+      // A closing page's farewell can be lost, and then the editor waits for it: three hours by default.
+      "--reconnection-grace-time=60",
     ];
     this.editor = spawn(CODE_SERVER, [...folders, ...flags], {
       env: {
         ...offline,
+        // The relative entry must not find the project's own program.
+        PATH: `${offline.PATH}:project-bin`,
         CODEWAVE_HOME: this.path("home"),
         CODEWAVE_MODEL: "openai:scripted",
         CODEWAVE_BASE_URL: model,
@@ -110,6 +119,8 @@ export class Stage {
     this.address = await printed(this.editor, /http:\/\/127\.0\.0\.1:\d+\//);
     this.browser = await chromium.launch({
       executablePath: CHROMIUM,
+      timeout: PATIENCE_MS,
+      handleSIGINT: false,
       // Only loopback resolves, so that nothing in the editor reaches the network.
       args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
     });
@@ -118,16 +129,16 @@ export class Stage {
   async stop(): Promise<void> {
     await this.browser?.close();
     const { editor, model } = this;
-    if (editor?.pid && editor.exitCode === null) {
+    if (editor?.pid && running(editor)) {
       process.kill(-editor.pid, "SIGKILL");
       await once(editor, "exit");
     }
-    if (model?.exitCode === null) {
+    if (model && running(model)) {
       model.stdin?.end();
       await once(model, "exit");
     }
     // The test's commands end when the project is gone.
-    rmSync(this.root, { recursive: true, maxRetries: 20 });
+    rmSync(this.root, { recursive: true, force: true, maxRetries: 20 });
     assert.equal(model?.exitCode, 0, "The model refused a request.");
   }
 
@@ -162,11 +173,15 @@ export class Stage {
   }
 }
 
+function running(child: ChildProcess): boolean {
+  return child.exitCode === null && child.signalCode === null;
+}
+
 async function printed(child: ChildProcess, pattern: RegExp): Promise<string> {
   let output = "";
   child.stdout?.on("data", (data) => {
     output += data;
   });
-  await until(`${child.spawnfile} prints its address`, () => pattern.test(output) || child.exitCode !== null);
+  await until(`${child.spawnfile} prints its address`, () => pattern.test(output) || !running(child));
   return pattern.exec(output)?.[0] ?? assert.fail(`${child.spawnfile} exited: ${output}`);
 }

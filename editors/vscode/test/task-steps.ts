@@ -36,8 +36,18 @@ export function taskSteps(window: EditorWindow, stage: Stage) {
     },
 
     async "a running command goes to the background, by button or by key"() {
-      await window.call("Bash", { command: `echo serving; ${endless("server")}`, description: "Dev server" });
+      await window.call("Bash", {
+        command: `seq 40; echo serving; ${endless("server")}`,
+        description: "Dev server",
+      });
       await window.sees(".call pre", "serving");
+      const hiddenBelow = await view
+        .locator(".call pre code", { hasText: "serving" })
+        .evaluate(
+          (code) =>
+            code.getBoundingClientRect().bottom - (code.parentElement?.getBoundingClientRect().bottom ?? 0),
+        );
+      assert.ok(hiddenBelow <= 0, "The newest output is out of sight.");
       await window.button("Send to background").waitFor();
       await window.photograph("running");
       await window.button("Send to background").click();
@@ -58,9 +68,10 @@ export function taskSteps(window: EditorWindow, stage: Stage) {
       await rowSays("Tests", "running");
       await until("the list is asked for", () => stage.timesSent("_codewave/listBackgroundTasks") > asked);
       await staysQuiet();
+      const sent = stage.read("sent");
       stage.write("project/fail");
       await rowSays("Tests", "failed");
-      assert.equal(stage.timesSent("_codewave/listBackgroundTasks"), asked + 1);
+      assert.equal(stage.read("sent"), sent);
       const cells = await window.row("Dev server").locator("> *").allTextContents();
       assert.match(cells.join("|"), /^\w+\|shell\|● running\|Dev server\|[\d.m ]+s$/);
       await notified("error", /failed with exit code 3.*Tests \[all\]/);
@@ -94,6 +105,8 @@ export function taskSteps(window: EditorWindow, stage: Stage) {
       assert.equal(await dialog.locator(".stdout pre").textContent(), "compiling\nlinking\nbuilt");
       await page.keyboard.press("Escape");
       await rowSays("Build", "completed");
+      await window.command("CodeWave: Background Tasks");
+      await window.sees("[aria-selected=true]", "Dev server");
       await notified("info", /completed.*Build/);
     },
 
@@ -129,17 +142,27 @@ export function taskSteps(window: EditorWindow, stage: Stage) {
       await window.photograph("ends");
     },
 
+    async "a task that ends at once is announced"() {
+      await inBackground("Instant", "true");
+      await notified("info", /completed.*Instant/);
+      await window.sees(".note:has-text('Instant') ~ .reply", "Noted.");
+      await window.idle();
+    },
+
     async "a subagent's detail follows its log, and then holds its answer"() {
-      const prompt = `Bash ${JSON.stringify({ command: `${waitFor("found")}; echo $((6 * 7)) callers` })}`;
+      const prompt = `Commands ${JSON.stringify([`${waitFor("found")}; echo $((6 * 7)) callers`, waitFor("done")])}`;
       await window.turn(() =>
         window.call("Agent", { description: "Find the callers", prompt, run_in_background: true }),
       );
+      await counted("1 task running");
       await window.say("/tasks");
       await rowSays("Find the callers", "subagent");
       await window.photograph("list");
       await page.keyboard.press("Enter");
       await window.sees(".stdout", "callers");
       stage.write("project/found");
+      await window.sees(".stdout", "42 callers");
+      stage.write("project/done");
       await window.sees("dd", "completed");
       await window.sees(".stdout pre", /^Noted\.$/);
       for (const key of ["Escape", "Escape"]) await page.keyboard.press(key);

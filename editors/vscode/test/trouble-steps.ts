@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { endless } from "./commands";
+import { endless, waitFor } from "./commands";
 import { alive, type Stage, until } from "./stage";
 import type { EditorWindow } from "./window";
 
@@ -34,6 +34,26 @@ export function startSteps(window: EditorWindow, stage: Stage) {
       await window.sees(".problem", /exited with code 2.*--no-such-flag/s);
     },
 
+    async "a relative entry of PATH does not find a program in the workspace"() {
+      stage.write("project/project-bin/planted", "#!/bin/sh\nexit 9\n", 0o755);
+      stage.configure({ "codewave.path": "planted" });
+      await window.sees(".problem", "There is no executable planted");
+    },
+
+    async "a program that hangs gives way to a new setting, and a waiting prompt comes back"() {
+      const script = `#!/bin/sh\necho $$ > '${stage.path("silent.pid")}'\ncd '${stage.project}'\n${waitFor("never")}\n`;
+      stage.write("silent", script, 0o755);
+      stage.configure({ "codewave.path": stage.path("silent") });
+      await until("it runs", () => stage.read("silent.pid").endsWith("\n"));
+      await window.sees(".activity", "Starting");
+      await window.say("Typed early");
+      stage.configure({ "codewave.path": stage.path("missing") });
+      await window.sees(".problem", "was not found");
+      await window.promptHolds("Typed early");
+      assert.ok(!alive(Number(stage.read("silent.pid"))));
+      await window.photograph("missing");
+    },
+
     async "it starts once the setting is right"() {
       stage.configure({ "codewave.path": stage.path("codewave") });
       await view.getByLabel("Permission mode").waitFor();
@@ -58,7 +78,7 @@ export function endSteps(window: EditorWindow, stage: Stage) {
       await window.sees(".problem", /CodeWave stopped.*SIGKILL/);
       await window.say("Not lost");
       await window.photograph("stopped");
-      await window.button("Restart and load the session").click();
+      await window.button("Restart and load the session").dblclick();
       await view.getByLabel("Permission mode").waitFor();
       assert.equal(stage.timesSent("session/load"), 1);
       assert.equal(await window.prompt.inputValue(), "Not lost");

@@ -68,6 +68,10 @@ export class EditorWindow {
     await this.view.locator(selector, { hasText: text }).last().waitFor();
   }
 
+  async promptHolds(text: string): Promise<void> {
+    await until(`the prompt holds ${text}`, async () => (await this.prompt.inputValue()) === text);
+  }
+
   button(name: string): Locator {
     return this.view.getByRole("button", { name, exact: true });
   }

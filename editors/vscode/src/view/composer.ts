@@ -1,10 +1,15 @@
-// The prompt, with its command hints and the turn's buttons.
+// The prompt, with its history, its command hints and the turn's buttons.
 
 import { STARTING, type State } from "../messages";
-import { button, consume, editor, element, fill, patch, send } from "./dom";
+import { button, consume, editor, element, patch, send } from "./dom";
+
+const REMEMBERED_PROMPTS = 50;
 
 export class Composer {
   private state = STARTING;
+  /** Newest first. */
+  private history = editor.getState()?.history ?? [];
+  private hinted = 0;
   private readonly input = element("textarea", {
     rows: 2,
     ariaLabel: "Prompt",
@@ -27,9 +32,9 @@ export class Composer {
     {},
     this.hints,
     this.input,
-    element("div", { className: "bar" }, this.mode, this.submit),
+    element("div", { className: "bar" }, this.mode, this.stop, this.submit),
   );
-  readonly turn = element("div", { className: "bar turn" }, this.activity, this.background, this.stop);
+  readonly turn = element("div", { className: "bar turn" }, this.activity, this.background);
 
   constructor(private readonly on: { tasks: () => void; sent: () => void }) {
     this.input.oninput = () => this.edited();
@@ -62,6 +67,11 @@ export class Composer {
       ),
     );
     this.mode.value = state.mode ?? "";
+    this.showHints();
+  }
+
+  giveBack(text: string): void {
+    this.input.value = [this.input.value, text].filter(Boolean).join("\n");
     this.edited();
   }
 
@@ -72,16 +82,37 @@ export class Composer {
 
   private key(event: KeyboardEvent): void {
     if (event.isComposing || event.shiftKey) return;
-    const completion = this.matches()[0];
+    const completion = this.matches()[this.hinted];
+    const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
     if (event.key === "Enter") this.send();
     else if (event.key === "Tab" && completion) this.write(`/${completion.name} `);
-    else return;
+    else if (!step || !(this.recall(-step) || this.moveHint(step))) return;
     consume(event);
+  }
+
+  /** Never replaces text that is not in the history itself. */
+  private recall(older: number): boolean {
+    const { value, selectionStart } = this.input;
+    const at = this.history.indexOf(value);
+    const passed = older > 0 ? value.slice(0, selectionStart) : value.slice(selectionStart);
+    if ((value && at < 0) || passed.includes("\n")) return false;
+    this.write(at + older < 0 ? "" : (this.history[at + older] ?? value));
+    return true;
+  }
+
+  private moveHint(step: number): boolean {
+    const count = this.matches().length;
+    if (!count) return false;
+    this.hinted = (this.hinted + step + count) % count;
+    this.showHints();
+    this.hints.children[this.hinted]?.scrollIntoView({ block: "nearest" });
+    return true;
   }
 
   private send(): void {
     const text = this.input.value.trim();
     if (!text || this.state.phase === "stopped") return;
+    this.history = [...new Set([text, ...this.history])].slice(0, REMEMBERED_PROMPTS);
     this.write("");
     if (text.toLowerCase() === "/tasks") {
       this.on.tasks();
@@ -103,14 +134,23 @@ export class Composer {
   }
 
   private edited(): void {
-    editor.setState({ draft: this.input.value });
-    const hint = ({ name, description }: State["commands"][number]) =>
+    editor.setState({ draft: this.input.value, history: this.history });
+    this.hinted = 0;
+    this.showHints();
+  }
+
+  private showHints(): void {
+    const hint = ({ name, description }: State["commands"][number], index: number) =>
       element(
         "div",
-        { title: description, onclick: () => this.write(`/${name} `) },
+        {
+          className: index === this.hinted ? "chosen" : "",
+          title: description,
+          onclick: () => this.write(`/${name} `),
+        },
         `/${name} `,
         element("span", { className: "muted" }, description),
       );
-    fill(this.hints, ...this.matches().map(hint));
+    patch(this.hints, this.matches().map(hint));
   }
 }

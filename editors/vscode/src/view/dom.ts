@@ -5,7 +5,7 @@ import type { FromView } from "../messages";
 
 type Child = Node | string | false | null | undefined;
 
-export const editor = acquireVsCodeApi<{ draft: string }>();
+export const editor = acquireVsCodeApi<{ draft: string; history?: string[] }>();
 
 const renderer = new MarkdownIt({ html: false }).disable("image");
 renderer.validateLink = (url) => /^https?:\/\//i.test(url);
@@ -29,7 +29,8 @@ export function fill(parent: Element, ...children: Child[]): void {
 }
 
 export function button(label: string, className: string, onclick: () => void, title = ""): HTMLButtonElement {
-  return element("button", { className, onclick, title }, label);
+  // The second half of a double click would land on what took the button's place, such as the next question.
+  return element("button", { className, title, onclick: (event) => event.detail < 2 && onclick() }, label);
 }
 
 export function markdown(text: string): HTMLElement {

@@ -26,6 +26,9 @@ function hear(message: ToView): void {
       dialog.close();
       composer.focus();
       break;
+    case "unsent":
+      composer.giveBack(message.text);
+      break;
     case "showTasks":
       dialog.open(message.taskId);
       break;
@@ -43,7 +46,7 @@ function hear(message: ToView): void {
 document.addEventListener("keydown", (event) => {
   if (event.isComposing) return;
   if (dialog.root.open) dialog.key(event);
-  else if (event.key === "Escape") send({ type: "stop" });
+  else if (event.key === "Escape" && !event.repeat) send({ type: "stop" });
   else if (event.key === "b" && event.ctrlKey && composer.releasable) {
     consume(event);
     send({ type: "background" });

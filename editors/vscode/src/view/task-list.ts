@@ -1,7 +1,7 @@
 // The dialog's list of tasks, newest first.
 
 import type { BackgroundTask, WorkflowStep } from "../background-task";
-import { durationOf, MARKS, titleOf } from "../words";
+import { durationOf, isRunning, MARKS, titleOf } from "../words";
 import { consume, element, fill, patch } from "./dom";
 
 export class TaskList {
@@ -30,7 +30,7 @@ export class TaskList {
   show(tasks: BackgroundTask[], whenEmpty: string): void {
     this.tasks = tasks.toReversed();
     // A new task must not take the selection just before a key stops it.
-    this.selectedId = (this.selected ?? this.tasks[0])?.id;
+    this.selectedId = (this.selected ?? this.tasks.find(isRunning) ?? this.tasks[0])?.id;
     fill(this.nothing, !tasks.length && whenEmpty);
     // Rows outlive a refresh, so that a click is not lost between press and release.
     const kept = new Map([...this.rows.children].map((row) => [row.id, row]));

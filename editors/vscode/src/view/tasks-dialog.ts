@@ -17,6 +17,7 @@ export class TasksDialog {
   private readonly detail = new TaskDetail();
   private readonly heading = element("h2");
   private readonly error = element("p", { className: "failure error", role: "alert" });
+  private readonly question = button("An approval is waiting in the chat", "link", () => this.close());
   private readonly stop = keyButton("S", "Stop task", () => this.stopTask());
   private readonly back = keyButton("Esc", "Back", () => this.choose(undefined));
   private readonly leave = keyButton("Esc", "Close", () => this.close());
@@ -27,6 +28,7 @@ export class TasksDialog {
     this.list.root,
     this.detail.root,
     this.error,
+    this.question,
     element("div", { className: "bar" }, this.stop, this.back, this.leave),
   );
 
@@ -107,6 +109,7 @@ export class TasksDialog {
     if (chosen) this.detail.show(chosen, this.output);
     this.list.root.hidden = this.leave.hidden = Boolean(chosen);
     this.detail.root.hidden = this.back.hidden = !chosen;
+    this.question.hidden = !this.state.questions.length;
     this.stop.hidden = this.list.selected?.status !== "running";
     patch(this.heading, [
       element("span", { className: "title" }, chosen ? titleOf(chosen) : "Background tasks"),
