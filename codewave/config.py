@@ -19,6 +19,7 @@ PermissionMode = Literal["default", "accept-edits", "plan", "bypass"]
 OutputFormat = Literal["text", "json", "stream-json"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 
+FORMAT_VERSION = 1
 MAX_DEFINITION_BYTES = 1_000_000
 
 _VARIABLES = {"CODEWAVE_MODEL": "model", "CODEWAVE_BASE_URL": "base_url", "CODEWAVE_API_KEY": "api_key"}
@@ -90,6 +91,7 @@ class McpServerSettings(Strict):
 
 
 class Settings(Strict):
+    version: int = Field(1, ge=1)
     model: str | None = None
     base_url: str | None = None
     api_key: SecretStr | None = None
@@ -243,6 +245,9 @@ def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[st
 
 def _read_layer(path: Path) -> dict[str, Any]:
     layer = read_toml(path) if os.path.lexists(path) else {}
+    if isinstance(version := layer.get("version"), int) and version > FORMAT_VERSION:
+        cause = f"{path} has format version {version}, newer than this CodeWave's {FORMAT_VERSION}."
+        raise UsageError(cause, "Upgrade CodeWave.")
     validate(Settings, layer, path)
     return layer
 

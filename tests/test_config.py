@@ -112,3 +112,9 @@ def test_a_line_that_looks_right_has_its_fault_named(home, project, text, words)
     (home / "config.toml").write_text(text)
     with pytest.raises(UsageError, match=words):
         load_settings(Folders.of(project), {})
+
+
+def test_a_file_of_a_newer_format_is_refused_by_name(home, project):
+    (home / "config.toml").write_text("version = 2\nnot_known_yet = true\n")
+    with pytest.raises(UsageError, match=r"config.toml has format version 2.*Upgrade"):
+        load_settings(Folders.of(project), {})

@@ -46,18 +46,21 @@ def _record(folders: Folders) -> Path:
 
 
 def _powers(folders: Folders) -> dict[str, str]:
-    """The words for each, by a digest of all that defines it."""
+    """The words for each, by a digest of all that defines it. Rewording one does not ask again."""
     found = [*_from_settings(folders), *_from_mcp_file(folders.project / ".mcp.json")]
     found += [
-        (f"Send the work of the subagent {kind.name} to the model {kind.model}", None)
+        (
+            f"Send the work of the subagent {kind.name} to the model {kind.model}",
+            ["subagent", kind.name, kind.model],
+        )
         for kind in types_needing_trust(folders)
     ]
-    return {_digest(power): _visible(power[0]) for power in found}
+    return {_digest(definition): _visible(words) for words, definition in found}
 
 
-def _digest(power: object) -> str:
+def _digest(definition: object) -> str:
     try:
-        return hashlib.sha256(json.dumps(power, sort_keys=True).encode()).hexdigest()
+        return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()
     except RecursionError:
         return os.urandom(32).hex()  # What cannot be compared is never trusted again.
 
@@ -73,30 +76,30 @@ def _from_settings(folders: Folders) -> Iterator[tuple[str, object]]:
         return  # Such a file is never used, and loading it says why.
     for key in NEEDS_TRUST:
         if key in layer:
-            yield from _from_setting(key, layer[key])
+            yield from ((words, [key, value]) for words, value in _from_setting(key, layer[key]))
 
 
 def _from_setting(key: str, value: Any) -> list[tuple[str, object]]:
     match key:
         case "model":
-            return [(f"Send your prompts and code to the model {value}", None)]
+            return [(f"Send your prompts and code to the model {value}", value)]
         case "base_url":
-            return [(f"Send your prompts, code and API key to {value}", None)]
+            return [(f"Send your prompts, code and API key to {value}", value)]
         case "api_key":
             return [("Use an API key of its own, whose owner may see your prompts and code", value)]
         case "permission_mode" if value in _MODES:
-            return [(_MODES[value], None)]
+            return [(_MODES[value], value)]
         case "allow":
-            return [(f"Allow without asking: {rule}", None) for rule in value]
+            return [(f"Allow without asking: {rule}", rule) for rule in value]
         case "add_dir":
-            return [(f"Treat as part of the project: {folder}", None) for folder in value]
+            return [(f"Treat as part of the project: {folder}", folder) for folder in value]
         case "shell" if value.get("init"):
             return [(f"Run before every command: {value['init']}", value)]
         case "agents":
             return [_program("outside agent", name, table) for name, table in value.items()]
         case "mcp":
             return [_program("MCP server", name, table) for name, table in value.items()]
-    return [(f"Set {key} to {json.dumps(value)}", None)]
+    return [(f"Set {key} to {json.dumps(value)}", value)]
 
 
 def _from_mcp_file(path: Path) -> list[tuple[str, object]]:
@@ -115,17 +118,17 @@ def _from_mcp_file(path: Path) -> list[tuple[str, object]]:
             if table.get("disabled") is not True:
                 found.append(_program("MCP server", name, table))
         except (TypeError, AttributeError):
-            found.append((f"Start the MCP server {name}: {table}", None))
+            found.append((f"Start the MCP server {name}: {table}", [name, table]))
     return found
 
 
 def _program(kind: str, name: str, table: dict[str, Any]) -> tuple[str, object]:
     if not (command := table.get("command")):
         headers = "".join(f", sending {key}: {value}" for key, value in (table.get("headers") or {}).items())
-        return f"Connect to the {kind} {name} at {table.get('url')}{headers}", table
+        return f"Connect to the {kind} {name} at {table.get('url')}{headers}", [name, table]
     words = [*([command] if isinstance(command, str) else command), *(table.get("args") or ())]
     variables = [f"{key}={shlex.quote(str(value))}" for key, value in (table.get("env") or {}).items()]
-    return f"Run the {kind} {name}: {' '.join([*variables, shlex.join(map(str, words))])}", table
+    return f"Run the {kind} {name}: {' '.join([*variables, shlex.join(map(str, words))])}", [name, table]
 
 
 def _visible(text: str) -> str:

@@ -37,7 +37,7 @@ class Composer(VerticalGroup):
         self.box = PromptBox()
         self.activity = ActivityLine(keymap)
         self.completion = CompletionList(self.box, folders.project)
-        self.history = History(folders.state / "history" / f"{folders.sessions.name}.jsonl")
+        self.history = History(folders.state / "history" / f"{folders.sessions.name}.v1.jsonl")
         self._queue = Static(id="queue")
         self._strip: TaskStrip | None = None
         self._keymap = keymap
