@@ -20,6 +20,7 @@ from codewave.events import (
     TaskChanged,
     Warned,
 )
+from codewave.files import checkpoint_limits
 from codewave.files.buffers import Buffers
 from codewave.files.checkpoints import Checkpoints
 from codewave.jobs.subagents import Subagents
@@ -83,7 +84,7 @@ class Conversation:
         self.scope = TaskScope(supervisor, MAIN, self.shell)
         self.tasks = LocalTasks(lambda: [self.scope], shared.task_changes)
         self.checkpoints = Checkpoints(
-            session.path.parent / "checkpoints", lambda: session.last_prompt_number
+            session.path.parent / checkpoint_limits.FOLDER_NAME, lambda: session.last_prompt_number
         )
         self.writer = shared.writer.observed(self.checkpoints.record)
         budget = Budget(settings.max_turns, settings.max_cost)

@@ -17,6 +17,7 @@ from codewave.conversation import Conversation
 from codewave.definitions import load_definitions
 from codewave.errors import SessionError, UsageError
 from codewave.events import Approver, Listener, Warned
+from codewave.files import checkpoint_limits
 from codewave.files.buffers import Buffers
 from codewave.permissions.policy import Policy
 from codewave.project.trust import is_trusted
@@ -143,14 +144,10 @@ class Workspace:
             await self.mcp.settled(self._opened_at + _MCP_PATIENCE_SECONDS - time.monotonic())
 
     async def warm_up(self) -> None:
-        """Loads the model's SDK ahead of the first request, and then starts to prune old tasks."""
+        """Loads the model's SDK ahead of the first request, and then starts to prune what is old."""
         if self.settings.model and outside_agent(self.settings.model) is None:
             await self._shared.models.get(self.settings.model).prepare()
-        reported = functools.cache(catalog.reported_tasks)
-        pruning = asyncio.to_thread(
-            prune, self.folders.sessions, self.settings.tasks, reported, lambda: not self._is_open
-        )
-        self._chores.append(asyncio.create_task(despite_cancel(pruning)))
+        self._chores.append(asyncio.create_task(despite_cancel(asyncio.to_thread(self._prune))))
 
     async def sessions(self) -> list[SessionSummary]:
         return await asyncio.to_thread(catalog.list_sessions, self.folders.sessions)
@@ -169,6 +166,13 @@ class Workspace:
 
         here = {conversation.agent.session.id for conversation in self.conversations}
         return [task for task in await asyncio.to_thread(find) if task.keep and task.session_id not in here]
+
+    def _prune(self) -> None:
+        def give_up() -> bool:
+            return not self._is_open
+
+        prune(self.folders.sessions, self.settings.tasks, functools.cache(catalog.reported_tasks), give_up)
+        checkpoint_limits.prune_project(self.folders.sessions, give_up)
 
     def _load_settings(self) -> tuple[Settings, list[str]]:
         return load_settings(self.folders, self._flags, is_trusted(self.folders))

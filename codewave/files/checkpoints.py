@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from codewave.concurrency import despite_cancel
 from codewave.errors import FileError
+from codewave.files.checkpoint_limits import trim_session
 from codewave.files.disk import read_bytes, real, write_bytes
 from codewave.files.seen import version_of
 from codewave.files.text import printable
@@ -80,7 +81,8 @@ class Checkpoints:
 
     async def contents(self, file: ChangedFile) -> tuple[bytes | None, bytes | None]:
         """Before and after."""
-        return await self._use(lambda: (self._store.content(file.before), self._store.content(file.after)))
+        content = self._store.content
+        return await self._use(lambda: (content(file.before, file.path), content(file.after, file.path)))
 
     async def restore(self, since_prompt: int, force: bool = False) -> list[Path]:
         """Puts every file back as it was before that prompt. Gives those that it changed."""
@@ -136,6 +138,7 @@ class _Store:
         self.edits: list[_Edit] = []
         self._journal = folder / "journal.jsonl"
         self._is_loaded = False
+        self._room = 0
 
     def load(self) -> None:
         if self._is_loaded:
@@ -155,8 +158,14 @@ class _Store:
     def since(self, prompt: int) -> list[_Edit]:
         return [edit for edit in self.edits if edit.prompt >= prompt]
 
-    def content(self, version: str) -> bytes | None:
-        data = (self.folder / version).read_bytes() if version else None
+    def content(self, version: str, path: Path) -> bytes | None:
+        try:
+            data = (self.folder / version).read_bytes() if version else None
+        except FileNotFoundError:
+            raise FileError(
+                f"That version of {printable(path.name)} is no longer kept: old checkpoints are removed.",
+                "Go back less far, or rewind only the conversation.",
+            ) from None
         if version_of(data).hex() != version:
             raise FileError(f"The checkpoint {self.folder / version} is damaged.", "Nothing was restored.")
         return data
@@ -166,6 +175,8 @@ class _Store:
         edit = _Edit(prompt, str(change.path), self._keep(change.before), self._keep(change.after))
         self._append({"edit": asdict(edit)})
         self.edits.append(edit)
+        if self._room < 0:
+            self._room = trim_session(self.folder)
 
     def forget(self, path: str, since: int) -> None:
         self._append({"undone": {"path": path, "since": since}})
@@ -176,11 +187,16 @@ class _Store:
 
     def _keep(self, data: bytes | None) -> str:
         version = version_of(data).hex()
-        if data is not None and not (self.folder / version).exists():
+        if data is None:
+            return version
+        try:
+            os.utime(self.folder / version)  # The versions that are longest unused are removed first.
+        except FileNotFoundError:
             draft = self.folder / "draft"
             with open(draft, "wb", opener=_private) as file:
                 file.write(data)
             draft.replace(self.folder / version)
+            self._room -= len(data)
         return version
 
     def _append(self, entry: dict[str, object]) -> None:
@@ -219,13 +235,13 @@ def _undo(store: _Store, since: int, only: str | None, force: bool) -> list[Path
     ]
     if contested and not force:
         raise ChangedSince(contested)
-    for run in due.values():
-        store.content(run[0].before)  # A damaged checkpoint is found before any file changes.
+    for path, run in due.items():
+        store.content(run[0].before, Path(path))  # A damaged or removed one is found before any file changes.
     failures = []
     for path, run in runs.items():
         try:
             if path in due:
-                _put(Path(path), store.content(run[0].before))
+                _put(Path(path), store.content(run[0].before, Path(path)))
             store.forget(path, since)
         except FileError as error:
             failures.append(error.cause)

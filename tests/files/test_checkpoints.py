@@ -1,11 +1,15 @@
 import asyncio
+import os
 import stat
 
 import pytest
 
 from codewave.errors import FileError
+from codewave.files import checkpoint_limits
 from codewave.files.checkpoints import ChangedSince, Checkpoints
 from codewave.files.writer import FileWriter
+from codewave.workspace import Workspace
+from tests.support.waiting import until
 
 
 class Story:
@@ -118,6 +122,40 @@ async def test_a_damaged_checkpoint_changes_no_file(story):
     with pytest.raises(FileError, match="damaged"):
         await story.checkpoints.restore(1)
     assert story.files() == {"a": b"a2", "new": b"n"}
+
+
+def age(folder, days):
+    for path in folder.iterdir():
+        then = path.stat().st_mtime - days * 86_400
+        os.utime(path, (then, then))
+
+
+async def test_a_full_session_drops_its_oldest_versions_and_refuses_to_go_back_to_them(story, monkeypatch):
+    monkeypatch.setattr(checkpoint_limits, "SESSION_BYTES", 250)
+    for prompt in (3, 4, 5):
+        await story.restart()
+        age(story.folder, 1)
+        await story.edit(prompt, "a", b"%d" % prompt * 100)
+    with pytest.raises(FileError, match="version of a is no longer kept"):
+        await story.checkpoints.restore(2)
+    assert story.files() == {"a": b"5" * 100, "new": b"n"}
+    assert sum(path.stat().st_size for path in story.folder.iterdir() if not path.suffix) == 200
+    await story.checkpoints.restore(5)
+    assert story.files()["a"] == b"4" * 100
+
+
+@pytest.mark.parametrize(("days", "room"), [(31, 1000), (1, 15)])
+async def test_a_launch_prunes_what_is_too_old_or_too_much(project, monkeypatch, days, room):
+    monkeypatch.setattr(checkpoint_limits, "PROJECT_BYTES", room)
+    async with Workspace.open(project) as workspace:
+        old, new = (Story(project, workspace.folders.sessions / name / "checkpoints") for name in "ab")
+        for name, story in (("old", old), ("new", new)):
+            await story.edit(1, name, b"ten bytes.")
+            await story.checkpoints.close()
+        age(old.folder, days)
+        await workspace.warm_up()
+        await until(lambda: os.listdir(old.folder) == ["journal.jsonl"])
+    assert len(os.listdir(new.folder)) == 2
 
 
 async def test_what_cannot_be_saved_waits_in_memory(project, home):

@@ -140,7 +140,11 @@ class ChangesPane(Pane):
         self._files.refresh()
 
     async def _diff_of(self, file: ChangedFile) -> str:
-        before, after = await self._source.checkpoints.contents(file)
+        try:
+            before, after = await self._source.checkpoints.contents(file)
+        except FileError as error:  # The other files may still be whole.
+            self._summaries[file] = ""
+            return f"\\ {one_line(error.cause)}\n"
         diff = await asyncio.to_thread(diff_of, before, after, file.path)
         self._summaries[file] = diff_summary(diff)
         return diff
