@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pyte
 
+from tests.support.screen import shows
 from tests.support.waiting import PATIENCE, wait_until
 
 PROGRAM = str(Path(sys.executable).with_name("codewave"))
@@ -105,10 +106,10 @@ class Terminal:
             raise AssertionError(f"{error}\n{self.text}") from None
 
     def sees(self, *texts):
-        self.until(lambda: all(text in self.text for text in texts), f"{texts} on the screen")
+        self.until(lambda: all(shows(self.text, text) for text in texts), f"{texts} on the screen")
 
     def no_longer_sees(self, text):
-        self.until(lambda: text not in self.text, f"{text!r} leaving the screen")
+        self.until(lambda: not shows(self.text, text), f"{text!r} leaving the screen")
 
     def resize(self, columns, rows):
         self._screen.resize(rows, columns)

@@ -7,6 +7,7 @@ from textual.pilot import Pilot
 from codewave.tui.app import CodeWaveApp
 from codewave.tui.driver import InputDecoder
 from codewave.workspace import Workspace
+from tests.support.screen import shows
 from tests.support.terminal import ENTER
 from tests.support.waiting import until
 
@@ -48,7 +49,7 @@ class Driven:
     async def sees(self, *texts, without=None):
         def shown():
             screen = self.text
-            return all(text in screen for text in texts) and not (without and without in screen)
+            return all(shows(screen, text) for text in texts) and not (without and shows(screen, without))
 
         try:
             await until(shown)

@@ -97,7 +97,7 @@ def test_app_toasts(shows, clock):
             task(clock, "Run the tests", status="failed", exit_code=1),
             task(clock, "Dev server", status="killed", id="c9d4"),
         ]
-        ui.app._disable_notifications = False
+        ui.app._disable_notifications, ui.app.NOTIFICATION_TIMEOUT = False, 300
         ui.app.screen.mount(ToastRack())
         ui.play(*(events.Noticed(Notice(task=t, error_tail="assert 250 == 500\n1 failed")) for t in ended))
 

@@ -13,6 +13,7 @@ from codewave.records import BackgroundTask, now_ms
 from codewave.tasks.source import TaskOutput
 from codewave.tui.tasks.dialog import TasksDialog
 from codewave.tui.themes import load_themes, match_log_colours
+from tests.support.screen import shows
 from tests.support.waiting import until
 
 
@@ -103,7 +104,7 @@ def screen_text(app):
 async def sees(app, *texts, without=None):
     def shown():
         screen = screen_text(app)
-        return all(text in screen for text in texts) and not (without and without in screen)
+        return all(shows(screen, text) for text in texts) and not (without and shows(screen, without))
 
     try:
         await until(shown)

@@ -1,0 +1,23 @@
+"""A message that names a path is found wherever the path's length makes it break."""
+
+import pytest
+
+from tests.support.screen import shows
+from tests.tui.driven import driven
+
+ENDING = "/mine.toml: it is not a colour."
+
+
+@pytest.mark.parametrize("as_toast", [False, True])
+async def test_a_wrapped_message_is_read_whole(project, model, as_toast):
+    async with driven(project, size=(40, 24)) as ui:
+        for length in range(1, 37, 3):
+            message = f"Bad /{'x' * length}{ENDING}"
+            ui.app.clear_notifications()
+            ui.app.notify(message) if as_toast else ui.app.chat.note(message)
+            await ui.sees(message)
+
+
+@pytest.mark.parametrize("screen", ["mine. toml", "mine.\n\ntoml", "mine.  ▌ news\ntoml", "mine.\nx toml"])
+def test_text_that_is_broken_or_covered_is_not_found(screen):
+    assert not shows(screen, "mine.toml")
