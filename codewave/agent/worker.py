@@ -85,12 +85,11 @@ class Worker:
         if self.status != "running":
             return
         self.status = "terminating"
-        turn, step = self._turn or self._new_turn(), self._step
-        turn.prompts += self._inbox.take_prompts()
+        turn, step, queued = self._turn or self._new_turn(), self._step, self._inbox.take_prompts()
         self._inbox.park_notices()
-        if turn.outcome:  # it has just ended by itself; what was queued behind it has not begun
-            turn, unsettled = self._new_turn(), turn.prompts
-            turn.prompts = unsettled
+        if turn.outcome and queued:  # it has just ended by itself; what was queued behind it has not begun
+            turn = self._new_turn()
+        turn.prompts += queued
         self._turn = self._turn or turn
         turn.interrupt("cancelled", reason)
         self._show_queue()
@@ -165,6 +164,8 @@ class Worker:
 
     def _conclude(self, turn: Turn, step: "asyncio.Task[None]") -> None:
         self._abandoned.discard(step)
+        # The worker wakes first, so that whoever awaits the outcome finds the turn over.
+        self.changes.announce()
         if step.cancelled():
             turn.interrupt("cancelled", "cancelled")
         elif (error := step.exception()) is None:
@@ -172,7 +173,6 @@ class Worker:
         else:
             reason = str(error) if isinstance(error, CodeWaveError) else f"CodeWave failed: {error!r}."
             turn.interrupt("limit" if isinstance(error, LimitReached) else "failed", reason)
-        self.changes.announce()
 
     def _end_turn(self) -> None:
         if self._turn:

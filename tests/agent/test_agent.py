@@ -5,7 +5,7 @@ import pytest
 
 import codewave
 from codewave import AgentTerminating, CodeWaveError, Workspace, events
-from codewave.records import Reply, ToolResult, UserMessage
+from codewave.records import Interruption, Reply, ToolResult, UserMessage
 from tests.support.agents import pid_of, talk_in, waits_for
 from tests.support.model_server import call, calls, fail, say
 from tests.support.waiting import alive, until
@@ -271,3 +271,19 @@ async def test_plan_mode_changes_nothing_until_the_plan_is_accepted(start, model
     await talk.agent.send("go")
     assert talk.agent.options.permission_mode == mode
     assert [path.name for path in project.iterdir()] == ["late"] * (choice == "once")
+
+
+async def test_whoever_awaited_the_last_outcome_finds_the_agent_idle(start):
+    talk = await start()
+    await talk.agent.send("first")
+    assert talk.agent.status == "idle"
+    await talk.handle.dispose()
+    assert talk.records(Interruption) == []
+
+
+async def test_a_cancel_as_the_turn_completes_does_not_call_it_cancelled(start):
+    talk = await start()
+    talk.conversation.listener = lambda event: isinstance(event, events.TurnEnded) and talk.agent.cancel()
+    assert (await talk.agent.send("first")).status == "completed"
+    await talk.agent.when_idle()
+    assert talk.records(Interruption) == []
