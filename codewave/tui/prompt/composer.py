@@ -14,7 +14,7 @@ from codewave.tui.keymap import Keymap
 from codewave.tui.prompt.activity import ActivityLine
 from codewave.tui.prompt.box import PromptBox
 from codewave.tui.prompt.completion import CompletionList
-from codewave.tui.prompt.history import History
+from codewave.tui.prompt.history import History, history_file
 from codewave.tui.text import one_line
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Composer(VerticalGroup):
         self.box = PromptBox()
         self.activity = ActivityLine(keymap)
         self.completion = CompletionList(self.box, folders.project)
-        self.history = History(folders.state / "history" / f"{folders.sessions.name}.v1.jsonl")
+        self.history = History(history_file(folders))
         self._queue = Static(id="queue")
         self._strip: TaskStrip | None = None
         self._keymap = keymap

@@ -7,8 +7,15 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from codewave.config import Folders
+
 MAX_ENTRY_CHARACTERS = 100_000
 MAX_FILE_BYTES = 1_000_000
+
+
+def history_file(folders: Folders) -> Path:
+    """The format's version is in the name, because the file's beginning is cut off as it grows."""
+    return folders.state / "history" / f"{folders.sessions.name}.v1.jsonl"
 
 
 class History:
