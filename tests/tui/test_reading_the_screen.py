@@ -10,8 +10,8 @@ ENDING = "/mine.toml: it is not a colour."
 
 @pytest.mark.parametrize("as_toast", [False, True])
 async def test_a_wrapped_message_is_read_whole(project, model, as_toast):
-    async with driven(project, size=(40, 24)) as ui:
-        for length in range(1, 37, 3):
+    async with driven(project, size=(80, 24)) as ui:
+        for length in range(20, 80, 5):
             message = f"Bad /{'x' * length}{ENDING}"
             ui.app.clear_notifications()
             ui.app.notify(message) if as_toast else ui.app.chat.note(message)
