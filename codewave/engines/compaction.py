@@ -12,7 +12,16 @@ from codewave.events import Compacting, Event, Retrying
 from codewave.llm.model import Model
 from codewave.llm.prices import context_window
 from codewave.llm.request import Message, Request
-from codewave.records import BackgroundTask, Compacted, Record, Reply, ToolResult, UserMessage
+from codewave.records import (
+    BackgroundTask,
+    Compacted,
+    Context,
+    Record,
+    Reply,
+    ToolResult,
+    UserCommand,
+    UserMessage,
+)
 
 FULL_AT = 0.8
 
@@ -22,7 +31,7 @@ _IMAGE_TOKENS = 1600
 _ALWAYS_FITS = 3000
 _SHARE_KEPT_WHOLE = 0.25
 _SHARE_FOR_SUMMARISING = 0.6
-_SMALLER_TRIES = 4
+_LEAST_TO_SUMMARISE = 2000
 _RESULT_CHARACTERS = 4000
 
 _SYSTEM = "You summarise a coding agent's conversation, so that the agent can go on from your summary alone."
@@ -47,12 +56,15 @@ class Compactor:
         return tokens > FULL_AT * await asyncio.to_thread(context_window, model.choice)
 
     async def compact(
-        self, turn: Turn, model: Model, instructions: str = "", *, keep_calls: bool = True
+        self, turn: Turn, model: Model, instructions: str = "", *, tightly: bool = False
     ) -> Reply | None:
-        """Gives the summary's reply, or None if there was nothing to summarise."""
+        """Gives the summary's reply, or None if there was nothing to summarise.
+
+        `tightly` is for a window that has proved smaller than we took it to be: only what must stay does.
+        """
         window = await asyncio.to_thread(context_window, model.choice)
         records = list(turn.history)
-        kept = _unanswered(records, window * _SHARE_KEPT_WHOLE, keep_calls)
+        kept = _unanswered(records, 0 if tightly else window * _SHARE_KEPT_WHOLE)
         older = [place for place in in_view(records) if place not in kept]
         messages = to_messages(records, older)
         if len(messages) <= any(isinstance(records[place], Compacted) for place in older):
@@ -95,10 +107,10 @@ def _estimate(messages: Iterable[Message]) -> int:
     )
 
 
-def _unanswered(records: Sequence[Record], room: float, keep_calls: bool) -> tuple[int, ...]:
+def _unanswered(records: Sequence[Record], room: float) -> tuple[int, ...]:
     """The places of what the model has not yet answered, which it must get whole.
 
-    Notices and the last prompt always stay. Earlier prompts and the last calls' results stay if they fit.
+    Notices and the last prompt always stay. Earlier input and the last calls' results stay if they fit.
     """
     kept: list[int] = []
     has_prompt = False
@@ -106,11 +118,12 @@ def _unanswered(records: Sequence[Record], room: float, keep_calls: bool) -> tup
         record = records[place]
         if isinstance(record, Compacted):
             break
-        size = _estimate(to_messages(records, [place])) if isinstance(record, Reply | UserMessage) else 0
+        may_go = isinstance(record, Reply | UserMessage | UserCommand | Context)
+        size = _estimate(to_messages(records, [place])) if may_go else 0
         if isinstance(record, Reply):
-            kept += [place] if record.calls and keep_calls and size <= room else []
+            kept += [place] if record.calls and size < room else []
             break
-        if not has_prompt or size <= room:
+        if not has_prompt or not may_go or size < room:
             kept.append(place)
             room -= size
         has_prompt = has_prompt or isinstance(record, UserMessage)
@@ -148,15 +161,15 @@ async def _summarise(
         _clip(_as_text(message), _RESULT_CHARACTERS) if isinstance(message, ToolResult) else _as_text(message)
         for message in messages
     )
-    size, tries = min(len(history), tokens * _BYTES_PER_TOKEN), 0
+    size = min(len(history), tokens * _BYTES_PER_TOKEN)
     while True:
         text = f"<conversation>\n{_clip(history, size)}\n</conversation>\n\n{_ASK} {instructions}".strip()
         try:
             return _whole(await model.reply(Request(_SYSTEM, [UserMessage(text=text)]), show_retries))
         except ContextTooLong:
-            size, tries = size // 2, tries + 1
-            if tries > _SMALLER_TRIES:
+            if size < _LEAST_TO_SUMMARISE:
                 raise
+            size //= 2
 
 
 def _whole(summary: Reply) -> Reply:

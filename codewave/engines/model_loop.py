@@ -55,22 +55,22 @@ class ModelLoop:
             except ModelError as error:
                 turn.emit(Warned(f"The conversation could not be compacted, and goes on whole. {error}"))
             request = self._request(turn, tools)
-        # If the server finds it too long: first keep the last calls' results whole, then summarise them too.
-        ways_to_compact = iter((True, False))
+        # If the server finds it too long: first keep all that is unanswered whole, then summarise that too.
+        ways_to_compact = iter((False, True))
         while True:
             try:
                 return await model.reply(request, turn.emit)
             except ContextTooLong:
-                for keep_calls in ways_to_compact:
-                    if await self._compact(turn, model, keep_calls=keep_calls):
+                for tightly in ways_to_compact:
+                    if await self._compact(turn, model, tightly=tightly):
                         break
                 else:
                     raise
                 request = self._request(turn, tools)
 
     async def _compact(
-        self, turn: Turn, model: Model, instructions: str = "", *, keep_calls: bool = True
+        self, turn: Turn, model: Model, instructions: str = "", *, tightly: bool = False
     ) -> bool:
-        if summary := await self.compactor.compact(turn, model, instructions, keep_calls=keep_calls):
+        if summary := await self.compactor.compact(turn, model, instructions, tightly=tightly):
             await self.budget.charge(summary)
         return summary is not None

@@ -62,11 +62,22 @@ async def test_a_server_that_finds_it_too_long_gets_less_until_it_fits(start, mo
     assert "results of your last calls did not fit" in model.requests[-1].fresh
 
 
-async def test_a_prompt_that_can_never_fit_fails_and_does_not_block_the_next(start, model):
-    talk = await start(context_window=8000)
-    model.policy = lambda request: TOO_LONG if len(request.fresh) > 30_000 else say("Noted.")
-    assert (await talk.agent.send("x" * 100_000)).status == "failed"
+@pytest.mark.parametrize("window", [8000, None])
+@pytest.mark.parametrize("size", [40_000, 400_000])
+async def test_a_prompt_that_can_never_fit_fails_and_does_not_block_the_next(start, model, window, size):
+    talk = await start(context_window=window)
+    model.policy = lambda request: TOO_LONG if len(request.fresh) > 10_000 else say("Noted.")
+    assert (await talk.agent.send("x" * size)).status == "failed"
     assert (await talk.agent.send("short")).status == "completed"
+
+
+async def test_a_notice_stays_whole_beside_a_prompt_that_takes_all_the_room(start, model):
+    talk = await start(context_window=20_000)
+    model.script(call("Bash", command="sleep 300", run_in_background=True), say("OLD", usage=(15_000, 5)))
+    await talk.agent.send("first")
+    await talk.conversation.tasks.stop(talk.tasks[0].id)
+    await talk.agent.send("x" * 30_000)
+    assert "THE SUMMARY" in model.requests[-1].fresh and len(notices_in(model.requests[-1].fresh)) == 1
 
 
 @pytest.mark.parametrize("ending", ["failed", "cancelled"])

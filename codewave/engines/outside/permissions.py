@@ -80,6 +80,8 @@ class Permissions:
         asked = UseOutsideTool(tool, title if details in title else f"{title}\n{details}".strip())
         if state.kind in ("delete", "move"):
             return [*(EditPath("Edit", locate(project, path), "") for path in call.paths), asked]
+        if state.kind == "search":
+            return [*(ReadPath("Grep", locate(project, path)) for path in call.paths), asked]
         return [asked]
 
     async def _confirm_always(

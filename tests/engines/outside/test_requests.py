@@ -27,6 +27,7 @@ async def test_always_is_kept_in_our_rules_and_the_agent_is_told_once(drive):
         ({"deny": ["Read(.env)"]}, "kind='read', locations=[{'path': '.env'}]"),
         ({"deny": ["Edit(a)"]}, "kind='edit', content=[{'type': 'diff', 'path': 'a', 'newText': ''}]"),
         ({"deny": ["Edit(a)"]}, "kind='delete', locations=[{'path': 'a'}]"),
+        ({"deny": ["Read(.env)"]}, "kind='search', locations=[{'path': '.env'}]"),
         ({"deny": ["acp__other"]}, "kind='fetch'"),
         ({"deny": ["WebFetch(a.test)"]}, "kind='fetch', rawInput={'url': 'https://a.test/x'}"),
         ({"permission_mode": "plan"}, "kind='other'"),
