@@ -28,8 +28,12 @@ class EarlyPrompt:
     def start(cls) -> "EarlyPrompt":
         prompt = cls()
         if os.isatty(_STDIN) and os.isatty(_STDOUT):
-            prompt._take_terminal()
-            prompt._start_reading()
+            # A signal may come once the prompt shows, and before the caller has entered the context.
+            with contextlib.ExitStack() as on_failure:
+                on_failure.push(prompt)
+                prompt._take_terminal()
+                prompt._start_reading()
+                on_failure.pop_all()
         return prompt
 
     def finish(self) -> bytes:

@@ -36,3 +36,10 @@ def test_a_signal_during_start_up_restores_the_terminal(project):
         terminal.signal(signal.SIGTERM)
         assert terminal.exit_code() == 128 + signal.SIGTERM
         terminal.until(lambda: terminal.restored)
+
+
+def test_a_signal_just_after_the_first_draw_restores_the_terminal(project):
+    hasty = "EarlyPrompt._start_reading = lambda _: os.kill(os.getpid(), 15)\nwith"
+    with Terminal("-c", SLOW_START.replace("with", hasty), program=sys.executable, cwd=project) as terminal:
+        assert terminal.exit_code() == 128 + signal.SIGTERM
+        terminal.until(lambda: "›".encode() in terminal.raw and terminal.restored)
