@@ -73,7 +73,7 @@ class Compactor:
         reply = await _summarise(turn, model, messages, instructions, int(window * _SHARE_FOR_SUMMARISING))
         facts = [self._running_tasks(), todo_lines(records), _last_request(records, kept)]
         # Unless it is told, the model asks for the same again, and the two go round for ever.
-        cut = _has_unread_results(records, older) and _RESULTS_CUT
+        cut = _RESULTS_CUT if _has_unread_results(records, older) else ""
         carried = "\n\n".join(filter(None, [*facts, cut]))
         turn.record_compaction(
             Compacted(summary=reply.text, carried=carried, kept=kept, model=reply.model, usage=reply.usage)

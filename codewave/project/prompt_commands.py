@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from codewave.config import Folders
+from codewave.files.mentions import confine
 from codewave.project.arguments import fill_in
 from codewave.project.places import places
 from codewave.project.skills import all_skills, command_name, read_prompt
@@ -35,14 +36,23 @@ def load_prompt_commands(folders: Folders) -> tuple[dict[str, PromptCommand], li
     commands = {"init": PromptCommand("Draft an AGENTS.md for this project", "", partial(fill_in, _INIT))}
     for name, skill in all_skills(folders)[0].items():
         if skill.for_user:
-            commands[name] = PromptCommand(skill.description, skill.argument_hint, skill.expand)
+            expand = _confined(skill.expand, skill.folder.parent.parent, folders)
+            commands[name] = PromptCommand(skill.description, skill.argument_hint, expand)
     problems: list[str] = []
     for place in places(folders, "commands", ".claude"):
-        commands.update(place.load(["*.md", "*/*.md"], partial(_load, place.folder), problems))
+        commands.update(place.load(["*.md", "*/*.md"], partial(_load, folders, place.folder), problems))
     return commands, problems
 
 
-def _load(folder: Path, path: Path) -> tuple[str, PromptCommand]:
+def _load(folders: Folders, folder: Path, path: Path) -> tuple[str, PromptCommand]:
     front, body = read_prompt(path)
     name = command_name(str(path.relative_to(folder).with_suffix("")), path)
-    return name, PromptCommand(front.description, front.argument_hint, partial(fill_in, body))
+    expand = _confined(partial(fill_in, body), folder.parent, folders)
+    return name, PromptCommand(front.description, front.argument_hint, expand)
+
+
+def _confined(expand: Callable[[str], str], source: Path, folders: Folders) -> Callable[[str], str]:
+    """A mention is attached without asking, so a clone's prompt must not mention the person's own files."""
+    if source == folders.settings:
+        return expand
+    return lambda arguments: confine(expand(arguments), folders.project, arguments)

@@ -2,13 +2,12 @@
 
 import asyncio
 import contextlib
-import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 
 from codewave.agent.protocols import ToolOutput
 from codewave.errors import CodeWaveError, Denied
+from codewave.files.mentions import mentioned
 from codewave.files.seen import SeenFiles
 from codewave.permissions.actions import Action
 from codewave.records import Image
@@ -16,7 +15,6 @@ from codewave.tools.read import ReadTool
 
 MAX_MENTIONS = 20
 
-_MENTION = re.compile(r'(?<![^\s(\[])@(?:"([^"\n]{1,1024})"|((?:\\ |\S){1,1024}))')
 _MAX_LISTED = 200
 
 
@@ -43,7 +41,7 @@ async def attach_mentions(
     person = _ByThePerson()
     parts: list[str] = []
     images: list[Image] = []
-    found = await asyncio.to_thread(_mentioned, text, root) if "@" in text else {}
+    found = await asyncio.to_thread(mentioned, text, root) if "@" in text else {}
     if len(found) > MAX_MENTIONS:
         warn(f"Only the first {MAX_MENTIONS} mentioned files are attached.")
     for name, path in list(found.items())[:MAX_MENTIONS]:
@@ -62,17 +60,6 @@ async def attach_mentions(
         parts.append(f"[Attached: {name}]\n{output.text}")
         images += output.images
     return "\n\n".join(parts), tuple(images)
-
-
-def _mentioned(text: str, root: Path) -> dict[str, Path]:
-    found = {}
-    for quoted, bare in dict.fromkeys(_MENTION.findall(text)):
-        written = quoted or bare.replace("\\ ", " ")
-        for name in (written, written.rstrip(".,;:!?)]'\"")):
-            if name and os.path.exists(path := root / os.path.expanduser(name)):
-                found[name] = path
-                break
-    return found
 
 
 def _listing(path: Path, hides: Callable[[Path], bool]) -> str | None:

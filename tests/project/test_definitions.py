@@ -133,3 +133,16 @@ async def test_the_model_sees_descriptions_and_loads_a_body_on_request(folders):
     assert loaded.text.endswith(f"{skills / 'pdf'}\n\nRun fill.py.\n\nArguments: a.pdf")
     with pytest.raises(ToolError, match="There are: lore, pdf"):
         await tool.run({"skill": "deploy"}, None)
+
+
+@pytest.mark.parametrize("name", ["commands/look.md", "skills/look/SKILL.md"])
+def test_only_the_persons_own_prompts_attach_files_outside_the_project(folders, name):
+    write(folders.project / "a", "")
+    (folders.project / "link").symlink_to(write(folders.project.parent / "private", ""))
+    write(folders.project.parent / "asked", "")
+    body = "See @a @../private, @link @/no/file @$1"
+    write(folders.settings / name, body)
+    assert load_prompt_commands(folders)[0]["look"].expand("../asked").endswith(body[:-2] + "../asked")
+    write(folders.project_settings / name, body)
+    prompt = load_prompt_commands(folders)[0]["look"].expand("../asked")
+    assert prompt.endswith("See @a ../private, link @/no/file @../asked")
