@@ -112,6 +112,8 @@ class CommandTask(Task):
             record = record.model_copy(update={"background": True})
             if not record.task.running:  # the keeper ended before it heard of the release
                 save_unheld(record)
+        if record.background and not record.task.running:  # it stays in the list, and nothing carries over
+            self.environment, self.final_shell, self._live_tails = {}, None, None
         self._update(record)
 
     def _require_running(self) -> None:

@@ -28,7 +28,7 @@ class HostedTask(Task):
         self._stopped_by: Stopper | None = None
         self._secrets, self._redactor = secrets, StreamRedactor(secrets)
         self._save(record)
-        self._work = asyncio.create_task(work(self), name=f"task {self.id}")
+        self._work: asyncio.Task[str] | None = asyncio.create_task(work(self), name=f"task {self.id}")
         self._work.add_done_callback(self._end)
 
     @property
@@ -52,7 +52,7 @@ class HostedTask(Task):
         self._update(self.record.model_copy(update={"answer": answer, "job": {**self.record.job, **job}}))
 
     def stop(self, by: Stopper) -> None:
-        if self._stopped_by is None and self._work.cancel():
+        if self._stopped_by is None and self._work and self._work.cancel():
             self._stopped_by = by
 
     async def tails(self) -> Tails:
@@ -66,6 +66,7 @@ class HostedTask(Task):
         self._file.write(record.model_dump(), self._secrets)
 
     def _end(self, work: "asyncio.Task[str]") -> None:
+        self._work = None  # Its traceback would keep a subagent's whole history alive.
         answer, reason = self.record.answer, None
         if work.cancelled():
             status = "killed"

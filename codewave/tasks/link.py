@@ -48,7 +48,8 @@ class KeeperLink:
                 yield json.loads(await self._reader.readuntil())
 
     async def close(self) -> None:
-        if self._writer:
-            self._writer.close()
+        writer, self._writer, self._reader = self._writer, None, None
+        if writer:
+            writer.close()
             with contextlib.suppress(OSError):
-                await self._writer.wait_closed()
+                await writer.wait_closed()

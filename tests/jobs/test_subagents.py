@@ -1,11 +1,13 @@
 import asyncio
 import collections
+import gc
 import threading
 from pathlib import Path
 
 import pytest
 
 from codewave import events
+from codewave.agent.session import Session
 from codewave.records import Reply, ToolResult
 from tests.support.agents import field, notices_in, opened, pid_of, waits_for
 from tests.support.model_server import call, calls, fail, say
@@ -238,3 +240,20 @@ async def test_the_key_reaches_no_record_or_log_of_a_subagent_or_workflow(start,
     await talk.handle.when_finished()
     assert talk.tasks[0].status == "completed"
     assert [path for path in home.rglob("*") if path.is_file() and key in path.read_text()] == []
+
+
+async def test_one_that_failed_or_was_stopped_keeps_no_history_in_memory(start, model, plays):
+    talk = await start()
+    plays["main"] = [calls(agent("a", run_in_background=True), agent("b", run_in_background=True))]
+    plays.update(a=[fail(400, "No.")], b=[say("B").held(threading.Event())])
+    await talk.agent.send("main")
+    await until(lambda: asked(model, "b"))
+    await talk.conversation.tasks.stop(talk.tasks[1].id)
+    await talk.handle.when_finished()
+    assert [task.status for task in talk.tasks] == ["failed", "killed"]
+
+    def in_memory():
+        gc.collect()
+        return {found.id for found in gc.get_objects() if type(found) is Session}
+
+    await until(lambda: not in_memory() & {task.id for task in talk.tasks})
