@@ -25,6 +25,8 @@ class _Question:
     @property
     def summary(self) -> str:
         asker = f"{self.request.asker}: " if self.request.asker else ""
+        if self.request.tool == "ExitPlanMode":
+            return one_line(f"{asker}the plan")
         return one_line(f"{asker}{self.request.tool} {self.request.subject}"[:300])
 
 

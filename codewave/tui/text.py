@@ -3,6 +3,7 @@
 import re
 
 from rich.ansi import AnsiDecoder
+from rich.cells import cell_len, split_graphemes
 from rich.text import Text
 
 from codewave.records import ENDED, MATCHED, Notice, StepStatus, format_duration
@@ -32,6 +33,17 @@ def safe(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ⏎ ".join(filter(None, map(str.strip, safe(text).split("\n"))))
+
+
+def shortened(path: str, width: int) -> str:
+    """Fits a path into so many columns. Its end says more than its start."""
+    path = one_line(path)
+    if (excess := cell_len(path) - width) <= 0:
+        return path
+    for _, end, columns in split_graphemes(path)[0]:
+        if (excess := excess - columns) < 0:
+            return "…" + path[end:]
+    return "…"
 
 
 def counted(count: int, noun: str) -> str:

@@ -43,6 +43,9 @@ class Driven:
     async def resize(self, columns, rows):
         await Pilot(self.app).resize_terminal(columns, rows)
 
+    async def settled(self):
+        await Pilot(self.app).pause()
+
     def submit(self, line):
         self.send(line + ENTER)
 

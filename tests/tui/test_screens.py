@@ -9,9 +9,10 @@ from codewave import events
 from codewave.records import BackgroundTask, Notice, Reply, ToolCall, ToolResult, Usage, UserMessage
 from codewave.tui import approvals
 from tests.support.terminal import F1, ctrl
+from tests.support.waiting import until
 from tests.tui.driven import ANSWERABLE, Driven, make_app
 
-SMALL, WIDE = (80, 24), (120, 36)
+SMALL, WIDE = (80, 24), (250, 70)
 DIFF = """\
 --- a/shop/cart.py
 +++ b/shop/cart.py
@@ -36,7 +37,7 @@ def shows(snap_compare, project, model, clock, monkeypatch):
     """Compares the screen after `scene(ui)`, once these texts are on it."""
     monkeypatch.setattr(approvals, "QUIET_SECONDS", 0.02)
 
-    def compare(scene, *texts, size=SMALL):
+    def compare(scene, *texts, size=SMALL, once=lambda ui: True):
         app, listeners = make_app(project), []
         open_conversation = app.workspace.open_conversation
         app.workspace.open_conversation = lambda listener, *rest: (
@@ -49,6 +50,7 @@ def shows(snap_compare, project, model, clock, monkeypatch):
             ui.play(*map(events.Recorded, BEGINNING))
             scene(ui)
             await ui.sees(*texts)
+            await until(lambda: once(ui))
 
         return snap_compare(app, terminal_size=size, run_before=prepare)
 
@@ -70,6 +72,40 @@ def test_app_chat(shows, size):
         ui.send("Fix it, and add a test")
 
     assert shows(scene, "no test buys two", "add a test", size=size)
+
+
+def test_app_greeting(shows):
+    assert shows(lambda ui: ui.app.chat.load(()), "Open a file")
+
+
+@pytest.mark.parametrize("theme", ["dark", "light", "high-contrast"])
+def test_app_rich_chat(shows, theme):
+    todos = [
+        {"content": "Count each item", "status": "completed"},
+        {"content": "Test it", "status": "pending"},
+    ]
+    edit = ToolCall(id="3", name="Edit", arguments={"file_path": "shop/cart.py"})
+    plan = ToolCall(id="4", name="TodoWrite", arguments={"todos": todos})
+    text = (
+        "| Cart | Was | Is |\n|---|--:|--:|\n| Two teas | 250 | 500 |\n\n"
+        '```python\nassert total([Item("tea", 250, 2)]) == 500  # cents\n```\n\n'
+        "See shop/cart.py:13 and [the docs](https://example.com/cart)."
+    )
+
+    def scene(ui):
+        ui.app.theme = theme
+        records = (
+            Reply(reasoning="The count is ignored.\nMultiply by it.", calls=(edit, plan)),
+            ToolResult(call_id="3", text="Edited.", diff=DIFF, seconds=0.1),
+            ToolResult(call_id="4", text="Noted."),
+            Reply(text=text),
+        )
+        ui.play(*map(events.Recorded, records))
+
+    def is_highlighted(ui):
+        return any(segment.text == "assert" for row in ui.app.chat._shown for segment in row.line.strip)
+
+    assert shows(scene, "the docs", once=is_highlighted)
 
 
 def test_app_hint(shows):
@@ -167,5 +203,6 @@ def test_app_help(shows, size):
     assert shows(lambda ui: ui.send(F1), "Ctrl-B", size=size)
 
 
-def test_app_palette(shows):
-    assert shows(lambda ui: ui.send(ctrl("p")), "Ctrl-B")
+@pytest.mark.parametrize("size", [SMALL, WIDE], ids=["small", "wide"])
+def test_app_palette(shows, size):
+    assert shows(lambda ui: ui.send(ctrl("p")), "Ctrl-B", size=size)

@@ -91,10 +91,13 @@ async def go_to_line(app: "CodeWaveApp", text: str) -> None:
         raise UsageError(f"{text[:40]} is not a line number.", "Type one such as 12.")
 
 
-async def find(app: "CodeWaveApp") -> None:
+async def find(app: "CodeWaveApp", text: str) -> None:
     area = _current(app)[1].area
     selected = area.selected_text
-    await app.push_screen(FindBar("Find in the file", area.find, selected * selected.isprintable(), 1))
+    await app.panes.enter("editor")
+    await app.push_screen(
+        FindBar("Find in the file", area.find, text or selected * selected.isprintable(), 1)
+    )
 
 
 async def next_file(app: "CodeWaveApp", _: str) -> None:

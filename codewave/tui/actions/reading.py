@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from codewave.errors import UsageError
 from codewave.files.disk import locate
-from codewave.tui.actions import files
+from codewave.tui.clipboard import copy_text
 from codewave.tui.dialogs.find import FindBar
-from codewave.tui.text import encodable
 
 if TYPE_CHECKING:
     from codewave.tui.app import CodeWaveApp
@@ -37,9 +36,6 @@ async def find(app: "CodeWaveApp", text: str) -> None:
     def closed(_: None) -> None:
         app.chat.find("")
 
-    if app.panes.in_use == "editor":
-        await files.find(app)
-        return
     app.panes.leave()
     bar = FindBar("Find in the conversation", lambda query, step: app.chat.find(query, step < 1), text, -1)
     await app.push_screen(bar, closed)
@@ -54,7 +50,7 @@ def copy(app: "CodeWaveApp", what: str) -> None:
 
 
 def to_clipboard(app: "CodeWaveApp", text: str) -> None:
-    app.copy_to_clipboard(encodable(text))
+    copy_text(app, text)
     app.composer.activity.remark = f"Copied {len(text):,} characters."
 
 

@@ -105,6 +105,7 @@ ACTIONS = {
         Action("open", files.open_file, ("ctrl+n",)),
         Action("rewind", files.rewind),
         Action("save", files.save, ("ctrl+s",), keys_work="in the editor"),
+        Action("find_in_file", files.find, ("ctrl+f",), keys_work="in the editor"),
         Action("goto", files.go_to_line, ("ctrl+g",), keys_work="in the editor"),
         Action("close", files.close, ("ctrl+w",), keys_work="in the editor"),
         Action("next_file", files.next_file, ("f6", "ctrl+pagedown"), keys_work="in the editor"),

@@ -14,6 +14,7 @@ from textual.selection import Selection
 from textual.strip import Strip
 
 from codewave.tui.chat.blocks import Block
+from codewave.tui.chat.greeting import Greeting
 from codewave.tui.chat.highlight import Highlighter
 from codewave.tui.chat.ink import BLANK, Ink, Line
 from codewave.tui.chat.layout import GAP_PART, START, Layout, Position, Row
@@ -50,6 +51,7 @@ class Canvas(ScrollView):
     def __init__(self, blocks: list[Block], id: str | None, classes: str | None) -> None:
         super().__init__(id=id, classes=classes)
         self.set_reactive(ScrollView.auto_links, False)
+        self.greeting: Greeting | None = None
         self._highlighter = Highlighter()
         self._page = Layout(blocks)
         self._pacer = Pacer(lambda: self.call_next(self._paint))
@@ -154,6 +156,11 @@ class Canvas(ScrollView):
     def _lay_out(self) -> None:
         page = self._page
         rows, self._stale = page.visible(), False
+        if self.greeting and not page.blocks:
+            self._shown = [
+                Shown(None, line) for line in self.greeting.draw(page.width, page.height, page.ink)
+            ]
+            return
         thumb = -2 if page.top is None or not rows else int(page.fraction(rows[0][0]) * (page.height - 1))
         cursor = self._cursor if self.has_focus else None
         marks = self._marks(rows)

@@ -45,7 +45,7 @@ class Ink:
         foreground = Color.parse(variables["foreground"])
         if foreground.ansi is None and background.ansi is None:
             self._styles |= {
-                "muted": Style(color=background.blend(foreground, 0.65).rich_color),
+                "muted": Style(color=(background + Color.parse(variables["foreground-muted"])).rich_color),
                 "faint": Style(color=background.blend(foreground, 0.3).rich_color),
                 "shade": Style(bgcolor=background.blend(foreground, 0.06).rich_color),
             }

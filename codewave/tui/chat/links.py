@@ -9,7 +9,10 @@ from rich.text import Text
 _TARGET = re.compile(
     r"(?P<url>https?://[^\s<>\"'`]*[^\s<>\"'`.,;:!?)\]])"
     r'|File "(?P<traced>[^"\n]{1,300})", line (?P<traced_line>\d{1,9})'
-    r"|(?<![\w./~@+-])(?=[\w./~@+-]+:\d)[\w./~@+-]*[./][A-Za-z_]\w*:\d{1,9}"
+    r"|(?<![\w./~@+-])(?=[\w./~@+-]+:\d)(?:[\w./~@+-]*[./][A-Za-z_]\w*|[A-Z]\w*file):\d{1,9}"
+    # As tsc and MSBuild write it.
+    r"|(?<![\w./~@+-])(?=[\w./~@+-]+\(\d)"
+    r"(?P<built>[\w./~@+-]*\.[A-Za-z]\w*)\((?P<built_line>\d{1,9}),\d+\)(?=:)"
 )
 _LOCATION = re.compile(r"(?:file://)?([^:#]+)(?:(?::|#L)(\d{1,9})(?:[-:]L?\d+)?|#.*)?")
 
@@ -24,7 +27,8 @@ def target_of(style: Style | None) -> str | None:
 
 def mark_targets(text: Text) -> Text:
     for match in _TARGET.finditer(text.plain):
-        target = f"{match['traced']}:{match['traced_line']}" if match["traced"] else match[0]
+        path, line = match["traced"] or match["built"], match["traced_line"] or match["built_line"]
+        target = f"{path}:{line}" if path else match[0]
         text.stylize(link_to(target), *match.span())
     return text
 

@@ -19,6 +19,7 @@ from codewave.tui.chat.links import is_web_address, location, target_of
 from codewave.tui.chat.markdown import parser
 from codewave.tui.chat.search import Search
 from codewave.tui.chat.transcript import NOTE_LOOKS, Transcript
+from codewave.tui.clipboard import copy_text
 from codewave.tui.text import encodable
 
 SCROLL_LINES = 3
@@ -161,7 +162,7 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
             "" if cursor is None else self._page.blocks[cursor].content()
         )
         if text:
-            self.app.copy_to_clipboard(encodable(text))
+            copy_text(self.app, text)
             self.notify("Copied")
 
     def action_pick_link(self, step: int) -> None:

@@ -25,8 +25,17 @@ class HelpDialog(Dialog[None]):
         """Each row is an action's summary, its keys and its command."""
         super().__init__()
         self._rows = rows
+        self._table = Static()
 
     def compose(self) -> ComposeResult:
+        self.on_resize()
+        with VerticalScroll(id="frame") as frame:
+            frame.border_title = "Keys and commands"
+            frame.border_subtitle = "↑↓ scroll · Esc close"
+            yield Static("!command runs it yourself. @ names a file.\n", markup=False)
+            yield self._table
+
+    def on_resize(self) -> None:
         _, all_keys, commands = (max(map(len, column)) for column in zip(*self._rows, strict=True))
         commands = min(commands, MAX_COMMAND_COLUMNS)
         summaries = max(8, min(WIDTH, self.app.size.width) - _FRAME_WIDTH - all_keys - commands - 2)
@@ -38,8 +47,4 @@ class HelpDialog(Dialog[None]):
             )
             for summary, keys, command in self._rows
         ]
-        with VerticalScroll(id="frame") as frame:
-            frame.border_title = "Keys and commands"
-            frame.border_subtitle = "↑↓ scroll · Esc close"
-            yield Static("!command runs it yourself. @ names a file.\n", markup=False)
-            yield Static(Content("\n").join(lines))
+        self._table.update(Content("\n").join(lines))

@@ -19,6 +19,8 @@ MAX_ROWS = 200
 _ROW_WIDTH = 75
 # The border, the padding and the scrollbar.
 _FRAME_WIDTH = 9
+_ROWS_AROUND_LIST = 10
+_MAX_LIST_HEIGHT = 30
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Picker(Dialog[str]):
     /* At the top, the search line stays put while the list shrinks. */
     Picker { align: center top; }
     Picker #frame { margin-top: 2; }
-    Picker #frame OptionList { margin-top: 1; max-height: 14; text-wrap: nowrap; text-overflow: clip; }
+    Picker #frame OptionList { margin-top: 1; text-wrap: nowrap; text-overflow: clip; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "choose", priority=True),
@@ -63,6 +65,7 @@ class Picker(Dialog[str]):
         self._list = OptionList()
         self._list.can_focus = False
         self._listed_for: str | None = None
+        self._offered: Sequence[Pick] = ()
 
     def compose(self) -> ComposeResult:
         with VerticalGroup(id="frame") as frame:
@@ -73,6 +76,12 @@ class Picker(Dialog[str]):
 
     async def on_mount(self) -> None:
         await self.narrow_soon()
+
+    def on_resize(self) -> None:
+        self._list.styles.max_height = max(3, min(_MAX_LIST_HEIGHT, self.app.size.height - _ROWS_AROUND_LIST))
+        for number, pick in enumerate(self._offered):
+            self._list.replace_option_prompt_at_index(number, self._row(pick))
+        self.call_after_refresh(self._list.scroll_to_highlight)
 
     async def on_input_changed(self) -> None:
         await self.narrow_soon()
@@ -105,15 +114,21 @@ class Picker(Dialog[str]):
 
     def offer(self, found: Sequence[Pick]) -> None:
         if found:
+            self._offered = found
             self._list.set_options(Option(self._row(pick), pick.id) for pick in found)
             self._list.highlighted = next((n for n, pick in enumerate(found) if pick.id == self._current), 0)
         else:
             self.say("Nothing matches")
 
     def say(self, remark: str) -> None:
+        self._offered = ()
         self._list.set_options([Option(remark, disabled=True)])
+
+    def fitted(self, title: str, room: int) -> str:
+        """What is still longer than `room` loses its end."""
+        return one_line(title)
 
     def _row(self, pick: Pick) -> Content:
         room = max(8, min(_ROW_WIDTH, self.app.size.width - _FRAME_WIDTH) - cell_len(pick.note) - 2)
-        title = Content(one_line(pick.title)).truncate(room, ellipsis=True, pad=True)
+        title = Content(self.fitted(pick.title, room)).truncate(room, ellipsis=True, pad=True)
         return Content.assemble(title, "  ", (pick.note, "$text-muted"))

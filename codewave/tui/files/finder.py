@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from codewave.tui.dialogs.picker import Pick, Picker
-from codewave.tui.files.question import shortened
 from codewave.tui.prompt.files import best_matches, list_files
+from codewave.tui.text import shortened
 
 MAX_MATCHES = 50
+_FILE_NAME = re.compile(r"[./][^./]+$")
 
 
 def split_line_number(text: str) -> tuple[str, int | None]:
@@ -49,10 +50,15 @@ class Finder(Picker):
 
     def _find(self, paths: list[str], query: str) -> list[Pick]:
         found = best_matches(paths, query.replace(" ", ""), MAX_MATCHES)
+        whole, new = self._root / os.path.expanduser(query), []
         if not query:
             found = [*self._first, *found]
-        elif os.path.isfile(self._root / os.path.expanduser(query)):  # It may be ignored, or outside.
+        elif os.path.isfile(whole):  # It may be ignored, or outside.
             found.insert(0, query)
-        elif not found:
-            return [Pick(query, query, "new file")]
-        return [Pick(path, shortened(path, 68)) for path in dict.fromkeys(found)]
+        # In a large project nearly any name matches something.
+        elif not os.path.lexists(whole) and query not in found and (not found or _FILE_NAME.search(query)):
+            new = [Pick(query, query, "new file")]
+        return [*(Pick(path, path) for path in dict.fromkeys(found)), *new]
+
+    def fitted(self, title: str, room: int) -> str:
+        return shortened(title, room)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Literal
 from textual.containers import Horizontal
 from textual.widget import Widget
 
+from codewave.tui.chat.greeting import Greeting
+
 if TYPE_CHECKING:
     from codewave.tui.app import CodeWaveApp
     from codewave.tui.files.changes.pane import ChangesPane, Source
@@ -28,6 +30,7 @@ class Panes(Horizontal):
 
     def __init__(self, app: "CodeWaveApp") -> None:
         super().__init__(app.chat)
+        app.chat.greeting = Greeting(app.workspace.folders.project.name, app.keymap)
         self.editor: EditorPane | None = None
         self._host = app
         self._changes: ChangesPane | None = None

@@ -13,7 +13,7 @@ from textual.widgets.option_list import Option
 from codewave.tui.dialogs.base import Dialog, LineInput
 from codewave.tui.files.diff_view import DiffView
 from codewave.tui.keymap import in_typed_order
-from codewave.tui.text import one_line
+from codewave.tui.text import one_line, shortened
 
 MAX_NAMED = 5
 
@@ -95,9 +95,3 @@ def listed(names: list[str]) -> Content:
     if len(names) > MAX_NAMED:
         rows.append(Content.styled(f"  and {len(names) - MAX_NAMED:,} more", "$text-muted"))
     return Content("\n").join(rows)
-
-
-def shortened(path: str, width: int) -> str:
-    """A path's end says more than its start."""
-    path = one_line(path)
-    return path if len(path) <= width else "…" + path[len(path) - width + 1 :]

@@ -8,13 +8,14 @@ from textual.widgets import TextArea
 
 from codewave.tui.keymap import in_typed_order
 from codewave.tui.text import TAB_SIZE, safe
+from codewave.tui.typing_area import TypingArea
 
 MAX_SHOWN_CHARACTERS = 10_000
 
 _LABEL = re.compile(r"\[Text #\d+: [\d,]+ characters\]")
 
 
-class PromptBox(TextArea):
+class PromptBox(TypingArea):
     """Text that is too long to lay out at once, or holds control characters, shows as a label."""
 
     DEFAULT_CSS = """

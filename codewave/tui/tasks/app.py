@@ -8,6 +8,7 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 
 from codewave.tasks.source import TaskSource
+from codewave.tui.clipboard import copy_text
 from codewave.tui.driver import QuickDriver, escape_hold
 from codewave.tui.tasks.dialog import TasksDialog
 from codewave.tui.text import safe
@@ -45,4 +46,4 @@ class TasksApp(App[None]):
 
     def on_text_selected(self) -> None:
         if text := self.screen.get_selected_text():
-            self.copy_to_clipboard(text)
+            copy_text(self, text)

@@ -15,6 +15,7 @@ from textual.widgets import Input, Static
 from codewave.errors import CodeWaveError
 from codewave.records import BackgroundTask, WorkflowStep
 from codewave.tasks.source import TaskSource
+from codewave.tui.clipboard import copy_text
 from codewave.tui.tasks.describe import brief
 from codewave.tui.tasks.detail import TaskDetail
 from codewave.tui.tasks.keys import KEYS, KeyBar, task_offers
@@ -258,7 +259,7 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
 
     def action_copy(self) -> None:
         if (subject := self._step or self._current) and subject.output_path:
-            self.app.copy_to_clipboard(subject.output_path)
+            copy_text(self.app, subject.output_path)
             self._say("Copied the log's path.")
 
     def action_type(self) -> None:

@@ -9,7 +9,7 @@ from codewave.tui.chat.links import location, target_of
 from codewave.tui.chat.parts import MOST_CHARACTERS, MOST_LINES, cut
 from codewave.tui.chat.splitter import Splitter
 
-INK = Ink(dict.fromkeys(COLOURS, "#ffffff"), Color(0, 0, 0), Highlighter())
+INK = Ink(dict.fromkeys((*COLOURS, "foreground-muted"), "#ffffff"), Color(0, 0, 0), Highlighter())
 PIECES = st.lists(
     st.sampled_from(
         [

@@ -3,9 +3,11 @@ import unicodedata
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rich.text import Text
 
 from codewave.records import Notice
-from codewave.tui.text import log_text, notice_colour, notice_headline, one_line, safe
+from codewave.tui.chat.links import mark_targets, target_of
+from codewave.tui.text import log_text, notice_colour, notice_headline, one_line, safe, shortened
 from tests.tui.chat.host import task
 
 HOSTILE = st.lists(
@@ -22,6 +24,26 @@ def test_no_control_character_survives(text):
 def test_the_reader_sees_what_was_there():
     assert safe("a\x1b[2J\r\nb\tc\u202e") == "a␛[2J\nb   c\ufffd"
     assert one_line("ls\n\nrm x\n") == "ls ⏎ rm x"
+
+
+@pytest.mark.parametrize(
+    ("path", "short"),
+    [("a/b.c", "a/b.c"), ("ab/c.d", "…/c.d"), ("日本語.c", "…語.c"), ("e\u0301" * 6, "…" + "e\u0301" * 4)],
+)
+def test_a_path_is_shortened_by_columns(path, short):
+    assert shortened(path, 5) == short
+
+
+@pytest.mark.parametrize(
+    ("line", "targets"),
+    [
+        ("src/a.ts(12,5): error TS2322", ["src/a.ts:12"]),
+        ("make: *** [Makefile:7: test] Error 1", ["Makefile:7"]),
+        ("math.max(1,2) at 12:30 on localhost:80", []),
+    ],
+)
+def test_locations_are_found_as_build_tools_write_them(line, targets):
+    assert [target_of(span.style) for span in mark_targets(Text(line)).spans] == targets
 
 
 def test_a_log_keeps_only_its_colours_and_last_state():

@@ -2,6 +2,7 @@
 
 import pytest
 
+from codewave.files.seen import version_of
 from tests.support.model_server import call, say
 from tests.support.terminal import DOWN, ENTER, ESC, UP
 from tests.support.waiting import until
@@ -24,6 +25,18 @@ async def ui(project, model):
         ui.submit("write the news")
         await ui.sees("Written.", without="Working")
         yield ui
+
+
+async def test_a_version_that_is_no_longer_kept_hides_no_other_and_stops_a_rewind(ui, project):
+    await ui.app.link.conversation.checkpoints.changes()
+    (ui.agent.session.path.parent / "checkpoints" / version_of(CART.encode()).hex()).unlink()
+    ui.send(F4)
+    await ui.sees("1 + Totals count", "M shop/cart.py")
+    ui.send(DOWN)
+    await ui.sees("That version of cart.py is no longer kept")
+    ui.send(ESC, "/rewind" + ENTER + DOWN + ENTER + ENTER)
+    await ui.sees("rewind only the conversation", "Written.")
+    assert (project / "NEWS").exists() and (project / "shop/cart.py").read_text() == FIXED
 
 
 async def test_changes_show_by_session_and_turn_and_open_at_the_change(ui):

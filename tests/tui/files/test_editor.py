@@ -1,5 +1,6 @@
 """The editor in the real app, by keys."""
 
+import os
 import signal
 
 import pytest
@@ -140,6 +141,27 @@ async def test_unsaved_work_outlives_a_closed_terminal(project, model, file, cha
         ui.send("/open a.txt" + ENTER + SAVE)
         await ui.sees("- newer" if changed_since else "Saved a.txt")
     assert file.read_text() == ("newer\n" if changed_since else "unsaved one\ntwo\nthree\n")
+
+
+async def test_the_file_can_be_searched_from_the_prompt(ui):
+    ui.send(ESC, "/find_in_file hree" + ENTER)
+    await ui.sees("a.txt:3:6", "previous")
+
+
+async def test_a_read_only_file_says_so_and_keeps_the_edits(ui, file, monkeypatch):
+    access = os.access  # No mode stops root.
+    monkeypatch.setattr(os, "access", lambda path, how: access(path, how) and (path, how) != (file, os.W_OK))
+    file.chmod(0o444)
+    await ui.sees("This file is read-only.")
+    ui.send("x" + SAVE)
+    await ui.sees("Make it writable first.", "a.txt ●")
+    assert file.read_text() == "one\ntwo\nthree\n"
+
+
+async def test_a_wide_name_leaves_room_for_the_position(ui, project):
+    write(project, {(name := "名" * 60 + "终.txt"): ""})
+    ui.send(ESC, f"/open {name}" + ENTER)
+    await ui.sees("名终.txt:1:1 · UTF-8 · LF")
 
 
 async def test_failures_show_where_the_chat_is_hidden(ui, project, file):

@@ -8,7 +8,7 @@ from textual.pilot import Pilot
 from codewave.tui.files.finder import split_line_number
 from codewave.tui.files.tree import listing
 from tests.support.model_server import call, say
-from tests.support.terminal import DOWN, ENTER, ESC, TAB, ctrl
+from tests.support.terminal import DOWN, ENTER, ESC, TAB, UP, ctrl
 from tests.support.waiting import until
 from tests.tui.driven import driven, gated
 from tests.tui.files.project import F2, F3, F4, LEFT, RIGHT, git, make_shop, write
@@ -75,6 +75,10 @@ async def test_the_finder_opens_by_a_few_letters_however_fast_they_come(project,
         await ui.sees("shop/cart.py:15:1")
         ui.send(ctrl("n") + "build/out.txt" + ENTER)
         await ui.sees("build/out.txt:1:1")
+        ui.send(ctrl("n") + "cart.p")
+        await ui.sees("tests/test_cart.py", "new file")
+        ui.send(UP + ENTER)
+        await ui.sees("cart.p:1:1", "not on disk")
 
 
 async def test_a_location_in_the_chat_opens_wherever_it_is_relative_to(project, model):

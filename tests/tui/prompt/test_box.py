@@ -60,3 +60,10 @@ async def test_commands_and_files_are_completed(project, model):
         await ui.sees("Keys and commands")
         ui.send(ESC, "/taks" + ENTER)
         await ui.sees("Did you mean /tasks?", "› /taks")
+
+
+async def test_a_joined_emoji_and_a_marked_letter_each_take_one_key(project, model):
+    family, left, right, delete = "👨\u200d👩\u200d👧", "\x1b[D", "\x1b[C", "\x1b[3~"
+    async with driven(project) as ui:
+        ui.send(pasted(f"中\te\u0301{family}{family}"), "\x7f" + left * 2 + "<" + right + ">" + delete)
+        await ui.holds("中\t<e\u0301>")

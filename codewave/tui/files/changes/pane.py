@@ -16,10 +16,9 @@ from codewave.files.disk import shown
 from codewave.tui.chat.diff import diff_summary
 from codewave.tui.files.diff_view import DiffView, diff_of
 from codewave.tui.files.pane import Pane, line
-from codewave.tui.files.question import shortened
 from codewave.tui.files.rows import Chooser
 from codewave.tui.keymap import in_typed_order
-from codewave.tui.text import one_line
+from codewave.tui.text import one_line, shortened
 
 WHOLE_SESSION = None
 _NOTHING = "\\ The agent's edits show here. What its commands change does not.\n"
@@ -68,7 +67,7 @@ class ChangesPane(Pane):
         yield self._heading
         yield self._files
         yield self._diff
-        yield line("←→ turn · PageDown · Enter edit · r revert · Esc back", "keys")
+        yield line("←→ turn · PgDn scroll · Enter edit · r revert · Esc back", "keys")
 
     async def on_mount(self) -> None:
         self._source.checkpoints.observers.append(self._changed)

@@ -9,10 +9,10 @@ from textual.geometry import Offset
 from textual.widgets import TextArea
 from textual.widgets.text_area import Location, Selection
 
+from codewave.tui.clipboard import copy_text
 from codewave.tui.files.editor.painted import PaintedArea
 from codewave.tui.files.editor.source import MAX_BYTES, disguised, undisguised
 from codewave.tui.keymap import in_typed_order
-from codewave.tui.text import encodable
 
 # The app's key map owns these.
 _LEFT_TO_APP = ("undo", "redo", "select_line")
@@ -120,7 +120,7 @@ class CodeArea(PaintedArea, inherit_bindings=False):
         return action != "copy" or not self.selection.is_empty
 
     def action_copy(self) -> None:
-        self.app.copy_to_clipboard(encodable(undisguised(self.selected_text)))
+        copy_text(self.app, undisguised(self.selected_text))
 
     def action_cut(self) -> None:
         if self.selection.is_empty:

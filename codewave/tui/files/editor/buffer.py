@@ -1,6 +1,7 @@
 """One open file: what is typed, what it was read from, and what the disk has now."""
 
 import asyncio
+import os
 from pathlib import Path
 
 from codewave.errors import FileError
@@ -19,6 +20,7 @@ class Buffer:
         self.path, self.source, self._lock = path, source, lock
         self.area = CodeArea(path, source.text)
         self.rival: Rival = None
+        self.is_read_only = False
 
     @property
     def is_dirty(self) -> bool:
@@ -33,8 +35,12 @@ class Buffer:
         """Whether saving would overwrite someone else's work."""
         return self.rival is not None and not self.is_missing
 
+    async def look_at_mode(self) -> None:
+        self.is_read_only = await asyncio.to_thread(_is_read_only, self.path)
+
     async def check(self) -> None:
         """A clean buffer takes what is on disk."""
+        await self.look_at_mode()
         async with self._lock:
             self.rival = rival = await asyncio.to_thread(self._rival)
         if isinstance(rival, Source) and (not self.is_dirty or rival.text == self.area.text):
@@ -63,6 +69,10 @@ class Buffer:
             return None if data == self.source.data else Source.of(data, self.path)
         except FileError as error:
             return error
+
+
+def _is_read_only(path: Path) -> bool:
+    return os.access(path, os.F_OK) and not os.access(path, os.W_OK)
 
 
 def _same(one: object, other: object) -> bool:

@@ -10,7 +10,6 @@ from rich.segment import Segment
 from rich.text import Text
 from textual.geometry import Region
 from textual.strip import Strip
-from textual.widgets import TextArea
 from textual.widgets.text_area import (
     Document,
     DocumentNavigator,
@@ -23,6 +22,7 @@ from textual.widgets.text_area import (
 from codewave.tui.chat.highlight import Highlighter
 from codewave.tui.files.editor.colours import grammar_of, lexer_name_of, syntax_theme
 from codewave.tui.files.editor.source import as_signs
+from codewave.tui.typing_area import TypingArea
 
 # Colouring takes quadratic time on a line, as in minified code.
 LONGEST_COLOURED_LINE = 2000
@@ -39,7 +39,7 @@ class _Unwrapped(WrappedDocument):
             super().wrap(width, tab_width)
 
 
-class PaintedArea(TextArea):
+class PaintedArea(TypingArea):
     def __init__(self, path: Path) -> None:
         self._coloured = range(0)
         self._whole: str | None = None

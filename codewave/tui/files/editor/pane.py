@@ -16,11 +16,12 @@ from codewave.tui.files.editor.buffer import Buffer, Rival
 from codewave.tui.files.editor.drafts import Draft, Drafts
 from codewave.tui.files.editor.source import Source, read_for_editing
 from codewave.tui.files.pane import Pane, line
-from codewave.tui.files.question import shortened
 from codewave.tui.files.watch import DiskWatch
-from codewave.tui.text import one_line
+from codewave.tui.text import one_line, shortened
 
 MAX_TAB_COLUMNS = 30
+_HINTS = (("find_in_file", "find"), ("goto", "line"), ("close", "close"), ("save", "save"))
+_ROOM_FOR_ALL_HINTS = 115
 
 
 class EditorPane(Pane):
@@ -125,6 +126,7 @@ class EditorPane(Pane):
                 # The version that the edits began from is gone, so whatever is on disk is a rival.
                 buffer.source, buffer.rival = replace(source, data=None), source
             self.notify("Your unsaved edits from last time are back. Undo drops them.", severity="warning")
+        await buffer.look_at_mode()
         self.buffers.append(buffer)
         self._watch.follow(buffer.path.parent for buffer in self.buffers)
         return buffer
@@ -160,13 +162,14 @@ class EditorPane(Pane):
     def _notice_for(self, buffer: Buffer) -> str:
         if buffer.is_missing:
             return f"This file is not on disk. {self._key_of('save')} writes it."
-        return (
-            f"Changed on disk. Keep yours, or load it? {self._key_of('save')} decides." * buffer.is_contested
-        )
+        if buffer.is_contested:
+            return f"Changed on disk. Keep yours, or load it? {self._key_of('save')} decides."
+        return "This file is read-only." * buffer.is_read_only
 
     def _facts_of(self, buffer: Buffer) -> Content:
         row, column = buffer.area.cursor_location
-        keys = Content(f"{self._key_of('save')} save · Esc back")
+        hints = _HINTS if self.size.width >= _ROOM_FOR_ALL_HINTS else _HINTS[-1:]
+        keys = Content("".join(f"{self._key_of(action)} {verb} · " for action, verb in hints) + "Esc back")
         facts = f":{row + 1}:{column + 1} · {buffer.source.form}"
         room = max(0, self.size.width - keys.cell_length - 4)
         left = Content(shortened(self.name_of(buffer), max(8, room - len(facts))) + facts)
