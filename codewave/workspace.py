@@ -31,6 +31,7 @@ from codewave.tasks.supervisor import Supervisor
 
 # A program cannot see that a server is still connecting, so its first prompt waits this long at most.
 _MCP_PATIENCE_SECONDS = 5
+_ENDED_CONVERSATIONS_SHOWN = 3
 
 
 class Workspace:
@@ -45,6 +46,7 @@ class Workspace:
         self.mcp = self._shared.mcp
         self.tasks = LocalTasks(lambda: [c.scope for c in self.conversations], self._shared.task_changes)
         self._chores: list[asyncio.Task[None]] = []
+        self._leaving: Conversation | None = None
         self._is_open = self._has_opened_one = False
         if self.settings.model:
             self._shared.check_model(self.settings.model)
@@ -115,7 +117,7 @@ class Workspace:
             raise UsageError("The workspace is not open.", "Use it inside `async with Workspace.open(...)`.")
         session_id = await self._session_to_resume(resume)
         aside = next((c for c in self.conversations if c.is_aside and c.agent.session.id == session_id), None)
-        if aside and aside.background_tasks():
+        if aside and aside.background_tasks() and aside is not self._leaving:
             aside.bring_back()
             aside.listener, aside.approver = listener, approver
             return aside
@@ -216,14 +218,18 @@ class Workspace:
         self._shared.task_changes.announce()
 
     async def _dispose_those_aside(self) -> None:
-        """One that has tasks stays open, so that they stay in the list, even after their end."""
-
-        def done_with() -> list[Conversation]:
-            return [c for c in self.conversations if c.is_aside and not c.background_tasks()]
-
         while True:
-            await self._shared.task_changes.until(done_with)
-            await done_with()[0].handle.dispose()
+            await self._shared.task_changes.until(self._done_with)
+            self._leaving = self._done_with()[0]
+            await self._leaving.handle.dispose()
+            self._leaving = None
+
+    def _done_with(self) -> list[Conversation]:
+        """Those set aside stay open while their tasks run. The last few stay on, so that the ends show."""
+        ends = {c: [task.end_time for task in c.background_tasks()] for c in self.conversations if c.is_aside}
+        ended = [c for c in ends if ends[c] and all(ends[c])]
+        ended.sort(key=lambda c: max(filter(None, ends[c])))
+        return [c for c in ends if not ends[c]] + ended[:-_ENDED_CONVERSATIONS_SHOWN]
 
     async def _close(self) -> None:
         for chore in self._chores:

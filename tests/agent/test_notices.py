@@ -4,7 +4,7 @@ import pytest
 
 from codewave import events
 from codewave.records import Notice
-from tests.support.agents import notices_in, pid_of, waits_for
+from tests.support.agents import notices_in, pid_of, talk_in, waits_for
 from tests.support.model_server import call, calls, fail, say
 from tests.support.waiting import until
 
@@ -129,6 +129,23 @@ async def test_a_conversation_set_aside_keeps_its_tasks_and_starts_no_turn(start
     assert await talk.workspace.open_conversation(print, None, talk.agent.session.id) is talk.conversation
     await talk.agent.send("back")
     assert len(notices_in(model.requests[-1].fresh)) == 1
+
+
+async def test_only_the_last_few_conversations_with_ended_tasks_stay_open(start, model, project):
+    first = await with_tasks(start, model, "a")
+    first.conversation.set_aside()
+    workspace, others = first.workspace, []
+    for _ in range(4):
+        others.append(talk := await talk_in(workspace))
+        model.script(call("Bash", command="true", run_in_background=True))
+        talk.agent.send("go")
+        await talk.handle.when_finished()
+        talk.conversation.set_aside()
+    await until(lambda: workspace.conversations == [talk.conversation for talk in (first, *others[1:])])
+    (project / "a").touch()
+    await until(lambda: workspace.conversations == [talk.conversation for talk in (first, *others[2:])])
+    back = await talk_in(workspace, resume=others[0].agent.session.id)
+    assert [task.status for task in back.tasks] == ["completed"]
 
 
 async def test_the_system_prompt_teaches_the_background(start, model):

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import os
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -23,18 +24,17 @@ BYTES_PER_STORED_BYTE = 4
 
 
 class Rest(NamedTuple):
-    """The app while nothing runs. `stored` is the size of all session logs and task records."""
+    """The app while nothing runs. `stored` is the size of the open sessions' logs and task records."""
 
     memory: int
     descriptors: int
     stored: int
 
     @classmethod
-    def of(cls, app, stage):
-        # A conversation that was left with tasks stays open, and holds its log.
-        logs = {file.path for file in app.open_files() if file.path.endswith("session.jsonl")}
-        files = [*stage.sessions_folder.glob("*/*.jsonl"), *stage.sessions_folder.glob("*/tasks/*.json")]
-        return cls(app.memory_info().rss, app.num_fds() - len(logs), sum(map(_size, files)))
+    def of(cls, app):
+        logs = [Path(file.path) for file in app.open_files() if file.path.endswith("session.jsonl")]
+        files = [*logs, *(record for log in logs for record in log.parent.glob("tasks/*.json"))]
+        return cls(app.memory_info().rss, app.num_fds(), sum(map(_size, files)))
 
 
 def _size(path):

@@ -74,7 +74,7 @@ class Soak:
         self._person.play(terminal)
         self._person.greet(terminal)
         terminal.until(self._stop_tasks, "the end of all tasks")
-        return checks.Rest.of(terminal.app, self._stage)
+        return checks.Rest.of(terminal.app)
 
     def _stop_tasks(self):
         """As from another terminal. Gives whether none was running."""
@@ -120,7 +120,7 @@ def _show(rests):
     first, last = rests[0], rests[-1]
     print(
         f"{len(rests)} rounds: memory {first.memory / 1e6:.0f} to {last.memory / 1e6:.0f} MB, "
-        f"descriptors {first.descriptors} to {last.descriptors}, {last.stored / 1e6:.1f} MB stored",
+        f"descriptors {first.descriptors} to {last.descriptors}, {last.stored / 1e6:.1f} MB in open sessions",
         flush=True,
     )
 
