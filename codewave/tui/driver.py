@@ -6,11 +6,12 @@ It needs Textual's private parser, which is one reason why that version is pinne
 import codecs
 import contextlib
 import os
+import re
 import select
 import sys
 import termios
 import tty
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any, TextIO, cast
 
 from textual import constants, events
@@ -22,6 +23,10 @@ from textual.message import Message
 import codewave.tui.textual_fixes  # noqa: F401 - every app uses this driver
 
 _ESC = "\x1b"
+# Escs that begin no sequence, and the character after them.
+_ESC_THEN = re.compile(r"(\x1b+)([^\x1b\[\]OP\\]|\Z)")
+# Alt with these moves or deletes by words, as Option with the arrows does on a Mac.
+_WORD_KEYS = {"b": "ctrl+left", "f": "ctrl+right", "d": "alt+delete", "\x7f": "alt+backspace"}
 
 
 def escape_hold(setting_ms: float | None) -> float:
@@ -41,8 +46,8 @@ class InputDecoder:
     Pastes bypass Textual's parser, which takes what follows a pasted colour code for keys.
     """
 
-    def __init__(self, hold: float) -> None:
-        self._hold = hold
+    def __init__(self, hold: float, bound_keys: Container[str] = ()) -> None:
+        self._hold, self._bound_keys = hold, bound_keys
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._parser = XTermParser()
         self._held = ""
@@ -64,7 +69,7 @@ class InputDecoder:
             if not found and (cut := before.rfind(_ESC)) >= 0 and marker.startswith(before[cut:]):
                 before, self._held = before[:cut], before[cut:]
             if self._paste is None:
-                yield from self._parser.feed(before) if before else ()
+                yield from self._keys(before)
                 self._paste = [] if found else None
             else:
                 self._paste.append(before)
@@ -79,6 +84,36 @@ class InputDecoder:
             yield events.Key("escape", _ESC)
         else:
             yield from self._parser.feed(held) if held else self._parser.tick()
+
+    def _keys(self, text: str) -> Iterator[Message]:
+        """Alt-X comes as Esc and X. So does typing just after an Esc, which tmux holds for half a second."""
+        while match := _ESC_THEN.search(text):
+            yield from self._parse(text[: match.start()])
+            with_alt = self._with_alt(match[2]) if match[2] else None
+            for _ in range(len(match[1]) - bool(with_alt)):
+                yield events.Key("escape", _ESC)
+            if with_alt:
+                yield events.Key(with_alt, None)
+            text = text[match.end() if with_alt else match.end(1) :]
+        yield from self._parse(text)
+
+    def _with_alt(self, character: str) -> str | None:
+        """The key that Alt makes of it, if that key has a use."""
+        if character == "\r":
+            return "alt+enter"
+        if character < " ":
+            key = f"alt+ctrl+{chr(ord(character) + 96)}"
+        else:
+            key = f"alt+{'shift+' * character.isupper()}{character.lower()}"
+        return key if key in self._bound_keys else _WORD_KEYS.get(character)
+
+    def _parse(self, text: str) -> Iterator[Message]:
+        for message in self._parser.feed(text) if text else ():
+            # Textual leaves Enter unnamed in xterm's report of a modified key.
+            if isinstance(message, events.Key) and message.key.endswith("+\r"):
+                yield events.Key(message.key.replace("\r", "enter"), None)
+            else:
+                yield message
 
 
 class _ClosableTerminal:
@@ -141,7 +176,8 @@ class QuickDriver(LinuxDriver):
 
     def run_input_thread(self) -> None:
         assert self._stop_pipe
-        stopped, decoder = self._stop_pipe[0], InputDecoder(self._hold)
+        # The tasks dialog by itself has no key map.
+        stopped, decoder = self._stop_pipe[0], InputDecoder(self._hold, getattr(self._app, "keymap", ()))
         messages = decoder.feed(self._typed_ahead)
         while True:
             for message in messages:

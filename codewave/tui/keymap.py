@@ -39,6 +39,9 @@ class Keymap:
             for key in () if action in chosen else keys:
                 self._actions.setdefault((key, action in of_editor), action)
 
+    def __contains__(self, key: object) -> bool:
+        return any(key == bound for bound, _ in self._actions)
+
     def action(self, key: str, in_editor: bool = False) -> str | None:
         return self._actions.get((key, in_editor)) or self._actions.get((key, False))
 

@@ -36,7 +36,7 @@ class Driven:
 
     def send(self, *bursts):
         for burst in bursts:
-            decoder = InputDecoder(0)
+            decoder = InputDecoder(0, getattr(self.app, "keymap", ()))
             for message in (*decoder.feed(burst.encode()), *decoder.silence()):
                 self.app._driver.process_message(message)
 

@@ -31,6 +31,23 @@ def test_input_reads_the_same_wherever_it_is_split(cuts):
     assert found == ["中", "up", ("paste", "a\n\x1b[31m\nred\x1b"), "enter"]
 
 
+@pytest.mark.parametrize(
+    ("data", "keys"),
+    [
+        ("\x1b/x", ["escape", "slash", "x"]),
+        ("\x1bno", ["escape", "n", "o"]),
+        ("\x1b\x1b中", ["escape", "escape", "中"]),
+        ("\x1b\x03", ["escape", "ctrl+c"]),
+        ("\x1b" + pasted("p"), ["escape", ("paste", "p")]),
+        ("\x1bb\x1bd\x1b\x7f\x1b\r", ["ctrl+left", "alt+delete", "alt+backspace", "alt+enter"]),
+        ("\x1bf\x1b1\x1b\x18" + UP, ["alt+f", "alt+1", "alt+ctrl+x", "up"]),
+        ("\x1b[27;2;13~\x1b[13;2u", ["shift+enter"] * 2),
+    ],
+)
+def test_an_escape_with_a_key_is_alt_only_where_that_has_a_use(data, keys):
+    assert names(InputDecoder(0.005, ["alt+f", "alt+1", "alt+ctrl+x"]).feed(data.encode())) == keys
+
+
 def test_a_pause_within_a_paste_is_no_escape():
     decoder = InputDecoder(0.005)
     assert names(decoder.feed(b"\x1b[200~text\x1b")) == []

@@ -66,7 +66,7 @@ ACTIONS = {
         Action(
             "newline",
             prompting.newline,
-            ("ctrl+j", "shift+enter"),
+            ("ctrl+j", "shift+enter", "alt+enter"),
             "Start a new line",
             keys_work="at the prompt",
         ),
