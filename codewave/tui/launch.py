@@ -6,6 +6,7 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -45,6 +46,8 @@ def run_app(folder: str, flags: dict[str, Any], typed_so_far: Callable[[], bytes
         on_hang_up=partial(app.lifetime.signalled, signal.SIGHUP),
     )
     sys.setswitchinterval(_SWITCH_SECONDS)
+    # Quitting drops the workers that have not begun, which is nothing to print in someone's shell.
+    warnings.filterwarnings("ignore", "coroutine .* was never awaited")
     asyncio.run(_run(app))
     if app.lifetime.failure:
         raise app.lifetime.failure
