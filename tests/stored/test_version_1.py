@@ -1,5 +1,6 @@
 """What people stored in format version 1 must open whole for ever. Never change the files in v1/."""
 
+import hashlib
 import json
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from codewave import Workspace
 from codewave.config import Folders
 from codewave.llm.keys import stored_key
+from codewave.tui.files.editor.drafts import Draft, Drafts
 from codewave.tui.prompt.history import History, history_file
 from tests.support.agents import notices_in
 from tests.support.model_server import call, say
@@ -19,9 +21,11 @@ SESSION = next(SAMPLES.glob("home/projects/*/*")).name
 @pytest.fixture(autouse=True)
 def stored(home, project):
     sessions = Folders.of(project).sessions.name
+    notes = hashlib.sha256(bytes(project / "notes.txt")).hexdigest()[:32]
     for top, folder in (("home", home), ("project", project)):
         for sample in filter(Path.is_file, (SAMPLES / top).rglob("*")):
-            path = folder / str(sample.relative_to(SAMPLES / top)).replace("SESSIONS", sessions)
+            name = str(sample.relative_to(SAMPLES / top))
+            path = folder / name.replace("SESSIONS", sessions).replace("NOTES", notes)
             path.parent.mkdir(parents=True, exist_ok=True)
             text = sample.read_text().replace("@HOME@", str(home)).replace("@PROJECT@", str(project))
             path.write_text(text.replace("@SESSIONS@", sessions))
@@ -105,3 +109,9 @@ async def test_keys_and_earlier_prompts_are_there(project):
     await history.load()
     await history.close()
     assert [history.earlier("") for _ in range(3)] == ["Build it", "Edit the notes", None]
+
+
+def test_the_editors_unsaved_text_is_there(project):
+    drafts = Drafts(Folders.of(project).state / "unsaved")
+    assert drafts.paths_within(project) == [project / "notes.txt"]
+    assert drafts.find(project / "notes.txt") == Draft(base="first\n", text="first, and more\n")

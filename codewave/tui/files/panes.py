@@ -1,11 +1,13 @@
 """Lays out the chat and the panes around it. A pane is imported and made when it is first opened."""
 
+import asyncio
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from textual.containers import Horizontal
 from textual.widget import Widget
 
+from codewave.files.disk import shown as shown_path
 from codewave.tui.chat.greeting import Greeting
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ class Panes(Horizontal):
         self._changes: ChangesPane | None = None
         self._made: dict[Name, Pane] = {}
         self._open: list[Name] = []
+        self._drafts = app.workspace.folders.state / "unsaved"
 
     @property
     def in_use(self) -> Name:
@@ -77,6 +80,8 @@ class Panes(Horizontal):
     def conversation_changed(self) -> None:
         if self._changes:
             self._changes.switch_to(self._source())
+        if not self.editor:
+            self._host.run_reported(self._mention_drafts())
 
     def fit(self, front: Name | None = None) -> None:
         if not self._made or not self.is_attached:
@@ -93,6 +98,22 @@ class Panes(Horizontal):
                 {"first": name == first, "beside": name != first, "in-use": name == shown[0]}
             )
             widget.styles.width = NEEDS[name] if name == "tree" and len(shown) > 1 else f"{NEEDS[name]}fr"
+
+    async def _mention_drafts(self) -> None:
+        root = self._host.workspace.folders.project
+
+        def waiting() -> list[Path]:
+            if not any(self._drafts.glob("*.json")):
+                return []
+            from codewave.tui.files.editor.drafts import Drafts
+
+            return Drafts(self._drafts).paths_within(root)
+
+        if paths := await asyncio.to_thread(waiting):
+            names = ", ".join(shown_path(root, path) for path in paths)
+            self._host.chat.note(
+                f"Your unsaved edits to {names} were kept. /open brings them back.", "warning"
+            )
 
     async def _pane(self, name: Name) -> "Pane":
         if name not in self._made:
@@ -119,7 +140,7 @@ class Panes(Horizontal):
             from codewave.tui.files.editor.pane import EditorPane
 
             lock = app.link.conversation.writer.lock
-            self.editor = EditorPane(folders.project, folders.state / "unsaved", lock, app.keymap.label)
+            self.editor = EditorPane(folders.project, self._drafts, lock, app.keymap.label)
             return self.editor
         from codewave.tui.files.changes import undoing
         from codewave.tui.files.changes.pane import ChangesPane

@@ -138,6 +138,7 @@ async def test_unsaved_work_outlives_a_closed_terminal(project, model, file, cha
     if changed_since:
         file.write_text("newer\n")
     async with driven(project) as ui:
+        await ui.sees("Your unsaved edits to a.txt were kept.")
         ui.send("/open a.txt" + ENTER + SAVE)
         await ui.sees("- newer" if changed_since else "Saved a.txt")
     assert file.read_text() == ("newer\n" if changed_since else "unsaved one\ntwo\nthree\n")
@@ -156,6 +157,11 @@ async def test_a_read_only_file_says_so_and_keeps_the_edits(ui, file, monkeypatc
     ui.send("x" + SAVE)
     await ui.sees("Make it writable first.", "a.txt ●")
     assert file.read_text() == "one\ntwo\nthree\n"
+
+
+async def test_alt_backspace_deletes_a_word_and_a_command_may_follow_esc_at_once(ui, file):
+    ui.send(END + ESC + "\x7f" + "2" + ESC + "/save" + ENTER)
+    await holds(file, "one\n2\nthree\n")
 
 
 async def test_a_wide_name_leaves_room_for_the_position(ui, project):
