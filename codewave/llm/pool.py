@@ -11,7 +11,7 @@ from codewave.llm.model import Model
 
 NO_MODEL = (
     "No model is set.",
-    "Set CODEWAVE_MODEL or --model to provider:name, such as anthropic:claude-sonnet-4-5 or openai:gpt-5.",
+    "Set CODEWAVE_MODEL or --model to provider:name, such as anthropic:claude-sonnet-4-6 or openai:gpt-5.",
 )
 
 
