@@ -237,6 +237,7 @@ class Rewound(Stored):
     prompt: int
 
 
+Paid = Reply | SubagentUsage | Compacted
 Record = Annotated[
     UserMessage
     | Context

@@ -62,7 +62,7 @@ def reported_tasks(session_folder: Path) -> set[str] | None:
         with (session_folder / LOG_NAME).open("rb") as log:
             fcntl.flock(log, fcntl.LOCK_SH | fcntl.LOCK_NB)
             fcntl.flock(log, fcntl.LOCK_UN)
-            notices = (entry for entry in read_entries(log.read()) if entry.get("kind") == "notice")
+            notices = (entry for entry in read_entries(log) if entry.get("kind") == "notice")
             return {entry["task"]["id"] for entry in notices if entry["event"] == ENDED}
     except FileNotFoundError:
         return set()
@@ -83,7 +83,7 @@ def _title(path: Path) -> str:
     """The first prompt, else the first `!command`."""
     title = ""
     with contextlib.suppress(OSError, KeyError, TypeError), path.open("rb") as log:
-        for entry in read_entries(log.read(_BYTES_READ_FOR_TITLE) + log.readline()):
+        for entry in read_entries(log.readlines(_BYTES_READ_FOR_TITLE)):
             if entry.get("kind") == "user":
                 return " ".join(str(entry["text"])[:400].split())
             if entry.get("kind") == "command":

@@ -3,24 +3,22 @@
 import contextlib
 import fcntl
 import functools
-import io
 import json
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 from pydantic import TypeAdapter
 
 from codewave.errors import SessionError
 from codewave.events import Listener, Recorded, Warned
 from codewave.records import (
-    Compacted,
     Notice,
+    Paid,
     Record,
     Reply,
     Rewound,
-    SubagentUsage,
     ToolCall,
     ToolResult,
     Usage,
@@ -45,10 +43,10 @@ class Session:
         self.usage = Usage()
         self.listener: Listener = lambda _event: None
         self.secrets: Callable[[], Collection[str]] = tuple
-        self.spending: list[tuple[str, Usage]] = []
+        self.spending: list[Paid] = []
         self.last_prompt_number = 0
         self._records: list[Record] = []
-        self._prompt_places: dict[int, tuple[int, str]] = {}
+        self._prompt_places: dict[int, int] = {}
         self._heard: set[tuple[str, str]] = set()
         self._shown: set[tuple[str, str]] = set()
         self._file: int | None = None
@@ -63,7 +61,8 @@ class Session:
         session = cls(session_id, path)
         try:
             session._open()
-            held = session._load(path.read_bytes())
+            with path.open("rb") as log:
+                held = session._load(log)
         except BaseException as error:
             session.close()
             if isinstance(error, BlockingIOError):
@@ -88,10 +87,11 @@ class Session:
     @property
     def prompts(self) -> list[tuple[int, str]]:
         """The number and text of each prompt in `records`. No number is used twice."""
-        return [(number, text) for number, (_, text) in self._prompt_places.items()]
+        messages = (record for record in self._records if isinstance(record, UserMessage))
+        return [(number, message.text) for number, message in zip(self._prompt_places, messages, strict=True)]
 
     def records_from(self, prompt: int) -> Sequence[Record]:
-        return self._records[self._prompt_places[prompt][0] :]
+        return self._records[self._prompt_places[prompt] :]
 
     def has_heard(self, notice: Notice) -> bool:
         """Whether the history tells the model of it, in a notice or in a tool's result."""
@@ -128,15 +128,13 @@ class Session:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return self._file
 
-    def _load(self, data: bytes) -> list[Record]:
+    def _load(self, log: BinaryIO) -> list[Record]:
         """Gives the held records that never followed."""
-        entries = read_entries(data)
+        entries = read_entries(log)
         header = next(entries, None)
         if header is not None:
             _check_header(header, self.path)
             self._unwritten.clear()
-        if data and not data.endswith(b"\n"):
-            self._unwritten[:0] = b"\n"
         held: list[Record] = []
         for entry in entries:
             with contextlib.suppress(ValueError):
@@ -146,21 +144,23 @@ class Session:
                 self._take(record := _record_type().validate_python(entry))
                 if record in held:
                     held.remove(record)
+        if log.tell() and os.pread(log.fileno(), 1, log.tell() - 1) != b"\n":
+            self._unwritten[:0] = b"\n"
         return held
 
     def _take(self, record: Record) -> None:
         if isinstance(record, Rewound):
             if record.prompt in self._prompt_places:
-                del self._records[self._prompt_places[record.prompt][0] :]
+                del self._records[self._prompt_places[record.prompt] :]
                 self._prompt_places = {n: p for n, p in self._prompt_places.items() if n < record.prompt}
             return
         self._records.append(record)
         if isinstance(record, UserMessage):
             self.last_prompt_number += 1
-            self._prompt_places[self.last_prompt_number] = (len(self._records) - 1, record.text)
-        elif isinstance(record, Reply | SubagentUsage | Compacted) and record.model:
+            self._prompt_places[self.last_prompt_number] = len(self._records) - 1
+        elif isinstance(record, Paid) and record.model:
             self.usage += record.usage
-            self.spending.append((record.model, record.usage))
+            self.spending.append(record)
         elif isinstance(record, ToolResult):
             self._heard.update(record.heard)
         elif isinstance(record, Notice):
@@ -181,9 +181,9 @@ class Session:
             self._failing = False
 
 
-def read_entries(data: bytes) -> Iterator[dict[str, Any]]:
+def read_entries(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
     """The log's objects, passing over lines that a crash tore."""
-    for line in io.BytesIO(data):
+    for line in lines:
         try:
             entry = json.loads(line)
         except (ValueError, RecursionError):

@@ -3,25 +3,25 @@
 from collections.abc import Sequence
 
 from codewave.llm.prices import cost
-from codewave.records import Usage
+from codewave.records import Paid, Usage
 from codewave.tools.markdown import escaped
 
 
-def cost_report(spending: Sequence[tuple[str, Usage]]) -> str:
+def cost_report(spending: Sequence[Paid]) -> str:
     if not spending:
         return "No model request has been made yet."
     rows = [
         "| Model | Requests | Input tokens | Cache hits | Output tokens | Cost |",
         "|---|--:|--:|--:|--:|--:|",
     ]
-    models = list(dict.fromkeys(model for model, _ in spending))
-    rows += [_row(model, [spent for spent in spending if spent[0] == model]) for model in models]
+    models = list(dict.fromkeys(paid.model for paid in spending))
+    rows += [_row(model, [paid for paid in spending if paid.model == model]) for model in models]
     return "\n".join(rows + [_row("Total", spending)] * (len(models) > 1))
 
 
-def _row(name: str, spending: Sequence[tuple[str, Usage]]) -> str:
-    total = sum((usage for _, usage in spending), Usage())
-    prices = [cost(model, usage) for model, usage in spending]
+def _row(name: str, spending: Sequence[Paid]) -> str:
+    total = sum((paid.usage for paid in spending), Usage())
+    prices = [cost(paid.model, paid.usage) for paid in spending]
     money = "unknown" if None in prices else f"${sum(filter(None, prices)):.4f}"
     hits = f"{total.cache_read_tokens:,} ({total.cache_read_tokens / max(total.input_tokens, 1):.0%})"
     label = escaped(name)

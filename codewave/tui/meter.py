@@ -39,5 +39,5 @@ class Meter:
     async def price(self) -> None:
         if batch := self._session.spending[self._priced :]:
             self._priced += len(batch)
-            spent = await asyncio.to_thread(sum, (cost(model, usage) or 0 for model, usage in batch))
+            spent = await asyncio.to_thread(sum, (cost(paid.model, paid.usage) or 0 for paid in batch))
             self.dollars += spent

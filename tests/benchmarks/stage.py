@@ -134,4 +134,5 @@ def task_records(session):
 
 
 def log_of(session):
-    return list(read_entries((session / "session.jsonl").read_bytes()))
+    with (session / "session.jsonl").open("rb") as log:
+        return list(read_entries(log))
