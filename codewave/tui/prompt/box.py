@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 from textual.widgets import TextArea
+from textual.widgets.text_area import Edit, EditResult, Location
 
 from codewave.tui.keymap import in_typed_order
 from codewave.tui.text import TAB_SIZE, safe
@@ -68,6 +69,20 @@ class PromptBox(TypingArea):
         if draft:
             self.insert("\n", end)
         self.move_cursor(end)
+
+    def edit(self, edit: Edit) -> EditResult:
+        """A label goes whole or stays whole: a damaged one would be sent in place of its text."""
+        (start, after_start), (_, end) = self._label_around(edit.top), self._label_around(edit.bottom)
+        if (start, end) != (edit.top, edit.bottom):
+            edit = Edit(edit.text, after_start if edit.top == edit.bottom else start, end, False)
+        return super().edit(edit)
+
+    def _label_around(self, location: Location) -> tuple[Location, Location]:
+        row, column = location
+        for label in _LABEL.finditer(self.document[row]) if row < self.document.line_count else ():
+            if label.start() < column < label.end() and label[0] in self._labelled:
+                return (row, label.start()), (row, label.end())
+        return location, location
 
     def _shown(self, text: str) -> str:
         if len(text) <= MAX_SHOWN_CHARACTERS and safe(text) == text.expandtabs(TAB_SIZE):

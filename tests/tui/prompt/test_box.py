@@ -1,6 +1,7 @@
 from tests.support.terminal import BACKSPACE, DOWN, ENTER, ESC, TAB, UP, ctrl, pasted
 from tests.support.waiting import until
 from tests.tui.driven import driven
+from tests.tui.files.project import LEFT
 
 
 async def test_keys_act_in_the_order_typed_and_history_outlasts_the_run(project, model):
@@ -28,6 +29,16 @@ async def test_a_paste_arrives_whole_and_never_submits(project, model):
         ui.send(ctrl("c"), pasted("long " * 3000), pasted(coloured), ENTER)
         await ui.sees("Noted.")
         assert model.requests[0].fresh == "long " * 3000 + coloured
+
+
+async def test_a_pasted_label_goes_whole_or_stays_whole(project, model):
+    long = "long " * 3000
+    async with driven(project) as ui:
+        ui.send("a ", pasted(long), BACKSPACE, "b ", pasted(long), ctrl("w"), "c ")
+        await ui.holds("a b c ")
+        ui.send(pasted(long), LEFT * 3, "d", ENTER)
+        await ui.sees("Noted.")
+    assert model.requests[0].fresh == f"a b c {long}d"
 
 
 async def test_a_mentioned_file_is_attached_but_not_shown(project, model):
