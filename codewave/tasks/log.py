@@ -75,7 +75,7 @@ async def changes_of(path: str | Path, stop: asyncio.Event, every: float = 1) ->
     """Yields when the file changes, and `every` so many seconds for file systems that give no events."""
     import watchfiles
 
-    with contextlib.suppress(OSError, RuntimeError):  # the file is gone, or the system is out of watches
+    try:
         async for _ in watchfiles.awatch(
             path,
             watch_filter=None,
@@ -86,6 +86,8 @@ async def changes_of(path: str | Path, stop: asyncio.Event, every: float = 1) ->
             yield_on_timeout=True,
         ):
             yield
+    except* (OSError, RuntimeError, UnicodeError):
+        pass  # the file is gone, its path is not UTF-8, or the system is out of watches
     while not stop.is_set():
         yield
         with contextlib.suppress(TimeoutError):

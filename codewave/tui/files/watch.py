@@ -46,7 +46,7 @@ class DiskWatch:
             self._outdated = asyncio.Event()
             try:
                 await self._watch_until_outdated(self._folders)
-            except (OSError, RuntimeError, UnicodeError):
+            except* (OSError, RuntimeError, UnicodeError):  # such as at a name that is not UTF-8
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._outdated.wait(), RETRY_SECONDS)
 

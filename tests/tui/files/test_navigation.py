@@ -1,6 +1,7 @@
 """The tree, the finder, links, the layout and the strip of tasks, in the real app."""
 
 import os
+import sys
 
 import pytest
 from textual.pilot import Pilot
@@ -38,6 +39,16 @@ async def test_the_tree_honours_ignores_marks_status_and_follows_the_disk(projec
         await ui.sees("shop/cart.py:1:1", without="▾ shop")
         ui.send(F2 + LEFT * 2)
         await ui.sees("▸ shop")
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS allows only UTF-8 names")
+async def test_a_name_that_is_not_utf8_does_not_end_the_following(project, model):
+    async with driven(project, (80, 24)) as ui:
+        ui.send(F2)
+        for name in ("first.txt", "second.txt", "third.txt"):
+            await ui.sees("Esc back")
+            write(project, {os.fsdecode(b"\xff") + name[0]: "", name: ""})
+            await ui.sees(name)
 
 
 def test_status_is_read_below_the_top_of_a_repository_and_for_any_name(project):
