@@ -16,6 +16,7 @@ TAIL_LINES = 5
 class Block(ABC):
     foldable = False
     folded = True
+    speaker = ""  # In an export, a heading names each change of speaker.
     _parts: Sequence[Part] | None = None
 
     @property
@@ -70,6 +71,8 @@ def fenced(text: str, language: str = "") -> str:
 
 
 class Prompt(Block):
+    speaker = "You"
+
     def __init__(self, message: UserMessage) -> None:
         self._message = message
 
@@ -81,7 +84,7 @@ class Prompt(Block):
         return self._message.text
 
     def markdown(self) -> str:
-        return f"## You\n\n{self._message.text}"
+        return self._message.text
 
 
 class Streamed(Block):
@@ -104,6 +107,7 @@ class Streamed(Block):
 
 
 class Answer(Streamed):
+    speaker = "CodeWave"
     _splitter: Splitter | None = None
 
     def feed(self, text: str) -> None:
@@ -121,7 +125,7 @@ class Answer(Streamed):
         return self._splitter.parts()
 
     def markdown(self) -> str:
-        return self.content() and f"## CodeWave\n\n{self.content()}"
+        return self.content()
 
 
 class MarkdownNote(Answer):

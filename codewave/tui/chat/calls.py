@@ -41,6 +41,7 @@ def _clock(seconds: float) -> str:
 
 
 class Call(Block):
+    speaker = "CodeWave"
     foldable = True
     started: float | None = None
     progress = ""
@@ -127,6 +128,7 @@ class Call(Block):
 class Command(Block):
     """A `!command`. The person ran it for its output, so even folded it shows the last of that."""
 
+    speaker = "You"
     foldable = True
 
     def __init__(self, task: BackgroundTask, printed: str) -> None:
@@ -153,4 +155,4 @@ class Command(Block):
         return plain(self.printed)
 
     def markdown(self) -> str:
-        return "## You\n\n" + fenced(f"$ {self.task.command}\n{self.printed}", "console")
+        return fenced(f"$ {self.task.command}\n{self.printed}", "console")

@@ -52,7 +52,14 @@ class Transcript:
         return True
 
     def to_markdown(self) -> str:
-        return "\n\n".join(filter(None, (block.markdown().rstrip() for block in self.blocks))) + "\n"
+        parts, speaker = [], ""
+        for block in self.blocks:
+            if text := block.markdown().rstrip():
+                if block.speaker not in ("", speaker):
+                    speaker = block.speaker
+                    parts.append(f"## {speaker}")
+                parts.append(text)
+        return "\n\n".join(parts) + "\n"
 
     def _record(self, record: records.Record) -> None:
         match record:

@@ -119,6 +119,6 @@ async def test_export():
     ]
     async with hosted(*records) as app:
         assert app.chat.to_markdown() == (
-            f"## You\n\nfix\n\n**Edit** (ok)\n\n```\na.py\n```\n\n```diff\n{DIFF}```\n\n"
-            "**Bash** (ok)\n\n```\ncat\n```\n\n````\n```\n````\n\n## CodeWave\n\nDone ?\n"
+            f"## You\n\nfix\n\n## CodeWave\n\n**Edit** (ok)\n\n```\na.py\n```\n\n```diff\n{DIFF}```\n\n"
+            "**Bash** (ok)\n\n```\ncat\n```\n\n````\n```\n````\n\nDone ?\n"
         )
