@@ -7,6 +7,7 @@ from pathlib import Path
 from codewave.files.disk import real
 
 _MENTION = re.compile(r'(?<![^\s(\[])@(?:"([^"\n]{1,1024})"|((?:\\ |\S){1,1024}))')
+_LINES = re.compile(r":\d+(?:[-:]\d+)?$")
 
 
 def mentioned(text: str, root: Path) -> dict[str, Path]:
@@ -14,7 +15,8 @@ def mentioned(text: str, root: Path) -> dict[str, Path]:
     found = {}
     for quoted, bare in dict.fromkeys(_MENTION.findall(text)):
         written = quoted or bare.replace("\\ ", " ")
-        for name in (written, written.rstrip(".,;:!?)]'\"")):
+        trimmed = written.rstrip(".,;:!?)]'\"")
+        for name in (written, trimmed, _LINES.sub("", trimmed)):
             if name and "\0" not in name and os.path.exists(path := root / os.path.expanduser(name)):
                 found[name] = path
                 break
