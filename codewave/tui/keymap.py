@@ -38,6 +38,8 @@ class Keymap:
         for action, keys in defaults.items():
             for key in () if action in chosen else keys:
                 self._actions.setdefault((key, action in of_editor), action)
+        if "submit" in defaults and not self.labels("submit"):
+            raise UsageError("The settings leave no key that sends a prompt.", "Give keys.submit one.")
 
     def __contains__(self, key: object) -> bool:
         return any(key == bound for bound, _ in self._actions)
@@ -64,8 +66,8 @@ def _checked(written: str, action: str) -> str:
     *modifiers, name = re.split(r"\s*[+-]\s*", written.strip().lower())
     name = _NAMES.get(name, name)
     key = "+".join([*sorted(modifiers), name])
-    is_letter = re.fullmatch("[a-z0-9]", name) and set(modifiers) - {"shift"}
-    if not set(modifiers) <= {"alt", "ctrl", "shift", "super"} or not (is_letter or name in _NAMED_KEYS):
+    usable = set(modifiers) - {"shift"} if re.fullmatch("[a-z0-9]|space", name) else name in _NAMED_KEYS
+    if not set(modifiers) <= {"alt", "ctrl", "shift", "super"} or not usable:
         raise UsageError(
             f"The settings: keys.{action} names {written!r}, which is not a key that an action can have.",
             'Write it like "ctrl+x", "alt+x" or "f2".',

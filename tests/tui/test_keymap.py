@@ -46,6 +46,8 @@ def test_an_editor_key_wins_only_in_the_editor():
         ({"tasks": "t"}, "keys.tasks names 't'"),
         ({"tasks": "control+t"}, "Write it like"),
         ({"tasks": ""}, "Write it like"),
+        ({"tasks": "space"}, "keys.tasks names 'space'"),
+        ({"tasks": "enter"}, "no key that sends a prompt"),
         ({"tasks": "ctrl+m"}, "terminals send as enter"),
         ({"tasks": "f2", "help": "F2"}, "both keys.tasks and keys.help"),
     ],
