@@ -81,6 +81,7 @@ class CodeWaveApp(App[None], inherit_bindings=False):
         match_log_colours(self)
         self.composer.box.take_focus()
         self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))
+        self.app_resume_signal.subscribe(self, lambda _: self.status_bar.check_branch())
         for warning in (*self.workspace.warnings, *self.theming.problems):
             self.chat.note(warning, "warning")
         if self._pick_session:
@@ -92,10 +93,11 @@ class CodeWaveApp(App[None], inherit_bindings=False):
         if not self.lifetime.ending:
             self.run_reported(self.lifetime.warm_up())
             self.run_reported(sessions.mention_kept_tasks(self))
-            self.theming.follow()
+            self.run_reported(self.theming.follow())
 
     async def on_unmount(self) -> None:
         await self.lifetime.close()
+        await self.theming.close()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste):
@@ -103,6 +105,9 @@ class CodeWaveApp(App[None], inherit_bindings=False):
             if await keyboard.route(self, event):
                 return
         await super().on_event(event)
+
+    def on_app_focus(self) -> None:
+        self.status_bar.check_branch()
 
     def on_text_selected(self) -> None:
         if text := self.screen.get_selected_text():

@@ -9,7 +9,7 @@ from codewave import events
 from codewave.commands.table import COMMANDS, Command
 from codewave.conversation import Conversation
 from codewave.errors import UsageError
-from codewave.records import Compacted, Image, Reply, SubagentUsage
+from codewave.records import Compacted, Image, Reply, SubagentUsage, UserCommand
 from codewave.tui.meter import Meter, context_tokens, window_of
 from codewave.tui.toasts import Toasts
 
@@ -183,6 +183,8 @@ class ConversationLink:
                 self._show_queue()
             case events.ReleasableChanged(releasable):
                 activity.releasable = releasable
+            case events.Recorded(UserCommand()):
+                self._app.status_bar.check_branch()
             case events.Recorded(Reply() | SubagentUsage() | Compacted() as record):
                 if isinstance(record, Reply):
                     activity.retrying = None

@@ -35,7 +35,11 @@ class StatusBar(Widget):
 
     def watch_busy(self, busy: bool) -> None:
         if not busy:
-            self.run_worker(self._read_branch())
+            self.check_branch()
+
+    def check_branch(self) -> None:
+        """For moments when it may have changed. A watch on the disk would keep an idle app awake."""
+        self.run_worker(self._read_branch(), exclusive=True)
 
     def render(self) -> Content:
         """Where not all fits, the context is said briefly, then keys are left out, and last of all facts."""

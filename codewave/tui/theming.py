@@ -1,10 +1,13 @@
 """Applies themes, follows the person's theme files, and remembers a choice."""
 
 import asyncio
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from codewave.errors import UsageError
+from codewave.files.disk import real
 from codewave.project.saving import save_setting
+from codewave.tui.files.watch import DiskWatch
 from codewave.tui.themes import DEFAULT_THEME, load_themes
 
 if TYPE_CHECKING:
@@ -17,7 +20,7 @@ class Theming:
     def __init__(self, app: "CodeWaveApp") -> None:
         self._app = app
         self._folder = app.workspace.folders.settings
-        self._following = False
+        self._watch = DiskWatch(self.reload)
         themes, self.problems = load_themes(self._folder)
         self._register(themes)
         wanted = app.workspace.settings.theme
@@ -44,23 +47,15 @@ class Theming:
         self.problems = problems
         if self._app.current_theme != before:
             self._app.mutate_reactive(type(self._app).theme)
-        self.follow()
+        await self.follow()
 
-    def follow(self) -> None:
+    async def follow(self) -> None:
         """Reloads on save from now on. Without a folder of themes there is nothing to watch."""
-        if not self._following and (self._folder / "themes").is_dir():
-            self._following = True
-            self._app.run_worker(self._watch())
+        if folders := await asyncio.to_thread(_folders_behind, self._folder / "themes"):
+            self._watch.follow(folders)
 
-    async def _watch(self) -> None:
-        watchfiles = await asyncio.to_thread(__import__, "watchfiles")
-        try:
-            async for _ in watchfiles.awatch(
-                self._folder / "themes", debounce=200, step=100, recursive=False
-            ):
-                await self.reload()
-        except OSError as error:
-            self._app.chat.note(f"Themes will not reload on save: {error}. /theme reloads them.", "warning")
+    async def close(self) -> None:
+        await self._watch.close()
 
     def _register(self, themes: list["Theme"]) -> None:
         self.names = [theme.name for theme in themes]
@@ -69,3 +64,10 @@ class Theming:
 
     def _unknown(self, name: str) -> UsageError:
         return UsageError(f"There is no theme {name}.", f"Choose one of: {', '.join(self.names)}.")
+
+
+def _folders_behind(themes: Path) -> set[Path]:
+    """Dotfile managers keep the files elsewhere, and link to them."""
+    return (
+        {real(themes), *(real(file).parent for file in themes.glob("*.toml"))} if themes.is_dir() else set()
+    )

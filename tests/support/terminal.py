@@ -22,7 +22,7 @@ PROGRAM = str(Path(sys.executable).with_name("codewave"))
 
 ENTER, ESC, TAB, BACKSPACE = "\r", "\x1b", "\t", "\x7f"
 UP, DOWN, SHIFT_TAB, F1 = "\x1b[A", "\x1b[B", "\x1b[Z", "\x1bOP"
-FOCUS_LOST = "\x1b[O"
+FOCUS_LOST, FOCUS_GAINED = "\x1b[O", "\x1b[I"
 
 # The kitty key protocol, which pyte would print as text, and the start of a sequence that is cut off.
 _KITTY = re.compile(rb"\x1b\[[<>]\d*u")

@@ -1,5 +1,8 @@
 """The slash commands and the keys that lead to them."""
 
+import re
+import shutil
+
 import pytest
 
 from codewave.errors import UsageError
@@ -7,6 +10,7 @@ from tests.support.model_server import call, say
 from tests.support.terminal import DOWN, ENTER, ESC, F1, SHIFT_TAB, TAB, ctrl
 from tests.support.waiting import alive, number_in, until
 from tests.tui.driven import driven, gated, make_app
+from tests.tui.test_themes import DARK
 
 
 async def test_clear_leaves_tasks_running_and_resume_hears_their_end_once(project, model):
@@ -150,3 +154,22 @@ async def test_on_exit_answers_the_quit_dialog_in_advance(project, model, on_exi
     finally:
         (project / "go").touch()
     await until(lambda: not alive(pid))
+
+
+async def test_a_theme_reloads_behind_a_link_and_in_a_folder_made_anew(project, model, home, tmp_path):
+    async def save(path, colour):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(re.sub("(?m)^background = .*", f'background = "{colour}"', DARK))
+        await until(lambda: ui.app.screen.styles.background.hex == colour)
+
+    link, target = home / "themes" / "mine.toml", tmp_path / "dotfiles" / "any.toml"
+    for path in (link, target):
+        path.parent.mkdir()
+    target.write_text(DARK)
+    link.symlink_to(target)
+    async with driven(project, theme="mine") as ui:
+        for colour in ("#000011", "#000022"):
+            await save(target, colour)
+        shutil.rmtree(link.parent)
+        for colour in ("#000033", "#000044"):
+            await save(link, colour)

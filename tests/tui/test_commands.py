@@ -2,7 +2,7 @@
 
 from codewave.events import ApprovalRequest
 from tests.support.model_server import say
-from tests.support.terminal import DOWN, ENTER, ESC, F1, SHIFT_TAB, ctrl
+from tests.support.terminal import DOWN, ENTER, ESC, F1, FOCUS_GAINED, FOCUS_LOST, SHIFT_TAB, ctrl
 from tests.support.waiting import until
 from tests.tui.driven import ANSWERABLE, driven
 from tests.tui.files.project import git
@@ -26,6 +26,17 @@ async def test_every_fact_fits_a_small_status_bar(project, model):
     async with driven(project, (80, 24), context_window=30_000, permission_mode="accept-edits") as ui:
         ui.submit("hi")
         await ui.sees("accept-edits · openai:scripted · 25% context · fix-the-cart", "F1 help")
+
+
+async def test_the_branch_follows_a_command_and_another_terminal(project, model):
+    git(project, "init", "--initial-branch=first")
+    async with driven(project) as ui:
+        await ui.sees("· first")
+        ui.submit("!git checkout -qb second")
+        await ui.sees("· second")
+        git(project, "checkout", "-b", "third")
+        ui.send(FOCUS_LOST + FOCUS_GAINED)
+        await ui.sees("· third")
 
 
 async def test_effort_reaches_the_model_and_mcp_reports(project, model):
