@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from codewave.errors import UsageError
 from codewave.files.disk import real
 from codewave.project.saving import save_setting
-from codewave.tui.files.watch import DiskWatch
+from codewave.tui.disk_watch import DiskWatch
 from codewave.tui.themes import DEFAULT_THEME, load_themes
 
 if TYPE_CHECKING:

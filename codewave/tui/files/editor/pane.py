@@ -12,11 +12,11 @@ from textual.content import Content
 from textual.style import Style
 
 from codewave.files.disk import real, shown
+from codewave.tui.disk_watch import DiskWatch
 from codewave.tui.files.editor.buffer import Buffer, Rival
 from codewave.tui.files.editor.drafts import Draft, Drafts
 from codewave.tui.files.editor.source import Source, read_for_editing
 from codewave.tui.files.pane import Pane, line
-from codewave.tui.files.watch import DiskWatch
 from codewave.tui.text import one_line, shortened
 
 MAX_TAB_COLUMNS = 30

@@ -9,10 +9,10 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.content import Content
 
+from codewave.tui.disk_watch import DiskWatch
 from codewave.tui.files.pane import Pane, line
 from codewave.tui.files.rows import Chooser
 from codewave.tui.files.tree.listing import MAX_FOLDER_ENTRIES, Entry, Repository, mark_of, visible_entries
-from codewave.tui.files.watch import DiskWatch
 from codewave.tui.keymap import in_typed_order
 from codewave.tui.text import one_line
 
