@@ -10,7 +10,9 @@ from typing import Any
 
 from codewave.errors import TaskError
 from codewave.records import Stopper, now_ms
+from codewave.tasks.keeper.held import TAIL_BYTES
 from codewave.tasks.keeper.record import is_held
+from codewave.tasks.keeper.text import plain
 from codewave.tasks.link import KeeperLink
 from codewave.tasks.store import MAIN, Tails, TaskRecord, read_record, save_unheld
 from codewave.tasks.task import Task
@@ -70,6 +72,13 @@ class CommandTask(Task):
             with contextlib.suppress(TaskError):
                 await self._answered(lambda: self._live_tails is not earlier)
         return self._live_tails if self.running and self._live_tails else self.record.tails
+
+    async def excerpt(self, size: int) -> tuple[str, bool]:
+        # A short tail is the whole output. A thread that reads the log would wait behind the screen.
+        output = self.record.tails.output
+        if self.state.exit_code is not None and len(output.encode()) < min(size, TAIL_BYTES):
+            return plain(output), True
+        return await super().excerpt(size)
 
     async def follow(self, adopt: Callable[[TaskRecord], None]) -> None:
         """Mirrors the keeper until this task ends. `adopt` gets the task of what it left running."""

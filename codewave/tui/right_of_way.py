@@ -1,4 +1,4 @@
-"""Puts off drawing for one frame, so that a model request or a command does not wait behind a repaint."""
+"""Puts off drawing for a moment, so that a model request or a command does not wait behind a repaint."""
 
 import asyncio
 import contextlib
@@ -8,7 +8,8 @@ from typing import Any
 
 from textual.app import App
 
-HOLD_SECONDS = 1 / 60
+# Long enough for a trivial command on a slow machine.
+HOLD_SECONDS = 1 / 30
 # Time for a frame between two holds, so that a run of them cannot freeze the screen.
 GAP_SECONDS = 0.005
 

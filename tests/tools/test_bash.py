@@ -5,6 +5,7 @@ import pytest
 
 from codewave import events
 from codewave.records import ToolResult, UserCommand
+from codewave.tasks.keeper.held import TAIL_BYTES
 from tests.support.agents import field, notices_in, pid_of, waits_for
 from tests.support.model_server import call, calls, say
 from tests.support.waiting import alive, until
@@ -22,6 +23,15 @@ async def test_a_command_gives_its_output_and_code_and_leaves_no_trace(start, mo
     assert text == "out\nExit code 3"
     assert (talk.tasks, talk.seen(events.Noticed), talk.seen(events.TaskChanged)) == ([], [], [])
     assert list((talk.agent.session.path.parent / "tasks").iterdir()) == []
+
+
+@pytest.mark.parametrize("size", [TAIL_BYTES - 1, TAIL_BYTES, TAIL_BYTES + 1])
+@pytest.mark.parametrize("letter", ["a", "é"])
+async def test_output_around_the_size_of_a_keepers_tail_comes_whole(start, model, project, size, letter):
+    width = len(letter.encode())
+    text = "<" * (size % width + width) + letter * (size // width - 1)
+    (project / "text").write_text(text, encoding="utf-8")
+    assert await result_of(await start(), model, call("Bash", command="cat text")) == text
 
 
 @pytest.mark.parametrize(
