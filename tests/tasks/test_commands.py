@@ -2,6 +2,7 @@ import asyncio
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import psutil
@@ -11,7 +12,7 @@ from codewave.errors import TaskError
 from codewave.tasks.keeper import tree
 from codewave.tasks.keeper.watch import looks_like_prompt
 from codewave.tasks.scope import Command
-from tests.support.waiting import alive, number_in, until
+from tests.support.waiting import PATIENCE, alive, number_in, until, wait_until
 
 ESCAPISTS = """
 setsid sh -c 'echo $$ > setsid; exec sleep 300' &
@@ -229,6 +230,29 @@ def test_the_sweep_for_systems_without_a_subreaper_finds_marked_orphans(project)
         assert pid not in tree.marked("another")
     finally:
         os.kill(pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("lists_children", {tree.LISTS_CHILDREN, False})
+def test_a_stop_reaches_what_a_thread_started_and_no_stranger(lists_children):
+    grandchild = (
+        "import subprocess as s, threading as t; t.Thread(target=s.run, args=[['sh', '-c', %r]]).start()"
+    )
+    holder = f"""
+import signal, subprocess, sys
+from codewave.tasks.keeper import tree
+tree.LISTS_CHILDREN = {lists_children}
+child = subprocess.Popen([sys.executable, "-c", {grandchild % "echo $$; exec sleep 300"!r}])
+input()
+tree.send([signal.SIGTERM], "none")
+print(child.wait())
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(["cat"], **pipes) as stranger:
+        with subprocess.Popen([sys.executable, "-c", holder], **pipes) as process:
+            pid = int(process.stdout.readline())
+            assert int(process.communicate("\n", PATIENCE)[0]) == -signal.SIGTERM
+        wait_until(lambda: not alive(pid))
+        assert stranger.communicate("here")[0] == "here"
 
 
 async def test_a_variable_too_large_to_carry_over_is_named_and_breaks_nothing(run):

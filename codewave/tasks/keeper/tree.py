@@ -9,6 +9,7 @@ from collections.abc import Collection
 
 MARKER = "CODEWAVE_TASK"
 HAS_SUBREAPER = sys.platform == "linux"
+LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 
 _PR_SET_CHILD_SUBREAPER = 36
 _NOT_READING = (b"nanosleep", b"do_wait", b"pipe_read")
@@ -58,9 +59,22 @@ def may_be_reading() -> bool:
 
 
 def _descendants(sparing: Collection[int]) -> dict[int, tuple[int, int] | None]:
-    found = {int(name): _parent_and_birth(name) for name in os.listdir("/proc") if name.isdigit()}
+    found = {pid: _parent_and_birth(pid) for pid in _candidates()}
     parents = {pid: seen[0] for pid, seen in found.items() if seen and pid not in sparing}
     return {pid: found[pid] for pid in _below([os.getpid()], parents)}
+
+
+def _candidates() -> list[int]:
+    """Not every kernel lists children, but a look at each process of a busy machine would delay a stop."""
+    if not LISTS_CHILDREN:
+        return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+    family = [os.getpid()]
+    for pid in family:
+        with contextlib.suppress(OSError):
+            for thread in os.listdir(f"/proc/{pid}/task"):
+                with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{thread}/children", "rb") as file:
+                    family += map(int, file.read().split())
+    return family[1:]
 
 
 def _read(path: str) -> bytes:
