@@ -1,6 +1,10 @@
 """What the prompt box and the editor share."""
 
+from collections.abc import Callable
+from functools import cache, cached_property
+
 from rich.cells import split_graphemes
+from rich.style import Style
 from textual.widgets import TextArea
 from textual.widgets.text_area import Location
 
@@ -11,6 +15,20 @@ class TypingArea(TextArea):
     DEFAULT_CSS = """
     TypingArea:light .text-area--cursor { color: $background; background: $foreground; }
     """
+
+    @cached_property
+    def _component_looks(self) -> Callable[..., Style]:
+        return cache(super().get_component_rich_style)
+
+    def get_component_rich_style(
+        self, *names: str, partial: bool = False, default: Style | None = None
+    ) -> Style:
+        """Textual works these out anew after every key, which is a fifth of what a key costs."""
+        return self._component_looks(*names, partial=partial, default=default)
+
+    def notify_style_update(self) -> None:
+        vars(self).pop("_component_looks", None)
+        super().notify_style_update()
 
     def get_cursor_left_location(self) -> Location:
         row, column = super().get_cursor_left_location()

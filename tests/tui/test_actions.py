@@ -98,6 +98,15 @@ async def test_help_and_the_palette_show_remapped_keys(project, model, home):
         make_app(project)
 
 
+async def test_the_prompts_cursor_follows_the_theme(project, model):
+    async with driven(project) as ui:
+        box = ui.app.composer.box
+        dark = box.get_component_rich_style("text-area--cursor").bgcolor
+        ui.submit("/theme light")
+        await until(lambda: box.get_component_styles("text-area--cursor").rich_style.bgcolor != dark)
+        assert box.get_component_rich_style("text-area--cursor").bgcolor != dark
+
+
 async def test_a_theme_is_previewed_remembered_and_reloaded(project, model, home):
     config, mine = home / "config.toml", home / "themes" / "mine.toml"
     config.write_bytes(b"# Mine\r\n[tasks]\r\ntimeout = 5  # short\r\n")
