@@ -22,7 +22,7 @@ from codewave.files.buffers import Buffers
 from codewave.permissions.policy import Policy
 from codewave.project.trust import is_trusted
 from codewave.project.workflows import workflow_names
-from codewave.records import BackgroundTask
+from codewave.records import BackgroundTask, Interruption, Notice
 from codewave.shared import Shared, outside_agent
 from codewave.tasks.local import LocalTasks
 from codewave.tasks.pruning import prune
@@ -149,6 +149,8 @@ class Workspace:
         """Loads the model's SDK ahead of the first request, and then starts to prune what is old."""
         if self.settings.model and outside_agent(self.settings.model) is None:
             await self._shared.models.get(self.settings.model).prepare()
+        for urgent in (Interruption, Notice):
+            urgent.model_rebuild()  # Left to first use, this would delay a cancel or a notice.
         self._chores.append(asyncio.create_task(despite_cancel(asyncio.to_thread(self._prune))))
 
     async def sessions(self) -> list[SessionSummary]:
