@@ -57,7 +57,7 @@ class Canvas(ScrollView):
         self._pacer = Pacer(lambda: self.call_next(self._paint))
         self._shown: list[Shown] = []
         self._looks: object = None
-        self._painting = False
+        self._painting_in: Style | None = None
         self._stale = True
         self._cursor: int | None = None
         self._link: Link | None = None
@@ -72,11 +72,12 @@ class Canvas(ScrollView):
     def render_lines(self, crop: Region) -> list[Strip]:
         if self._adapt() or self._stale:
             self._lay_out()
-        self._painting = True
+        self._painting_in = self.rich_style  # Textual works it out anew each time, from every ancestor.
         try:
-            return super().render_lines(crop)
+            with self._pacer.drawing():
+                return super().render_lines(crop)
         finally:
-            self._painting = False
+            self._painting_in = None
 
     def render_line(self, y: int) -> Strip:
         position, line, marks, cursor, thumb = self._shown[y] if y < len(self._shown) else Shown()
@@ -85,13 +86,13 @@ class Canvas(ScrollView):
             strip = _restyled(strip, start, end, style)
         left = Strip([Segment("▌ " if cursor else "  ", ink["primary"])], MARGIN)
         strip = strip.adjust_cell_length(self._page.width)
-        if not self._painting:
+        if self._painting_in is None:
             position = position or Position(len(self._page.blocks))
             # Offsets cost a style a segment, and only Textual's look-up under the pointer reads them.
             left = left.apply_offsets(-MARGIN, position.number)
             strip = strip.apply_offsets(0, position.number)
         right = Segment(" ▐" if thumb else "  ", ink["faint"])
-        segments = Segment.apply_style([*left, *strip, right], self.rich_style)
+        segments = Segment.apply_style([*left, *strip, right], self._painting_in or self.rich_style)
         return Strip(segments, self._page.width + 2 * MARGIN)
 
     def selection_updated(self, selection: Selection | None) -> None:
@@ -148,7 +149,8 @@ class Canvas(ScrollView):
     def _paint(self) -> None:
         before = self._shown
         self._adapt()
-        self._lay_out()
+        with self._pacer.drawing():
+            self._lay_out()
         changed = [y for y, (old, new) in enumerate(zip_longest(before, self._shown)) if old != new]
         if changed:
             self.refresh(Region(0, changed[0], self.size.width, changed[-1] - changed[0] + 1))

@@ -1,11 +1,15 @@
 """When to repaint a stream, so that a key never waits behind a frame."""
 
 import asyncio
+import contextlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 FRAME_SECONDS = 1 / 30
+# Where frames are slow, fewer are drawn, or they would hold up the stream that they show.
+SHARE_FOR_DRAWING = 0.1
+LONGEST_FRAME_SECONDS = 1 / 8
 # Long enough for the key's own echo to be drawn first.
 AFTER_KEY_SECONDS = 0.025
 TYPING_PAUSE_SECONDS = 0.25
@@ -19,10 +23,20 @@ class Pacer:
         self._timer: asyncio.TimerHandle | None = None
         self._due = math.inf
         self._painted = self._typed = -math.inf
+        self._frame_seconds = FRAME_SECONDS
+        self._drawing_seconds = 0.0
+
+    @contextlib.contextmanager
+    def drawing(self) -> Iterator[None]:
+        began = time.thread_time()
+        try:
+            yield
+        finally:
+            self._drawing_seconds += time.thread_time() - began
 
     def soon(self) -> None:
         if self._timer is None:
-            self._by(max(self._painted + FRAME_SECONDS, self._after_typing()))
+            self._by(max(self._painted + self._frame_seconds, self._after_typing()))
 
     def typed(self) -> None:
         self._typed = time.monotonic()
@@ -47,4 +61,6 @@ class Pacer:
     def _fire(self) -> None:
         self.stop()
         self._painted = time.monotonic()
+        affordable, self._drawing_seconds = self._drawing_seconds / SHARE_FOR_DRAWING, 0
+        self._frame_seconds = max(FRAME_SECONDS, min(affordable, LONGEST_FRAME_SECONDS))
         self._paint()

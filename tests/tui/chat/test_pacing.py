@@ -1,4 +1,9 @@
+import asyncio
 import time
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
 
 from codewave.tui.chat import pacing
 from tests.support.waiting import until
@@ -17,3 +22,19 @@ async def test_while_someone_types_a_frame_waits_for_the_next_key(monkeypatch):
     assert not frames
     pacer.typed()
     assert await until(lambda: frames) == ["frame"]
+
+
+@pytest.mark.parametrize(("cost", "gap"), [(0.001, 1 / 30), (0.008, 0.08), (5, 1 / 8)])
+async def test_slow_frames_come_less_often(monkeypatch, cost, gap):
+    cpu = iter([0, cost])
+    monkeypatch.setattr(pacing, "time", SimpleNamespace(monotonic=lambda: 100, thread_time=cpu.__next__))
+    frames = []
+    pacer = pacing.Pacer(lambda: frames.append("frame"))
+    with pacer.drawing():
+        pacer.soon()
+    await until(lambda: frames)
+    loop = asyncio.get_running_loop()
+    with mock.patch.object(loop, "call_later", wraps=loop.call_later) as call_later:
+        pacer.soon()
+    pacer.stop()
+    assert call_later.call_args.args[0] == pytest.approx(gap)
