@@ -37,6 +37,8 @@ class Gate:
         self._listener = listener
         self._asker = asker
         self._read_only = read_only
+        # Threads finish in any order, but calls that run side by side must begin in the order given.
+        self._in_order = asyncio.Lock()
 
     async def check(self, action: Action) -> None:
         verdict = await self._judge(action)
@@ -65,7 +67,8 @@ class Gate:
         return self._policy.hides(path)
 
     async def _judge(self, action: Action) -> Verdict:
-        verdict = await asyncio.to_thread(self._policy.judge, action)
+        async with self._in_order:
+            verdict = await asyncio.to_thread(self._policy.judge, action)
         if verdict.kind == "deny":
             raise self._denial(action, verdict.why)
         if self._read_only and verdict.changes:

@@ -1,13 +1,16 @@
 import asyncio
 import collections
 import gc
+import itertools
 import threading
+import time
 from pathlib import Path
 
 import pytest
 
 from codewave import events
 from codewave.agent.session import Session
+from codewave.permissions.policy import Policy
 from codewave.records import Reply, ToolResult
 from tests.support.agents import field, notices_in, opened, pid_of, waits_for
 from tests.support.model_server import call, calls, fail, say
@@ -240,6 +243,20 @@ async def test_the_key_reaches_no_record_or_log_of_a_subagent_or_workflow(start,
     await talk.handle.when_finished()
     assert talk.tasks[0].status == "completed"
     assert [path for path in home.rglob("*") if path.is_file() and key in path.read_text()] == []
+
+
+async def test_they_begin_in_the_order_given_even_if_the_first_check_is_slow(start, plays, monkeypatch):
+    judge, numbers = Policy.judge, itertools.count()
+
+    def slow_at_first(policy, action):
+        time.sleep(0.2 if next(numbers) == 0 else 0)
+        return judge(policy, action)
+
+    talk = await start()
+    monkeypatch.setattr(Policy, "judge", slow_at_first)
+    plays["main"] = [calls(*(agent(name, run_in_background=True) for name in "abc"))]
+    await talk.agent.send("main")
+    assert [task.description for task in talk.tasks] == ["about a", "about b", "about c"]
 
 
 async def test_one_that_failed_or_was_stopped_keeps_no_history_in_memory(start, model, plays):
