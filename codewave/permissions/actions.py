@@ -20,11 +20,15 @@ class EditPath:
 
 @dataclass(frozen=True)
 class RunCommand:
-    """`folder` is where the command starts. Text typed to a running task counts as a command."""
+    """`folder` is where the command starts. Text typed to a running task counts as a command.
+
+    `effects` are sentences for the question, on what the call does beyond its command line.
+    """
 
     tool: str
     command: str
     folder: Path
+    effects: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -65,3 +69,6 @@ class Permit(Protocol):
 
     def hides(self, path: Path) -> bool:
         """Whether a deny rule keeps this file out of search results. Safe to call from a thread."""
+
+    def withholds(self, path: Path) -> bool:
+        """Whether this file's content needs a question of its own. Safe to call from a thread."""

@@ -51,8 +51,9 @@ class Gate:
                 _remedy(verdict),
             )
         diff = action.diff if isinstance(action, EditPath) else None
+        why = " ".join([*self._effects(action), verdict.why])
         approval = await self._approver(
-            ApprovalRequest(action.tool, self._subject(action), verdict.why, diff, verdict.rules, self._asker)
+            ApprovalRequest(action.tool, self._subject(action), why, diff, verdict.rules, self._asker)
         )
         if approval.choice == "deny":
             reason = approval.reason.strip()
@@ -65,6 +66,9 @@ class Gate:
 
     def hides(self, path: Path) -> bool:
         return self._policy.hides(path)
+
+    def withholds(self, path: Path) -> bool:
+        return self._policy.withholds(path)
 
     async def _judge(self, action: Action) -> Verdict:
         async with self._in_order:
@@ -85,6 +89,13 @@ class Gate:
         denial = Denied(cause, remedy)
         self._listener(CallDenied(action.tool, self._subject(action), str(denial)))
         return denial
+
+    def _effects(self, action: Action) -> tuple[str, ...]:
+        if not isinstance(action, RunCommand):
+            return ()
+        if action.folder == self._policy.project:
+            return action.effects
+        return (f"It runs in {shown(self._policy.project, action.folder)}.", *action.effects)
 
     def _subject(self, action: Action) -> str:
         match action:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from codewave.config import Folders, PermissionMode
 from codewave.files.disk import real, shown
+from codewave.files.secrets import has_secret_name, is_secret
 from codewave.permissions.rules import PathRule, Rule, naming, rule_for_path
 from codewave.permissions.verdict import ALLOW, Verdict
 from codewave.project.saving import keys_file
@@ -35,6 +36,13 @@ class PathJudge:
         rules = [rule for rule in self.deny if isinstance(rule, PathRule) and rule.tool in families]
         names = (Path(os.path.normpath(path)), real(path)) if rules else ()
         return next((rule for rule in rules if any(map(rule.matches, names))), None)
+
+    def guards_secret(self, path: Path) -> bool:
+        """Whether it is a secret file, by its own name or the one behind it, that no rule spells out."""
+        if self.mode == "bypass" or not (is_secret(path) or (os.path.islink(path) and is_secret(real(path)))):
+            return False
+        target = real(path)
+        return not any(_spells_out(rule, target) for rule in self._allowing(target, "Read", "Edit"))
 
     def read(self, tool: str, path: Path) -> Verdict:
         if rule := self.denying(path, "Read") or naming(self.deny, tool, "Read"):
@@ -104,6 +112,12 @@ class PathJudge:
         project = self.folders.project
         rules = (rule_for_path(family, target, project),)
         return Verdict("ask", f"{shown(project, target)} {fact}.", rules, changes=family == "Edit")
+
+
+def _spells_out(rule: PathRule, secret: Path) -> bool:
+    """A rule that would also match an ordinary file in its place was not written with the secret in mind."""
+    stand_ins = (folder / name for folder in secret.parents for name in ("x", ".x", f"x{secret.suffix}"))
+    return not any(rule.matches(path) for path in stand_ins if not has_secret_name(path))
 
 
 def is_keys_file(folders: Folders, path: Path) -> bool:

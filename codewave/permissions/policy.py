@@ -74,6 +74,9 @@ class Policy:
             return True
         return bool(self._deny) and self._paths().denying(path, "Read") is not None
 
+    def withholds(self, path: Path) -> bool:
+        return self._paths().guards_secret(path)
+
     def allow_always(self, rules: Iterable[str]) -> None:
         """The rules hold at once, even if saving them then raises a `FileError`."""
         parsed = self._parse(rules, "allow")
