@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from codewave.agent.agent import AgentIdentity, AgentOptions
+from codewave.agent.file_memory import FileMemory
 from codewave.agent.handle import AgentHandle
 from codewave.agent.protocols import Tool
 from codewave.agent.session import Session
@@ -20,10 +21,9 @@ from codewave.engines.model_loop import ModelLoop
 from codewave.engines.outside.engine import OutsideEngine
 from codewave.engines.system_prompt import PLAN_MODE, system_prompt
 from codewave.errors import UsageError
-from codewave.events import Approver, Listener, ModeChanged
+from codewave.events import Approver, Listener, ModeChanged, Warned
 from codewave.files.buffers import Buffers
 from codewave.files.checkpoints import Checkpoints
-from codewave.files.seen import SeenFiles
 from codewave.files.writer import FileWriter
 from codewave.permissions.gate import Gate
 from codewave.permissions.policy import Policy
@@ -70,7 +70,8 @@ class Outfit:
     ) -> None:
         self.model = model
         self.gate = Gate(kit.policy, approver, kit.listener, asker, bool(kind and kind.read_only))
-        self.seen = SeenFiles()
+        self._files = FileMemory()
+        self.seen = self._files.for_mentions
         self.on_close = contextlib.AsyncExitStack()
         self._kit, self._scope, self._approver, self._kind = kit, scope, approver, kind
         self._tools = [tool for tool in self._basic_tools() if kind is None or tool.name in kind.tools]
@@ -89,6 +90,9 @@ class Outfit:
 
     def start(self, session: Session, name: str, listener: Listener) -> tuple[Worker, AgentHandle]:
         session.listener, session.secrets = listener, self._kit.shared.models.secrets
+        self._files.follow(session)
+        if self._kind:
+            self.on_close.callback(self._tell_of_unsaved, session)
         worker = Worker(session, self, listener, self._kit.shared.settings.cancel_timeout)
         return worker, AgentHandle(worker, AgentIdentity(session.id, name), self._scope, self)
 
@@ -141,6 +145,10 @@ class Outfit:
         await self.forget_history()
         await self.on_close.aclose()
 
+    def _tell_of_unsaved(self, session: Session) -> None:
+        if cause := session.save():
+            self._kit.listener(Warned(f"The history of subagent {session.id} is not saved whole: {cause}."))
+
     def _outside_engine(self, name: str) -> OutsideEngine:
         kit, shared = self._kit, self._kit.shared
         if name not in self._outside:
@@ -164,9 +172,9 @@ class Outfit:
         root, buffers = shared.folders.project, self._kit.buffers
         return [
             BashTool(scope, gate, shared.settings.tasks.timeout),
-            ReadTool(root, gate, self.seen, buffers),
-            EditTool(root, gate, self.seen, writer, buffers),
-            WriteTool(root, gate, self.seen, writer, buffers),
+            ReadTool(root, gate, self._files.for_tools, buffers),
+            EditTool(root, gate, self._files.for_tools, writer, buffers),
+            WriteTool(root, gate, self._files.for_overwriting, writer, buffers),
             GlobTool(root, gate),
             GrepTool(root, gate),
             TaskOutputTool(scope, gate),

@@ -12,6 +12,8 @@ TaskType = Literal["shell", "subagent", "workflow"]
 TaskStatus = Literal["running", "completed", "failed", "killed"]
 StepStatus = Literal["pending", "running", "completed", "failed", "killed", "skipped"]
 Stopper = Literal["user", "model", "app"]
+# The path and the SHA-256 of each file that a record showed to the model, or told it was written.
+FileVersions = tuple[tuple[str, Annotated[str, Field(pattern="^[0-9a-f]{64}$")]], ...]
 
 ENDED = "ended"
 MATCHED = "matched"
@@ -142,6 +144,7 @@ class UserMessage(Stored):
     text: str
     attached: str = Field("", description="The text of the files that it mentions.")
     images: tuple[Image, ...] = ()
+    seen: FileVersions = ()
 
 
 class Context(Stored):
@@ -184,6 +187,7 @@ class ToolResult(Stored):
     diff: str | None = None
     images: tuple[Image, ...] = ()
     heard: tuple[tuple[str, str], ...] = ()
+    seen: FileVersions = ()
 
     @property
     def is_error(self) -> bool:

@@ -20,6 +20,7 @@ from codewave.events import Approver, Listener, Warned
 from codewave.files import checkpoint_limits
 from codewave.files.buffers import Buffers
 from codewave.permissions.policy import Policy
+from codewave.project.privacy import make_state_private
 from codewave.project.trust import is_trusted
 from codewave.project.workflows import workflow_names
 from codewave.records import BackgroundTask, Interruption, Notice
@@ -32,6 +33,7 @@ from codewave.tasks.supervisor import Supervisor
 # A program cannot see that a server is still connecting, so its first prompt waits this long at most.
 _MCP_PATIENCE_SECONDS = 5
 _ENDED_CONVERSATIONS_SHOWN = 3
+_SECONDS_BETWEEN_LOOKS = 1
 
 
 class Workspace:
@@ -46,6 +48,7 @@ class Workspace:
         self.mcp = self._shared.mcp
         self.tasks = LocalTasks(lambda: [c.scope for c in self.conversations], self._shared.task_changes)
         self._chores: list[asyncio.Task[None]] = []
+        self._never_saved: list[str] = []
         self._leaving: Conversation | None = None
         self._is_open = self._has_opened_one = False
         if self.settings.model:
@@ -69,6 +72,7 @@ class Workspace:
         self._shared.control_socket = path
 
     async def __aenter__(self) -> Self:
+        await asyncio.to_thread(make_state_private, self.folders)
         self._is_open = True
         self._opened_at = time.monotonic()
         self.mcp.start()
@@ -102,6 +106,10 @@ class Workspace:
     def running_tasks(self) -> list[BackgroundTask]:
         return [task for task in self.background_tasks() if task.running]
 
+    def unsaved(self) -> list[str]:
+        """A sentence on each session and set of checkpoints that the disk refuses, also after closing."""
+        return [*self._never_saved, *(text for c in self.conversations for text in _unsaved_in(c))]
+
     async def keep_all(self) -> None:
         await self.tasks.keep_all()
 
@@ -117,7 +125,7 @@ class Workspace:
             raise UsageError("The workspace is not open.", "Use it inside `async with Workspace.open(...)`.")
         session_id = await self._session_to_resume(resume)
         aside = next((c for c in self.conversations if c.is_aside and c.agent.session.id == session_id), None)
-        if aside and aside.background_tasks() and aside is not self._leaving:
+        if aside and (aside.background_tasks() or _unsaved_in(aside)) and aside is not self._leaving:
             aside.bring_back()
             aside.listener, aside.approver = listener, approver
             return aside
@@ -211,18 +219,29 @@ class Workspace:
         conversation = Conversation(
             self._shared, session, supervisor, policy, definitions, approver, buffers, self._unregister
         )
+        conversation.checkpoints.warn = lambda text: session.listener(Warned(text))
         self.conversations.append(conversation)
         self._shared.task_changes.announce()
-        return conversation, [*policy.warnings, *definitions.problems]
+        warnings = [*policy.warnings, *definitions.problems, *_unsaved_in(conversation)]
+        if count := session.damaged_lines:
+            lines = "1 damaged line" if count == 1 else f"{count} damaged lines"
+            warnings.append(f"Left out {lines} of {session.path}. The rest of the session is here.")
+        return conversation, warnings
 
     def _unregister(self, conversation: Conversation) -> None:
         self.conversations.remove(conversation)
+        for text in _unsaved_in(conversation):
+            self._never_saved.append(text)
+            conversation.agent.session.listener(Warned(text))
         self._shared.task_changes.announce()
 
     async def _dispose_those_aside(self) -> None:
         while True:
             await self._shared.task_changes.until(self._done_with)
-            self._leaving = self._done_with()[0]
+            self._leaving = next((c for c in self._done_with() if not _unsaved_in(c)), None)
+            if self._leaving is None:  # Closing one now would lose what is only in its memory.
+                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+                continue
             await self._leaving.handle.dispose()
             self._leaving = None
 
@@ -239,3 +258,7 @@ class Workspace:
         disposals = [conversation.handle.dispose() for conversation in self.conversations]
         await asyncio.gather(*self._chores, *disposals, return_exceptions=True)
         await self._shared.close()
+
+
+def _unsaved_in(conversation: Conversation) -> list[str]:
+    return list(filter(None, (conversation.agent.session.unsaved(), conversation.checkpoints.unsaved())))

@@ -7,7 +7,8 @@ import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
-from codewave.agent.session import Session, read_entries
+from codewave.agent.log_reading import read_entries
+from codewave.agent.session import Session
 from codewave.errors import UsageError
 from codewave.records import ENDED
 

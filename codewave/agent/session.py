@@ -1,16 +1,15 @@
 """A conversation's log: append-only JSON Lines, written as it happens."""
 
+import asyncio
 import contextlib
-import fcntl
-import functools
 import json
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
-from pydantic import TypeAdapter
-
+from codewave.agent.log_file import LogFile
+from codewave.agent.log_reading import FORMAT_VERSION, LogReader, as_record
 from codewave.errors import SessionError
 from codewave.events import Listener, Recorded, Warned
 from codewave.records import (
@@ -25,11 +24,9 @@ from codewave.records import (
     UserMessage,
     now_ms,
 )
-from codewave.tasks.keeper.record import make_private_folder, open_private
 from codewave.tasks.keeper.redaction import redact
 
-FORMAT_VERSION = 1
-
+_RETRY_SECONDS = 1
 _CRASHED = (
     "Interrupted: CodeWave ended before this call finished. It may have taken effect, in whole or part."
 )
@@ -43,28 +40,29 @@ class Session:
         self.usage = Usage()
         self.listener: Listener = lambda _event: None
         self.secrets: Callable[[], Collection[str]] = tuple
+        self.annotate: Callable[[Record], Record] = lambda record: record
         self.spending: list[Paid] = []
-        self.last_prompt_number = 0
+        self.file_versions: dict[str, bytes] = {}
+        self.began = self.last_prompt_number = self.damaged_lines = 0
         self._records: list[Record] = []
         self._prompt_places: dict[int, int] = {}
         self._heard: set[tuple[str, str]] = set()
         self._shown: set[tuple[str, str]] = set()
-        self._file: int | None = None
-        self._unwritten = bytearray(
-            _line({"kind": "session", "version": FORMAT_VERSION, "created": now_ms()})
-        )
-        self._failing = False
+        self._log = LogFile(path)
+        self._is_new = True
+        self._failure: str | None = None
+        self._retry: asyncio.TimerHandle | None = None
 
     @classmethod
     def reopen(cls, session_id: str, path: Path) -> Self:
         """Blocks, so call it in a thread."""
         session = cls(session_id, path)
         try:
-            session._open()
+            session._log.open()
             with path.open("rb") as log:
                 held = session._load(log)
         except BaseException as error:
-            session.close()
+            session._log.close()
             if isinstance(error, BlockingIOError):
                 cause = f"Session {session_id} is open in another CodeWave."
                 raise SessionError(cause, "Close it there first, or start a new session.") from None
@@ -87,8 +85,8 @@ class Session:
     @property
     def prompts(self) -> list[tuple[int, str]]:
         """The number and text of each prompt in `records`. No number is used twice."""
-        messages = (record for record in self._records if isinstance(record, UserMessage))
-        return [(number, message.text) for number, message in zip(self._prompt_places, messages, strict=True)]
+        places = ((number, self._records[place]) for number, place in self._prompt_places.items())
+        return [(number, record.text) for number, record in places if isinstance(record, UserMessage)]
 
     def records_from(self, prompt: int) -> Sequence[Record]:
         return self._records[self._prompt_places[prompt] :]
@@ -101,63 +99,79 @@ class Session:
         return notice.key in self._shown
 
     def append(self, record: Record) -> None:
-        line = _line(record.model_dump())
+        record = self.annotate(record)
+        number = self.last_prompt_number + isinstance(record, UserMessage)
+        # On every line, so that the loss of any one leaves the numbers of the prompts as they were.
+        line = _line(record.model_dump() | {"promptNumber": number})
         if (redacted := redact(line, self.secrets())) != line:
-            line, record = redacted, _record_type().validate_python(json.loads(redacted))
-        self._take(record)
-        self._unwritten += line
-        self._flush()
+            line, record = redacted, as_record(json.loads(redacted))
+        self._take(record, number)
+        self._write(line)
         self.listener(Recorded(record))
 
     def hold(self, record: Record) -> None:
         """Saves a record that must wait for the turn's end, so that a crash before then cannot lose it."""
-        self._unwritten += redact(_line({"kind": "parked", "record": record.model_dump()}), self.secrets())
-        self._flush()
+        self._write(redact(_line({"kind": "parked", "record": record.model_dump()}), self.secrets()))
+
+    def save(self) -> str | None:
+        """Gives the cause if the disk refuses. The rest then waits in memory, and is tried again."""
+        self._stop_retrying()
+        try:
+            self._log.flush()
+        except OSError as error:
+            is_news, self._failure = self._failure is None, error.strerror or str(error)
+            with contextlib.suppress(RuntimeError):  # `reopen` runs in a thread, with no loop
+                self._retry = asyncio.get_running_loop().call_later(_RETRY_SECONDS, self.save)
+            if is_news:
+                cause = f"Cannot save this conversation to {self.path}: {self._failure}."
+                self.listener(Warned(f"{cause} It goes on, and is saved as soon as there is room."))
+        else:
+            self._failure = None
+        return self._failure
+
+    def unsaved(self) -> str | None:
+        """Tries once more, and gives a sentence on what is still only in memory."""
+        if cause := self.save():
+            return f"The latest messages of session {self.id} are not saved in {self.path}: {cause}."
+        return None
 
     def close(self) -> None:
-        if self._failing:
-            self._flush()
-        if self._file is not None:
-            os.close(self._file)
-            self._file = None
+        self.save()
+        self._stop_retrying()
+        self._log.close()
 
-    def _open(self) -> int:
-        if self._file is None:
-            make_private_folder(str(self.path.parent))
-            self._file = open_private(str(self.path), os.O_WRONLY | os.O_APPEND)
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        return self._file
+    def _stop_retrying(self) -> None:
+        if self._retry:
+            self._retry.cancel()
+            self._retry = None
+
+    def _write(self, line: bytes) -> None:
+        if self._is_new:
+            self._is_new, self.began = False, now_ms()
+            self._log.pending += _line({"kind": "session", "version": FORMAT_VERSION, "created": self.began})
+        self._log.pending += line
+        self.save()
 
     def _load(self, log: BinaryIO) -> list[Record]:
         """Gives the held records that never followed."""
-        entries = read_entries(log)
-        header = next(entries, None)
-        if header is not None:
-            _check_header(header, self.path)
-            self._unwritten.clear()
-        held: list[Record] = []
-        for entry in entries:
-            with contextlib.suppress(ValueError):
-                if entry.get("kind") == "parked":
-                    held.append(_record_type().validate_python(entry.get("record")))
-                    continue
-                self._take(record := _record_type().validate_python(entry))
-                if record in held:
-                    held.remove(record)
+        reader = LogReader(self.path)
+        for record, number in reader.records(log):
+            self._take(record, number)
+        self.began, self.damaged_lines = reader.began, reader.damaged_lines
+        self._is_new = not (self.began or self._records or self.last_prompt_number)
         if log.tell() and os.pread(log.fileno(), 1, log.tell() - 1) != b"\n":
-            self._unwritten[:0] = b"\n"
-        return held
+            self._log.pending += b"\n"
+        return reader.held
 
-    def _take(self, record: Record) -> None:
+    def _take(self, record: Record, prompt_number: int) -> None:
+        self.last_prompt_number = prompt_number
         if isinstance(record, Rewound):
-            if record.prompt in self._prompt_places:
-                del self._records[self._prompt_places[record.prompt] :]
-                self._prompt_places = {n: p for n, p in self._prompt_places.items() if n < record.prompt}
+            self._go_back(record.prompt)
             return
         self._records.append(record)
+        self._note_files(record)
         if isinstance(record, UserMessage):
-            self.last_prompt_number += 1
-            self._prompt_places[self.last_prompt_number] = len(self._records) - 1
+            self._prompt_places[prompt_number] = len(self._records) - 1
         elif isinstance(record, Paid) and record.model:
             self.usage += record.usage
             self.spending.append(record)
@@ -167,29 +181,17 @@ class Session:
             self._heard.add(record.key)
             self._shown.add(record.key)
 
-    def _flush(self) -> None:
-        """What the disk refuses stays in memory, and follows with the next record."""
-        try:
-            while self._unwritten:
-                del self._unwritten[: os.write(self._open(), self._unwritten)]
-        except OSError as error:
-            if not self._failing:
-                self._failing = True
-                cause = f"Cannot save this conversation to {self.path}: {error.strerror}."
-                self.listener(Warned(f"{cause} It goes on, and is saved as soon as there is room."))
-        else:
-            self._failing = False
+    def _go_back(self, prompt: int) -> None:
+        end = min((p for n, p in self._prompt_places.items() if n >= prompt), default=len(self._records))
+        del self._records[end:]
+        self._prompt_places = {n: p for n, p in self._prompt_places.items() if p < end}
+        self.file_versions.clear()
+        for record in self._records:
+            self._note_files(record)
 
-
-def read_entries(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
-    """The log's objects, passing over lines that a crash tore."""
-    for line in lines:
-        try:
-            entry = json.loads(line)
-        except (ValueError, RecursionError):
-            continue
-        if isinstance(entry, dict):
-            yield entry
+    def _note_files(self, record: Record) -> None:
+        if isinstance(record, UserMessage | ToolResult):
+            self.file_versions.update((path, bytes.fromhex(digest)) for path, digest in record.seen)
 
 
 def unanswered_calls(records: Sequence[Record]) -> list[ToolCall]:
@@ -203,24 +205,8 @@ def unanswered_calls(records: Sequence[Record]) -> list[ToolCall]:
     return list(waiting.values())
 
 
-def _check_header(header: dict[str, Any], path: Path) -> None:
-    version = header.get("version")
-    if not isinstance(version, int):
-        raise SessionError(f"{path} is not a session log.", "Resume another session, or start a new one.")
-    if version > FORMAT_VERSION:
-        raise SessionError(
-            f"{path} has format version {version}, newer than this CodeWave's {FORMAT_VERSION}.",
-            "Upgrade CodeWave to open it.",
-        )
-
-
 def _line(entry: dict[str, Any]) -> bytes:
     # For half a character, the codec's escape is JSON's too.
     return (
         json.dumps(entry, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace") + b"\n"
     )
-
-
-@functools.cache
-def _record_type() -> TypeAdapter[Record]:
-    return TypeAdapter(Record)

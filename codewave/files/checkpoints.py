@@ -2,23 +2,23 @@
 
 import asyncio
 import contextlib
-import json
-import os
+import stat
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from codewave.concurrency import despite_cancel
 from codewave.errors import FileError
-from codewave.files.checkpoint_limits import trim_session
+from codewave.files.checkpoint_store import Edit, Store
 from codewave.files.disk import read_bytes, real, write_bytes
 from codewave.files.seen import version_of
 from codewave.files.text import printable
 from codewave.files.writer import FileChange
 
-FORMAT_VERSION = 1
+_RETRY_SECONDS = 1
+_PRIVATE = 0o600
 
 T = TypeVar("T")
 
@@ -42,26 +42,21 @@ class ChangedFile:
     after: str
 
 
-@dataclass(frozen=True)
-class _Edit:
-    prompt: int
-    path: str
-    before: str
-    after: str
-
-
 class Checkpoints:
     """`prompt_number` gives the newest prompt's number. Numbers only grow, also after a rewind."""
 
     def __init__(self, folder: Path, prompt_number: Callable[[], int]) -> None:
         self.observers: list[Callable[[], None]] = []
-        self._store, self._prompt_number = _Store(folder), prompt_number
-        self._unsaved: deque[tuple[int, FileChange]] = deque()
+        self.warn: Callable[[str], None] = lambda _text: None
+        self._store, self._prompt_number = Store(folder), prompt_number
+        self._unsaved: deque[tuple[int, FileChange, int | None]] = deque()
+        self._failure: str | None = None
         self._lock = asyncio.Lock()
         self._saver: asyncio.Task[None] | None = None
 
     def record(self, change: FileChange) -> None:
-        self._unsaved.append((self._prompt_number(), change))
+        # A write keeps the mode. By the time that this is saved, a command may have removed the file.
+        self._unsaved.append((self._prompt_number(), change, _mode_of(change.path)))
         if self._saver is None or self._saver.done():
             self._saver = asyncio.create_task(self._save(), name="checkpoints")
         self._announce()
@@ -72,7 +67,7 @@ class Checkpoints:
 
     async def changes_by_prompt(self) -> dict[int, list[ChangedFile]]:
         def group() -> dict[int, list[ChangedFile]]:
-            groups: dict[int, list[_Edit]] = {}
+            groups: dict[int, list[Edit]] = {}
             for edit in self._store.edits:
                 groups.setdefault(edit.prompt, []).append(edit)
             return {prompt: files for prompt, edits in groups.items() if (files := _summed(edits))}
@@ -91,10 +86,19 @@ class Checkpoints:
     async def revert(self, path: Path, since_prompt: int = 0, force: bool = False) -> None:
         await self._undo(since_prompt, str(path), force)
 
+    def unsaved(self) -> str | None:
+        """A sentence on the edits that the disk has refused so far."""
+        paths = dict.fromkeys(str(change.path) for _, change, _ in self._unsaved.copy())
+        if not paths or not self._failure:
+            return None
+        names = printable(", ".join(paths))
+        return f"The checkpoints that would undo the edits to {names} are not saved. {self._failure}"
+
     async def close(self) -> None:
         if self._saver:
-            await despite_cancel(self._saver)
-        await despite_cancel(self._save())
+            self._saver.cancel()
+            await despite_cancel(asyncio.wait([self._saver]))
+        await despite_cancel(self._try_to_save())
 
     async def _undo(self, since_prompt: int, only: str | None, force: bool) -> list[Path]:
         try:
@@ -103,10 +107,22 @@ class Checkpoints:
             self._announce()
 
     async def _save(self) -> None:
-        # What the disk refuses stays in memory. The next use tries again, and reports the failure.
-        with contextlib.suppress(FileError):
-            while self._unsaved:
-                await self._use(lambda: None)
+        while self._unsaved:
+            had_failed = self._failure is not None
+            await self._try_to_save()
+            if self._failure:
+                if not had_failed:
+                    self.warn(f"{self._failure} They are saved as soon as there is room.")
+                await asyncio.sleep(_RETRY_SECONDS)
+        self._failure = None
+
+    async def _try_to_save(self) -> None:
+        try:
+            await self._use(lambda: None)
+        except FileError as error:
+            self._failure = error.cause
+        else:
+            self._failure = None
 
     async def _use(self, work: Callable[[], T]) -> T:
         def run() -> T:
@@ -130,93 +146,14 @@ class Checkpoints:
             observer()
 
 
-class _Store:
-    """An append-only journal, and a file for each content, named by its hash. Every call blocks."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.edits: list[_Edit] = []
-        self._journal = folder / "journal.jsonl"
-        self._is_loaded = False
-        self._room = 0
-
-    def load(self) -> None:
-        if self._is_loaded:
-            return
-        for line in self._journal.read_bytes().splitlines() if self._journal.exists() else []:
-            # A crash may have torn a line.
-            with contextlib.suppress(ValueError, TypeError, KeyError):
-                entry = json.loads(line)
-                if entry["version"] > FORMAT_VERSION:
-                    raise FileError(f"{self._journal} is from a newer CodeWave.", "Upgrade to use it.")
-                if "edit" in entry:
-                    self.edits.append(_Edit(**entry["edit"]))
-                else:
-                    self._drop(**entry["undone"])
-        self._is_loaded = True
-
-    def since(self, prompt: int) -> list[_Edit]:
-        return [edit for edit in self.edits if edit.prompt >= prompt]
-
-    def content(self, version: str, path: Path) -> bytes | None:
-        try:
-            data = (self.folder / version).read_bytes() if version else None
-        except FileNotFoundError:
-            raise FileError(
-                f"That version of {printable(path.name)} is no longer kept: old checkpoints are removed.",
-                "Go back less far, or rewind only the conversation.",
-            ) from None
-        if version_of(data).hex() != version:
-            raise FileError(f"The checkpoint {self.folder / version} is damaged.", "Nothing was restored.")
-        return data
-
-    def add(self, prompt: int, change: FileChange) -> None:
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        edit = _Edit(prompt, str(change.path), self._keep(change.before), self._keep(change.after))
-        self._append({"edit": asdict(edit)})
-        self.edits.append(edit)
-        if self._room < 0:
-            self._room = trim_session(self.folder)
-
-    def forget(self, path: str, since: int) -> None:
-        self._append({"undone": {"path": path, "since": since}})
-        self._drop(path, since)
-
-    def _drop(self, path: str, since: int) -> None:
-        self.edits = [edit for edit in self.edits if edit.path != path or edit.prompt < since]
-
-    def _keep(self, data: bytes | None) -> str:
-        version = version_of(data).hex()
-        if data is None:
-            return version
-        try:
-            os.utime(self.folder / version)  # The versions that are longest unused are removed first.
-        except FileNotFoundError:
-            draft = self.folder / "draft"
-            with open(draft, "wb", opener=_private) as file:
-                file.write(data)
-            draft.replace(self.folder / version)
-            self._room -= len(data)
-        return version
-
-    def _append(self, entry: dict[str, object]) -> None:
-        # The line end comes first, so that a torn line never spoils the next.
-        with open(self._journal, "a", encoding="ascii", opener=_private) as file:
-            file.write("\n" + json.dumps({"version": FORMAT_VERSION, **entry}))
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
-
-
-def _by_path(edits: Iterable[_Edit]) -> dict[str, list[_Edit]]:
-    runs: dict[str, list[_Edit]] = {}
+def _by_path(edits: Iterable[Edit]) -> dict[str, list[Edit]]:
+    runs: dict[str, list[Edit]] = {}
     for edit in edits:
         runs.setdefault(edit.path, []).append(edit)
     return runs
 
 
-def _summed(edits: Iterable[_Edit]) -> list[ChangedFile]:
+def _summed(edits: Iterable[Edit]) -> list[ChangedFile]:
     return [
         ChangedFile(Path(path), run[0].prompt, run[0].before, run[-1].after)
         for path, run in sorted(_by_path(edits).items())
@@ -224,7 +161,7 @@ def _summed(edits: Iterable[_Edit]) -> list[ChangedFile]:
     ]
 
 
-def _undo(store: _Store, since: int, only: str | None, force: bool) -> list[Path]:
+def _undo(store: Store, since: int, only: str | None, force: bool) -> list[Path]:
     runs = _by_path(edit for edit in store.since(since) if only in (None, edit.path))
     now = {path: _version_now(Path(path)) for path in runs}
     due = {path: run for path, run in runs.items() if now[path] != run[0].before}
@@ -241,7 +178,8 @@ def _undo(store: _Store, since: int, only: str | None, force: bool) -> list[Path
     for path, run in runs.items():
         try:
             if path in due:
-                _put(Path(path), store.content(run[0].before, Path(path)))
+                data = store.content(run[0].before, Path(path))
+                _put(Path(path), data, run[0].mode, may_be_another=Path(path) in contested)
             store.forget(path, since)
         except FileError as error:
             failures.append(error.cause)
@@ -258,13 +196,38 @@ def _version_now(path: Path) -> str | None:
         return None
 
 
-def _put(path: Path, data: bytes | None) -> None:
+def _mode_of(path: Path) -> int | None:
+    try:
+        return path.stat().st_mode & 0o777
+    except OSError:
+        return None
+
+
+def _put(path: Path, data: bytes | None, mode: int | None, may_be_another: bool) -> None:
     if real(path) != path:
         raise FileError(f"{path} is now a link to another place.")
-    if data is not None:
-        write_bytes(path, data)
-        return
     try:
-        path.unlink()
+        if data is None:
+            path.unlink()
+        elif (now := _mode_of(path)) is None:
+            _bring_back(path, data, _PRIVATE if mode is None else mode)
+        else:
+            if may_be_another and mode is not None and path.is_file():
+                # Others get no right to the old content that they lacked then, or lack now.
+                with contextlib.suppress(PermissionError):  # It is another user's file.
+                    path.chmod(mode & (now | stat.S_IRWXU))
+            write_bytes(path, data)
     except OSError as error:
-        raise FileError(f"Cannot remove {path}: {error.strerror}.") from None
+        raise FileError(f"Cannot {'remove' if data is None else 'write'} {path}: {error.strerror}.") from None
+
+
+def _bring_back(path: Path, data: bytes, mode: int) -> None:
+    """The file is private until it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(_PRIVATE, exist_ok=False)
+    try:
+        write_bytes(path, data)
+    except FileError:
+        path.unlink()
+        raise
+    path.chmod(mode)

@@ -90,7 +90,7 @@ def _as_json(event: events.Event) -> dict[str, Any] | None:
         case events.Recorded(Reply() as reply):
             return {"type": "reply", **reply.model_dump(exclude={"kind", "provider_data"})}
         case events.Recorded(ToolResult() as result):
-            return {"type": "tool_result", **result.model_dump(exclude={"kind", "heard", "images"})}
+            return {"type": "tool_result", **result.model_dump(exclude={"kind", "heard", "images", "seen"})}
         case events.Recorded(Notice() as notice):
             return {"type": "notice", **notice.model_dump(include={"task", "event", "detail"})}
         case events.TaskChanged(task):

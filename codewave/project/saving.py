@@ -78,7 +78,8 @@ def update_record(path: Path, entries: dict[str, object]) -> None:
 def _locked(folder: Path) -> Iterator[None]:
     """Locks the folder, because each write replaces the file."""
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for needed in (folder.parent, folder):  # `parents` would give the state folder the usual mode.
+            needed.mkdir(mode=0o700, parents=True, exist_ok=True)
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
