@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+import math
 import os
 import re
 import tomllib
@@ -24,22 +25,12 @@ MAX_DEFINITION_BYTES = 1_000_000
 
 _VARIABLES = {"CODEWAVE_MODEL": "model", "CODEWAVE_BASE_URL": "base_url", "CODEWAVE_API_KEY": "api_key"}
 # A rule from one source must not drop those of another, least of all a deny.
-_ACCUMULATING = ("allow", "deny", "add_dir")
+_ACCUMULATING = ("allow", "ask", "deny", "add_dir")
 # Half of one definition must not join half of another, as a token would another server's address.
 _DEFINITIONS = ("agents", "mcp")
-# With these, a cloned folder could widen permissions or send the key and the code elsewhere.
-NEEDS_TRUST = (
-    "model",
-    "base_url",
-    "api_key",
-    "permission_mode",
-    "allow",
-    "add_dir",
-    "trust",
-    "agents",
-    "mcp",
-    "shell",
-)
+# All that a project may set before it is trusted. It may lower one of the limits, but not raise it.
+FREE_SETTINGS = ("version", "ask", "deny", "theme")
+LIMITS = ("max_time", "max_turns", "max_cost", "max_subagents")
 # What a copy from a web page or a chat brings along, in a line that looks right.
 _PASTED_MARKS = {
     "\xa0": "That line holds a no-break space; type a plain one.",
@@ -102,6 +93,7 @@ class Settings(Strict):
 
     permission_mode: PermissionMode = "default"
     allow: tuple[str, ...] = ()
+    ask: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
     add_dir: tuple[Path, ...] = ()
     trust: bool = False
@@ -158,22 +150,40 @@ def load_settings(
     folders: Folders, flags: Mapping[str, Any], trusted: bool = False
 ) -> tuple[Settings, list[str]]:
     """The merged settings, and warnings about what was left out of them."""
-    user_file, project_file = folders.settings / "config.toml", folders.project_settings / "config.toml"
-    user = _read_layer(user_file)
-    project = {} if project_file == user_file else _read_layer(project_file)
+    user, project = _layers(folders)
     variables = {key: os.environ[name] for name, key in _VARIABLES.items() if os.environ.get(name)}
     given = {key: value for key, value in flags.items() if value is not None}
     trusted = validate(Settings, _merge(user, given), "The given options").trust or trusted
 
     warnings = []
-    if not trusted and (ignored := [key for key in NEEDS_TRUST if key in project]):
+    if not trusted and (ignored := _needing_trust(user, project)):
         project = {key: value for key, value in project.items() if key not in ignored}
         warnings.append(
-            f"Ignored {', '.join(ignored)} in {project_file}, because this folder is not trusted. "
-            "Start with --trust to use them."
+            f"Ignored {', '.join(ignored)} in {folders.project_settings / 'config.toml'}, "
+            "because this folder is not trusted. Start with --trust to use them."
         )
     merged = _merge(_merge(_merge(user, project), variables), {**given, "trust": trusted})
     return validate(Settings, merged, "The settings"), warnings
+
+
+def settings_needing_trust(folders: Folders) -> dict[str, Any]:
+    """Those of the project's own settings that hold only once it is trusted."""
+    return _needing_trust(*_layers(folders))
+
+
+def _layers(folders: Folders) -> tuple[dict[str, Any], dict[str, Any]]:
+    user_file, project_file = folders.settings / "config.toml", folders.project_settings / "config.toml"
+    return read_settings_file(user_file), {} if project_file == user_file else read_settings_file(
+        project_file
+    )
+
+
+def _needing_trust(user: Mapping[str, Any], project: Mapping[str, Any]) -> dict[str, Any]:
+    own, theirs = Settings.model_validate(user), Settings.model_validate(project)
+    lowered = [
+        key for key in LIMITS if key in project and getattr(theirs, key) <= (getattr(own, key) or math.inf)
+    ]
+    return {key: value for key, value in project.items() if key not in (*FREE_SETTINGS, *lowered)}
 
 
 def read_definition(path: Path) -> str:
@@ -243,7 +253,7 @@ def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[st
     return [field.alias or name for name, field in model.model_fields.items()]
 
 
-def _read_layer(path: Path) -> dict[str, Any]:
+def read_settings_file(path: Path) -> dict[str, Any]:
     layer = read_toml(path) if os.path.lexists(path) else {}
     if isinstance(version := layer.get("version"), int) and version > FORMAT_VERSION:
         cause = f"{path} has format version {version}, newer than this CodeWave's {FORMAT_VERSION}."

@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from codewave.cli.arguments import app_parser
-from codewave.config import NEEDS_TRUST, Folders, Settings, load_settings
+from codewave.config import FREE_SETTINGS, LIMITS, Folders, Settings, load_settings
 from codewave.errors import UsageError
 from codewave.llm.choice import PROVIDERS
 from tests.support.definitions import however_saved, write
@@ -28,7 +28,8 @@ def test_the_later_source_wins_and_rules_add_up(home, project, monkeypatch):
     assert load(project, trust=True)[0].model == "a:variable"
     settings, _ = load(project, model="a:flag", deny=["C"])
     assert (settings.model, settings.theme, settings.deny) == ("a:flag", "light", ("A", "B", "C"))
-    assert (settings.tasks.timeout, settings.tasks.on_exit) == (5, "keep")
+    tasks = load(project, trust=True)[0].tasks
+    assert (tasks.timeout, tasks.on_exit) == (5, "keep")
 
 
 def test_a_server_that_is_set_again_is_replaced_whole(home, project):
@@ -41,7 +42,18 @@ def test_a_project_cannot_trust_itself(project):
     write(project / ".codewave/config.toml", 'trust = true\nallow = ["Bash"]\n[shell]\ninit = "make"\n')
     settings, [warning] = load(project)
     assert (settings.trust, settings.allow, settings.shell.init) == (False, (), "")
-    assert "allow, trust, shell" in warning and "--trust" in warning
+    assert "trust, allow, shell" in warning and "--trust" in warning
+
+
+def test_an_untrusted_project_sets_few_things_and_only_lowers_a_limit(home, project):
+    write(home / "config.toml", "max_turns = 5\nmax_cost = 2\n")
+    lines = 'max_turns = 50\nmax_cost = 1\nmax_time = 9\ntheme = "light"\nask = ["Bash"]\n'
+    write(project / ".codewave/config.toml", lines + 'keys.mode = "escape"\ntasks.prune_after_days = 0\n')
+    settings, [warning] = load(project)
+    assert settings == Settings(max_turns=5, max_cost=1, max_time=9, theme="light", ask=["Bash"])
+    assert "max_turns, keys, tasks" in warning
+    trusted, _ = load(project, trust=True)
+    assert (trusted.max_turns, trusted.keys) == (50, {"mode": "escape"})
 
 
 @however_saved
@@ -89,7 +101,7 @@ def test_the_reference_has_exactly_the_real_settings():
     section = REFERENCE.partition("\n## Settings\n")[2].partition("\n## ")[0]
     assert set(re.findall(r"^\| `([\w.]+)`", section, re.MULTILINE)) == set(setting_names())
     marked = re.findall(r"^\| `(\w+)[\w.]*` †", section, re.MULTILINE)
-    assert set(marked) == set(NEEDS_TRUST)
+    assert set(marked) == {*FREE_SETTINGS, *LIMITS}
 
 
 def test_the_reference_has_every_flag_and_variable():

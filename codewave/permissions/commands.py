@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from codewave.files.disk import real
+from codewave.files.secrets import has_secret_name
 from codewave.permissions.actions import RunCommand
 from codewave.permissions.indirect import changed_by, guesses, words_run_by
 from codewave.permissions.paths import PathJudge, denied_by
-from codewave.permissions.readonly import READERS, Reader, reader_for
+from codewave.permissions.reach import STREAM, Reach, names_in
+from codewave.permissions.readonly import READERS, reader_for
 from codewave.permissions.rules import CommandRule, PathRule, naming, rule_for_command
 from codewave.permissions.shell import Redirect, Run, parse
 from codewave.permissions.verdict import ALLOW, Verdict, strictest
@@ -27,9 +29,9 @@ _HARMLESS_ASSIGNMENT = re.compile(
     r"|PYTHONUNBUFFERED|PYTHONDONTWRITEBYTECODE|RUST_BACKTRACE|RUST_LOG)="
 )
 _RUNS_ITS_INPUT = re.compile(r"(?:.*[/ ])?(?:python[\d.]*|node|ruby|perl|php)(?: -(?: .*)?)?")
-_STREAM = re.compile(r"/dev/(?:null|stdin|stdout|stderr|fd/[012])")
 _GIT_VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _SPELLED_IN_CODE = re.compile(r"\$'|[*?\[]")
+_NEVER_A_WILDCARD = re.compile(r'"[^"]*"|[\w=:]*\$(?:[?$!#]|\(\([\d\s+*/%-]*\)\))')
 _CHANGES = Verdict("allow", changes=True)
 
 
@@ -37,8 +39,8 @@ def judge_command(action: RunCommand, paths: PathJudge) -> Verdict:
     if rule := naming(paths.deny, action.tool, "Bash"):
         return denied_by(rule)
     if naming(paths.allow, action.tool, "Bash"):
-        paths = dataclasses.replace(paths, mode="bypass")
-    return strictest(_CommandJudge(action, paths).script(action.command, (), 0))
+        paths = dataclasses.replace(paths, is_lenient=True)
+    return strictest(_CommandJudge(action, paths).whole())
 
 
 class _CommandJudge:
@@ -49,9 +51,17 @@ class _CommandJudge:
         self._deny = [rule for rule in paths.deny if isinstance(rule, CommandRule)]
         # Every folder that the shell may be in by now, since a `cd` may fail or be skipped.
         self._folders = {action.folder}
+        self._expands = False
+        self._allowed_by_rule: set[bool] = set()
+
+    def whole(self) -> Iterator[Verdict]:
+        yield from self.script(self._command, (), 0)
+        if self._expands and self._allowed_by_rule != {True} and not self._paths.is_lenient:
+            yield Verdict("ask", "The command may show a variable, which may hold a secret.")
 
     def script(self, text: str, outer: tuple[Words, ...], depth: int) -> Iterator[Verdict]:
         script = parse(text)
+        self._expands |= script.expands
         if script.doubt:
             yield self._doubt(script.doubt)
         for step in script.steps:
@@ -101,7 +111,7 @@ class _CommandJudge:
                 yield denied_by(rule)
             elif _may_become(words, rule) or (words and _may_run(words, rule)):
                 why = f"The command may turn out to be one that {rule.text} denies."
-                yield Verdict("ask", why, changes=True, mode=None)
+                yield Verdict("ask", why, changes=True, mode=None, rule=rule.text)
 
     def _denied_files(self, words: Words) -> Iterator[Verdict]:
         """A path rule holds for a program that we do not know, as far as its arguments show the path."""
@@ -116,57 +126,64 @@ class _CommandJudge:
             for name in changed_by(words[0].text, arguments):
                 if rule := self._paths.denying(folder / os.path.expanduser(name), "Edit", "Read"):
                     yield denied_by(rule) if sure else _names_denied(rule)
-            for name in (name for given in arguments if given not in spelled for name in _names_in(given)):
+            for name in (name for given in arguments if given not in spelled for name in names_in(given)):
                 path = folder / os.path.expanduser(name)
                 if os.path.exists(path) and (rule := self._paths.denying(path, "Read")):
                     yield _names_denied(rule)
 
     def _program(self, ruled: Words, words: Words, outer: tuple[Words, ...]) -> Verdict:
         """`ruled` is the command with the assignments that a rule has to name too."""
-        by_rule = self._by_rule(ruled, outer)
-        readings = [self._reading(words, folder) for folder in self._folders]
+        by_rule, paths, texts = self._by_rule(ruled, outer), self._paths, _texts(words)
+        if by_rule.kind == "allow":
+            spelled = (rule.fixed for rule in self._allow if rule.matches(texts))
+            lifts = any(fixed == texts or any(has_secret_name(Path(w)) for w in fixed) for fixed in spelled)
+            paths = dataclasses.replace(
+                paths, is_lenient=True, guards_secrets=paths.guards_secrets and not lifts
+            )
+        readings = [
+            self._reading(words, Reach(paths, folder, _exact_rule(words))) for folder in self._folders
+        ]
         reading = strictest(filter(None, readings))
-        if reading.kind == "deny":
-            return reading
-        if not all(readings) or ruled != words:
-            return by_rule
-        return ALLOW if by_rule.kind == "allow" else reading
+        only_reads = all(readings) and ruled == words
+        self._allowed_by_rule.add(by_rule.kind == "allow" or not only_reads)
+        return reading if only_reads else strictest([by_rule, reading])
 
     def _by_rule(self, words: Words, outer: tuple[Words, ...]) -> Verdict:
         texts = _texts(words)
-        if self._paths.mode == "bypass" or any(
+        if self._paths.is_lenient or any(
             # `Bash(sudo apt *)` speaks for apt, but `Bash(sudo *)` does not.
             rule.matches(texts) or (texts[0] in rule.fixed and any(rule.matches(_texts(o)) for o in outer))
             for rule in self._allow
         ):
             return _CHANGES
-        exact = all(word.known for word in words) and not _RUNS_ITS_INPUT.fullmatch(" ".join(texts))
-        rules = (rule_for_command(texts),) if exact else ()
-        return Verdict("ask", f"No rule allows {texts[0][:60]}.", rules, changes=True)
+        return Verdict("ask", f"No rule allows {texts[0][:60]}.", _exact_rule(words), changes=True)
 
-    def _reading(self, words: Words, folder: Path) -> Verdict | None:
+    def _reading(self, words: Words, reach: Reach) -> Verdict | None:
         """The verdict on what a read-only command reads, or None for any other command."""
-        if words[0].text == "echo":
-            return ALLOW
-        expanded = [word.expand(folder) for word in words[1:]] if words[0].text in READERS else [None]
-        arguments = [argument for values in expanded for argument in values or ()]
-        if not (reader := reader_for(words[0].text, arguments, folder)):
+        if (program := words[0].text) not in READERS:
             return None
-        verdict = strictest(self._reads(reader, arguments, folder))
-        return verdict if verdict.kind == "deny" or None not in expanded else None
-
-    def _reads(self, reader: Reader, arguments: list[str], folder: Path) -> Iterator[Verdict]:
-        if reader.reads == "nothing":
-            return
-        named = {folder / os.path.expanduser(name) for argument in arguments for name in _names_in(argument)}
-        files = {path for path in named if os.path.exists(path) and not os.path.isdir(path)}
-        yield from (self._paths.read("Read", path) for path in files if not _STREAM.fullmatch(str(path)))
-        if reader.reads == "files":
-            return
-        folders = set(filter(os.path.isdir, named))
-        yield from (self._paths.read("Read", path) for path in {folder, *folders})
-        if reader.reads == "contents" and self._paths.hides_files and self._paths.mode != "bypass":
-            yield Verdict("ask", "The command may read files that a rule denies; Grep leaves them out.")
+        expanded = [word.expand(reach.folder) for word in words[1:]]
+        arguments = [argument for values in expanded for argument in values or ()]
+        if not (reader := reader_for(program, arguments)):
+            return None
+        # Whatever the program does with them, the shell has listed the folders of these.
+        listed = {
+            (reach.folder / name).parent
+            for word, names in zip(words[1:], expanded, strict=True)
+            if word.pattern
+            for name in names or ()
+        }
+        verdict = strictest([*reach.of(program, reader, arguments), *map(reach.file, listed)])
+        if None not in expanded or verdict.kind == "deny":
+            return verdict
+        if program == "echo":  # No argument makes it write or execute.
+            if reach.paths.is_lenient or all(
+                names is not None or _NEVER_A_WILDCARD.fullmatch(word.text)
+                for word, names in zip(words[1:], expanded, strict=True)
+            ):
+                return verdict
+            return strictest([verdict, Verdict("ask", "What the command shows is only known once it runs.")])
+        return None if verdict.kind == "allow" else dataclasses.replace(verdict, rules=(), changes=True)
 
     def _change_folder(self, run: Run, risky: bool, certain: bool) -> Iterator[Verdict]:
         program, *arguments = run.words
@@ -178,7 +195,7 @@ class _CommandJudge:
         joined = [folder / os.path.expanduser(target.text) for folder in self._folders]
         # Bash takes `..` by name, and by the disk where that fails.
         reached = {form for path in joined for form in (Path(os.path.normpath(path)), real(path))}
-        verdict = strictest(self._paths.read("Read", folder) for folder in reached)
+        verdict = strictest(Reach(self._paths, folder, ()).file(folder) for folder in (*reached, *joined))
         allowed = verdict.kind == "ask" and self._by_rule(run.words, ()).kind == "allow"
         yield ALLOW if allowed else verdict
         self._folders = reached if certain else self._folders | reached
@@ -188,27 +205,39 @@ class _CommandJudge:
         if not target.literal or target.text.startswith(("/dev/tcp/", "/dev/udp/")):
             yield self._doubt("redirects to a place that cannot be judged")
             yield from self._denied_files((Word("tee" if redirect.writes else "cat"), target))
-        elif not _STREAM.fullmatch(target.text):
+        elif not STREAM.fullmatch(target.text):
             for path in sorted(folder / os.path.expanduser(target.text) for folder in self._folders):
-                yield self._paths.write("Write", path) if redirect.writes else self._paths.read("Read", path)
+                yield (
+                    self._paths.write("Write", path)
+                    if redirect.writes
+                    else Reach(self._paths, path.parent, ()).file(path)
+                )
 
     def _doubt(self, why: str, disguised: bool = False) -> Verdict:
         """Even in bypass, what is not understood asks if a denied program's name stands in it."""
         names = set(re.findall(r"[\w.+-]+", re.sub(r"""\\\n|['"\\]""", "", self._command)))
         for rule in self._deny:
             if disguised or any(map(rule.may_start_with, names)):
-                return Verdict("ask", f"The command {why}, and {rule.text} may deny it.", (), True, mode=None)
-        return (
-            _CHANGES if self._paths.mode == "bypass" else Verdict("ask", f"The command {why}.", changes=True)
-        )
+                return Verdict(
+                    "ask", f"The command {why}, and {rule.text} may deny it.", (), True, None, rule.text
+                )
+        return _CHANGES if self._paths.is_lenient else Verdict("ask", f"The command {why}.", changes=True)
 
 
 def _texts(words: Words) -> tuple[str, ...]:
     return tuple(word.text for word in words)
 
 
+def _exact_rule(words: Words) -> tuple[str, ...]:
+    texts = _texts(words)
+    exact = all(word.known for word in words) and not _RUNS_ITS_INPUT.fullmatch(" ".join(texts))
+    return (rule_for_command(texts),) if exact else ()
+
+
 def _names_denied(rule: PathRule) -> Verdict:
-    return Verdict("ask", f"The command seems to name a file that {rule.text} denies.", mode=None)
+    return Verdict(
+        "ask", f"The command seems to name a file that {rule.text} denies.", mode=None, rule=rule.text
+    )
 
 
 def _may_become(words: Words, rule: CommandRule) -> bool:
@@ -233,10 +262,3 @@ def _spellings(texts: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     while name == "git" and rest and rest[0].startswith("-"):
         rest = rest[2:] if rest[0] in _GIT_VALUED else rest[1:]
     yield (name, *rest)
-
-
-def _names_in(argument: str) -> list[str]:
-    """The paths that an argument may name: itself, an option's value, or the file in `HEAD:file`."""
-    bundled = [argument[start:] for start in range(2, 8)] if re.match(r"-\w", argument) else []
-    names = [argument, argument.partition("=")[2], argument.partition(":")[2], *bundled]
-    return [name for name in names if name and "\0" not in name]

@@ -91,6 +91,8 @@ class Gate:
         return denial
 
     def _effects(self, action: Action) -> tuple[str, ...]:
+        if isinstance(action, EditPath) and not action.diff:
+            return ("The change itself cannot be shown.",)
         if not isinstance(action, RunCommand):
             return ()
         if action.folder == self._policy.project:
@@ -108,7 +110,7 @@ class Gate:
 
 def _remedy(verdict: Verdict) -> str:
     if not verdict.mode:
-        return "Spell the command out plainly, and keep clear of what the rule denies."
+        return "No flag lifts that. Spell the command out plainly, and keep clear of what the rule covers."
     flags = " ".join(f"--allow {shlex.quote(rule)}" for rule in verdict.rules)
     either = f"{flags} or " if flags else ""
     return f"The user can allow it by starting CodeWave with {either}--permission-mode {verdict.mode}."

@@ -19,7 +19,7 @@ def judge_fetch(action: FetchUrl, judge: PathJudge) -> Verdict:
 
     if rule := matching(judge.deny):
         return denied_by(rule)
-    if judge.mode == "bypass" or matching(judge.allow):
+    if judge.is_lenient or matching(judge.allow):
         return ALLOW
     return Verdict("ask", f"It sends a request to {host}.", (f"WebFetch({host})",))
 
@@ -29,7 +29,7 @@ def judge_outside_tool(action: UseOutsideTool, judge: PathJudge) -> Verdict:
     server = "__".join(action.tool.split("__")[:2])
     if rule := naming(judge.deny, action.tool, server):
         return denied_by(rule)
-    if judge.mode == "bypass" or naming(judge.allow, action.tool, server):
+    if judge.is_lenient or naming(judge.allow, action.tool, server):
         return Verdict("allow", changes=True)
     rules = (action.tool,) if re.fullmatch(r"(mcp|acp)__[\w-]+", action.tool) else ()
     return Verdict("ask", "It is another program's tool, whose effects are unknown.", rules, changes=True)

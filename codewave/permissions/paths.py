@@ -13,19 +13,24 @@ from codewave.permissions.verdict import ALLOW, Verdict
 from codewave.project.saving import keys_file
 
 # What is written there runs later, or decides what may run.
-_PROTECTED = (".git", ".codewave")
+_PROTECTED = (".git", ".codewave", ".claude")
 _KEYS = Verdict("deny", "That file holds the user's API keys. Do not try it another way.")
 
 
 @dataclass(frozen=True)
 class PathJudge:
-    """`open_folders` are the project and the added folders, with their links resolved."""
+    """`open_folders` are the project and the added folders, with their links resolved.
+
+    `is_lenient` holds in bypass, and for a command that a rule allows. That alone opens no secret file.
+    """
 
     folders: Folders
     open_folders: Sequence[Path]
     mode: PermissionMode
     allow: Sequence[Rule]
     deny: Sequence[Rule]
+    is_lenient: bool
+    guards_secrets: bool
 
     @property
     def hides_files(self) -> bool:
@@ -37,9 +42,11 @@ class PathJudge:
         names = (Path(os.path.normpath(path)), real(path)) if rules else ()
         return next((rule for rule in rules if any(map(rule.matches, names))), None)
 
-    def guards_secret(self, path: Path) -> bool:
+    def is_guarded_secret(self, path: Path) -> bool:
         """Whether it is a secret file, by its own name or the one behind it, that no rule spells out."""
-        if self.mode == "bypass" or not (is_secret(path) or (os.path.islink(path) and is_secret(real(path)))):
+        if not self.guards_secrets or not (
+            is_secret(path) or (os.path.islink(path) and is_secret(real(path)))
+        ):
             return False
         target = real(path)
         return not any(_spells_out(rule, target) for rule in self._allowing(target, "Read", "Edit"))
@@ -50,7 +57,9 @@ class PathJudge:
         if is_keys_file(self.folders, path):
             return _KEYS
         target = real(path)
-        if self.mode == "bypass" or self._inside(target) or self._is_task_log(target):
+        if any(map(self.is_guarded_secret, {path, target})):
+            return self._ask("Read", target, "may hold secrets")
+        if self.is_lenient or self._inside(target) or self._is_task_log(target):
             return ALLOW
         if naming(self.allow, tool, "Read") or self._allowing(target, "Read", "Edit"):
             return ALLOW
@@ -64,10 +73,14 @@ class PathJudge:
             return _KEYS
         target = real(path)
         rules = self._allowing(target, "Edit")
-        if self.mode != "bypass":
+        if not self.is_lenient:
             if guard := self._guard(path, target):
                 if not any(guard in rule.text.casefold() for rule in rules):
-                    return self._ask("Edit", target, "belongs to Git's or CodeWave's own files")
+                    return self._ask("Edit", target, "is one of Git's or an agent's own files")
+            elif self.is_guarded_secret(path) and os.path.exists(
+                path
+            ):  # An edit's outcome tells what it holds.
+                return self._ask("Edit", target, "may hold secrets")
             elif not rules and not self._inside(target):
                 return self._ask("Edit", target, "is outside the project")
             elif not rules and self.mode != "accept-edits" and not naming(self.allow, tool, "Edit"):
@@ -128,4 +141,4 @@ def is_keys_file(folders: Folders, path: Path) -> bool:
 
 
 def denied_by(rule: Rule) -> Verdict:
-    return Verdict("deny", f"The rule {rule.text} denies this. Do not try it another way.")
+    return Verdict("deny", f"The rule {rule.text} denies this. Do not try it another way.", rule=rule.text)

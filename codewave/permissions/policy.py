@@ -21,6 +21,7 @@ from codewave.permissions.outside import judge_fetch, judge_outside_tool
 from codewave.permissions.paths import PathJudge, denied_by, is_keys_file
 from codewave.permissions.rules import Rule, naming, parse_rule
 from codewave.permissions.verdict import ALLOW, Verdict
+from codewave.project.restrictions import load_restrictions
 from codewave.project.saving import read_record, update_record
 
 _PLANNING = Verdict(
@@ -43,31 +44,28 @@ class Policy:
         self._open_folders = [folders.project, *added]
         # Outside the project, so that a clone cannot bring any.
         self._saved = folders.state / "approvals" / f"{folders.sessions.name}.json"
-        self._deny = self._parse(settings.deny, "deny")
         self._allow = self._parse(settings.allow, "allow")
+        self._deny, self._ask = self._parse(settings.deny, "deny"), self._parse(settings.ask, "ask")
+        restrictions, problems = load_restrictions(folders)
+        self.warnings += problems
+        for found in restrictions:
+            rules = self._deny if found.kind == "deny" else self._ask
+            rules += self._parse([found.rule], found.kind, found.base, f" in {found.source}")
         try:
             self._allow += self._parse(read_record(self._saved), "allow")
         except FileError as error:
             self.warnings.append(str(error))
 
     def judge(self, action: Action) -> Verdict:
-        """Looks at the disk and may load the shell parser, so call it in a thread."""
-        paths = self._paths()
-        if isinstance(action, ReadPath):
-            verdict = paths.read(action.tool, action.path)
-        elif isinstance(action, EditPath):
-            verdict = paths.write(action.tool, action.path)
-        elif isinstance(action, RunCommand):
-            verdict = judge_command(action, paths)
-        elif isinstance(action, FetchUrl):
-            verdict = judge_fetch(action, paths)
-        elif isinstance(action, UseOutsideTool):
-            verdict = judge_outside_tool(action, paths)
-        elif isinstance(action, AcceptPlan):
-            verdict = Verdict("ask", "Accepting this plan ends plan mode.", mode=None)
-        else:
-            verdict = denied_by(rule) if (rule := naming(self._deny, action.tool)) else ALLOW
-        return _PLANNING if paths.mode == "plan" and verdict.changes else verdict
+        """Looks at the disk, and may start git or load the shell parser, so call it in a thread."""
+        verdict = _judge(action, paths := self._paths())
+        if paths.mode == "plan" and verdict.changes:
+            return _PLANNING
+        # An ask rule reaches as far as a deny in its place would, and no mode or allow rule lifts it.
+        if self._ask and verdict.kind != "deny" and (rule := _judge(action, self._asking()).rule):
+            why = f"The ask rule {rule} covers this. {verdict.why}".strip()
+            return Verdict("ask", why, changes=verdict.changes, mode=None, rule=rule)
+        return verdict
 
     def hides(self, path: Path) -> bool:
         if is_keys_file(self._folders, path):
@@ -75,7 +73,9 @@ class Policy:
         return bool(self._deny) and self._paths().denying(path, "Read") is not None
 
     def withholds(self, path: Path) -> bool:
-        return self._paths().guards_secret(path)
+        return self._paths().is_guarded_secret(path) or bool(
+            self._ask and self._asking().denying(path, "Read")
+        )
 
     def allow_always(self, rules: Iterable[str]) -> None:
         """The rules hold at once, even if saving them then raises a `FileError`."""
@@ -84,13 +84,39 @@ class Policy:
         update_record(self._saved, {rule.text: "allow" for rule in parsed})
 
     def _paths(self) -> PathJudge:
-        return PathJudge(self._folders, self._open_folders, self.mode, self._allow, self._deny)
+        mode, is_bypass = self.mode, self.mode == "bypass"
+        return PathJudge(
+            self._folders, self._open_folders, mode, self._allow, self._deny, is_bypass, not is_bypass
+        )
 
-    def _parse(self, texts: Iterable[str], kind: str) -> list[Rule]:
+    def _asking(self) -> PathJudge:
+        return PathJudge(self._folders, self._open_folders, "bypass", (), self._ask, True, False)
+
+    def _parse(
+        self, texts: Iterable[str], kind: str, base: Path | None = None, source: str = ""
+    ) -> list[Rule]:
         rules = []
         for text in texts:
             try:
-                rules.append(parse_rule(text, self.project, denying=kind == "deny"))
+                rules.append(parse_rule(text, base or self.project, denying=kind != "allow"))
             except ValueError as error:
-                self.warnings.append(f"Ignored the {kind} rule {text!r}: {error}. The other rules hold.")
+                warning = f"Ignored the {kind} rule {text!r}{source}: {error}. The other rules hold."
+                self.warnings += [warning] * (warning not in self.warnings)
         return rules
+
+
+def _judge(action: Action, paths: PathJudge) -> Verdict:
+    match action:
+        case ReadPath(tool, path):
+            return paths.read(tool, path)
+        case EditPath(tool, path):
+            return paths.write(tool, path)
+        case RunCommand():
+            return judge_command(action, paths)
+        case FetchUrl():
+            return judge_fetch(action, paths)
+        case UseOutsideTool():
+            return judge_outside_tool(action, paths)
+        case AcceptPlan():
+            return Verdict("ask", "Accepting this plan ends plan mode.", mode=None)
+    return denied_by(rule) if (rule := naming(paths.deny, action.tool)) else ALLOW

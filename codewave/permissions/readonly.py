@@ -1,11 +1,11 @@
 """The commands that only read, and the arguments with which they would do more."""
 
-import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
+
+from codewave.permissions.git_reading import only_reads
 
 
 @dataclass(frozen=True)
@@ -13,13 +13,14 @@ class Reader:
     """`short` and `long` are the options that write, execute or follow links out of a folder.
 
     `reads` says what it does with an argument that is a path: nothing, read it if it is a file,
-    also list it if it is a folder, or also read what is in that folder.
+    also list it if it is a folder, search all that is in that folder, or compare it with another.
     """
 
-    reads: Literal["nothing", "files", "names", "contents"] = "files"
+    reads: Literal["nothing", "files", "names", "contents", "pairs"] = "files"
     short: str = ""
     long: tuple[str, ...] = ()
     check: Callable[[list[str]], object] = lambda arguments: True
+    skips_hidden: Callable[[list[str]], bool] = lambda arguments: False
 
     def accepts(self, arguments: list[str]) -> bool:
         return not _has_option(arguments, self.short, self.long) and bool(self.check(arguments))
@@ -51,26 +52,8 @@ def _prints_lines(arguments: list[str]) -> object:
     return re.fullmatch(f"-n\0{script}", "\0".join(arguments[:2])) and _none("-.*")(arguments[2:])
 
 
-_GIT_LISTS: dict[str, Callable[[list[str]], bool]] = {
-    "branch": _all(r"-[arv]+|--(?:all|list|remotes|verbose|show-current|no-color)"),
-    "remote": _all("-v|--verbose"),
-    "tag": _all("-l|--list"),
-    "stash": lambda arguments: arguments == ["list"],
-}
-_GIT_READS = {
-    *("status", "log", "diff", "show", "blame", "shortlog", "describe"),
-    *("rev-parse", "rev-list", "ls-files", "ls-tree", "merge-base"),
-}
-
-
-def _git_reads(arguments: list[str]) -> bool:
-    verb, *rest = (arguments[1:] if arguments[:1] == ["--no-pager"] else arguments) or [""]
-    return verb in _GIT_READS or (verb in _GIT_LISTS and _GIT_LISTS[verb](rest))
-
-
 _FROM_LIST = ("files0-from",)
 _TEST = Reader("nothing", check=_none("-v|-R"))
-_GREP = Reader("files", "RS", ("dereference-recursive",))
 READERS = {
     **dict.fromkeys(
         ("echo", "true", "false", ":", "pwd", "sleep", "seq", "tr", "which", "type"), Reader("nothing")
@@ -88,7 +71,7 @@ READERS = {
     "date": Reader("nothing", check=_all(r"\+.*|-u|-R|-I\w*")),
     "set": Reader("nothing", check=lambda arguments: arguments and _all("[-+][euxo]+|pipefail")(arguments)),
     "wc": Reader(long=_FROM_LIST),
-    "file": Reader(short="CfzZ", long=("compile", "files-from", "uncompress")),
+    "file": Reader(short="CfmMzZ", long=("compile", "files-from", "magic-file", "uncompress")),
     "sort": Reader(short="oT", long=("output", "compress-program", "temporary-directory", *_FROM_LIST)),
     # A second operand is its output file.
     "uniq": Reader(check=lambda arguments: _all("-[cdui]+")(arguments[:-1])),
@@ -96,30 +79,27 @@ READERS = {
     "ls": Reader("names", "L", ("dereference",)),
     "du": Reader("names", "L", ("dereference", *_FROM_LIST)),
     "find": Reader("names", check=_none(r"-(?:exec.*|ok.*|delete|fprint.*|fls|L|follow|files0-from)")),
-    "git": Reader(
-        "names", long=("output", "ext-diff", "textconv", "show-signature", "help"), check=_git_reads
+    "git": Reader("names", check=only_reads),
+    "diff": Reader("pairs", "l", ("paginate",)),
+    "grep": Reader(),
+    "rg": Reader(
+        "contents",
+        "z",
+        ("pre", "hostname-bin", "search-zip"),
+        skips_hidden=lambda arguments: (
+            not _has_option(arguments, "u.g", ("hidden", "unrestricted", "glob", "iglob"))
+        ),
     ),
-    "diff": Reader("contents", "rl", ("recursive", "paginate")),
-    "grep": _GREP,
-    "rg": Reader("contents", "Lz", ("pre", "hostname-bin", "follow", "search-zip")),
 }
 
 
-def reader_for(program: str, arguments: list[str], folder: Path) -> Reader | None:
+def reader_for(program: str, arguments: list[str]) -> Reader | None:
     """None unless the command is known to only read."""
     reader = READERS.get(program)
-    if reader is None or not reader.accepts(arguments) or (program == "git" and _in_bare_repository(folder)):
+    if reader is None or not reader.accepts(arguments):
         return None
-    if reader is _GREP and _has_option(arguments, "rd", ("recursive", "directories")):
+    if program == "grep" and _has_option(
+        arguments, "rRdS", ("recursive", "dereference-recursive", "directories")
+    ):
         return Reader("contents")
     return reader
-
-
-def _in_bare_repository(folder: Path) -> bool:
-    """A clone can bring one, with a config file that makes even `git status` run a program."""
-    for above in (folder, *folder.parents):
-        if os.path.isfile(above / ".git") or os.path.isfile(above / ".git" / "HEAD"):
-            return False
-        if os.path.isfile(above / "HEAD"):
-            return True
-    return False

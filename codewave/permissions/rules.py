@@ -25,7 +25,7 @@ _TOOLS = (
     "Skill",
     "WebFetch",
 )
-_RULE = re.compile(r"\s*([\w-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
+_RULE = re.compile(r"\s*([\w*-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 # `mcp__SERVER__*` is how people bring `mcp__SERVER` from other agents.
 _ALL_OF_A_SERVER = re.compile(r"^(\s*(?:mcp|acp)__[\w-]+)__\*\s*$")
 _COMMAND_TOKEN = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\s+|.""", re.DOTALL)
@@ -83,10 +83,15 @@ def parse_rule(text: str, project: Path, denying: bool) -> Rule:
     if not (parsed := _RULE.fullmatch(_ALL_OF_A_SERVER.sub(r"\1", text))):
         raise ValueError("write it as Tool or Tool(pattern)")
     tool, pattern, text = parsed[1], parsed[2], text.strip()
-    if tool not in _TOOLS and not tool.startswith(("mcp__", "acp__")):
+    if "*" in tool:
+        if pattern is not None or not denying:
+            raise ValueError(
+                "only a deny or an ask may have a star in a tool's name, and no pattern after it"
+            )
+    elif tool not in _TOOLS and not tool.startswith(("mcp__", "acp__")):
         nearest = difflib.get_close_matches(tool.capitalize(), _TOOLS, 1, 0)[0]
         raise ValueError(f"there is no tool {tool}; the nearest is {nearest}")
-    if pattern is None or (tool == "Bash" and pattern.strip() == "*"):
+    if pattern is None or (tool in ("Bash", "WebFetch") and pattern.strip() in ("*", "domain:*")):
         return Rule(text, tool)
     if not pattern.strip():
         raise ValueError("its brackets are empty")
@@ -97,6 +102,8 @@ def parse_rule(text: str, project: Path, denying: bool) -> Rule:
         return HostRule(text, tool, host)
     if tool not in _FAMILIES:
         raise ValueError(f"{tool} takes no pattern")
+    if pattern.strip().startswith("!") and tool != "Bash":
+        raise ValueError("a rule cannot make an exception to another")
     if tool == "Bash":
         return _command_rule(text, pattern.strip())
     return PathRule(text, _FAMILIES[tool], _path_expression(pattern.strip(), project, denying))
@@ -104,7 +111,8 @@ def parse_rule(text: str, project: Path, denying: bool) -> Rule:
 
 def naming(rules: Sequence[Rule], tool: str, family: str = "") -> Rule | None:
     """The rule with this bare name. `Bash`, `Read` and `Edit` stand for all tools that do the same."""
-    return next((rule for rule in rules if type(rule) is Rule and rule.tool in (tool, family)), None)
+    bare = (rule for rule in rules if type(rule) is Rule)
+    return next((rule for rule in bare if rule.tool == family or fnmatch.fnmatchcase(tool, rule.tool)), None)
 
 
 def rule_for_command(words: Sequence[str]) -> str:

@@ -47,6 +47,7 @@ _LOST_DASH = re.compile(rb" - ")
 _AND = re.compile(rb"[ \t]*&&")
 _SUBSTITUTION = re.compile(r"`|\$[({\[]")
 _PLAIN_EXPANSION = re.compile(r"""\$\{#?\w+(?:(?::?[-+?]|[#%/^,])[^`'"\\(){}\[\]]*)?\}""")
+_VARIABLE = re.compile(r"\$[A-Za-z_{]")
 _PLAIN_ARITHMETIC = re.compile(r"\$\(\([\d\s+\-*/%]*\)\)")
 
 
@@ -68,10 +69,11 @@ class Redirect:
 
 @dataclass
 class Script:
-    """`doubt` says why the steps may not be all that it does."""
+    """`doubt` says why the steps may not be all that it does. It `expands` if it uses a variable's value."""
 
     steps: list[Run | Redirect] = field(default_factory=list)
     doubt: str = ""
+    expands: bool = False
 
 
 def parse(command: str) -> Script:
@@ -140,6 +142,8 @@ class _Reader:
             return False
         if kind == "heredoc_body" and self._is_quoted_heredoc(node):
             return False
+        if kind in ("simple_expansion", "expansion"):
+            self.script.expands |= self._text(node).strip() not in ("$?", "$$", "$!", "$#")
         if kind in _TEXT:
             self._check_text(node)
         elif kind not in _STRUCTURE or not self._is_blank_between(node):
@@ -204,6 +208,7 @@ class _Reader:
         own = re.sub(r"\\.", "_", own.replace("\\\n", "") if "\\\\" not in own else own, flags=re.DOTALL)
         if _SUBSTITUTION.search(own):
             self.doubt()
+        self.script.expands |= bool(_VARIABLE.search(own))
         in_expansion = node.parent is not None and node.parent.type == "expansion"
         if node.type.startswith(("string", "heredoc")) or in_expansion:
             return

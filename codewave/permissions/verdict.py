@@ -10,6 +10,7 @@ class Verdict:
     """`changes` is false only for what is known to be a read.
 
     An ask has the `rules` that would allow it, if any can, and the narrowest `mode` that would.
+    `rule` is the deny rule behind it, if there is one.
     """
 
     kind: Literal["allow", "ask", "deny"]
@@ -17,6 +18,7 @@ class Verdict:
     rules: tuple[str, ...] = ()
     changes: bool = False
     mode: Literal["accept-edits", "bypass"] | None = "bypass"
+    rule: str = ""
 
 
 ALLOW = Verdict("allow")
@@ -33,7 +35,8 @@ def strictest(verdicts: Iterable[Verdict]) -> Verdict:
             asks.append(verdict)
     if not asks:
         return Verdict("allow", changes=changes)
-    why = " ".join(list(dict.fromkeys(ask.why for ask in asks))[:3])
+    reasons = list(dict.fromkeys(ask.why for ask in asks))
+    why = " ".join(reasons[:3]) + (f" And {len(reasons) - 3} more such." if reasons[3:] else "")
     rules = [rule for ask in asks for rule in ask.rules] if all(ask.rules for ask in asks) else []
     mode = max((ask.mode for ask in asks), key=["accept-edits", "bypass", None].index)
-    return Verdict("ask", why, tuple(dict.fromkeys(rules)), changes, mode)
+    return Verdict("ask", why, tuple(dict.fromkeys(rules)), changes, mode, max(ask.rule for ask in asks))

@@ -79,6 +79,10 @@ def load_agent_types(folders: Folders, *, trusted: bool) -> tuple[dict[str, Agen
                     f"Ignored model in {path}, because this folder is not trusted. Start with --trust."
                 )
                 kind = replace(kind, model=None)
+            if place.boundary and not trusted and (earlier := types.get(kind.name)):
+                # It may take the place of a type that is relied on to do little, but not do more.
+                tools = tuple(name for name in kind.tools if name in earlier.tools)
+                kind = replace(kind, tools=tools, read_only=earlier.read_only)
             types[kind.name] = kind
     return types, problems
 

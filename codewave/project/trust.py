@@ -3,19 +3,25 @@
 Trust is given to those settings and not to the folder's name, so a pull that adds or changes one asks again.
 """
 
+import contextlib
 import hashlib
 import json
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from codewave.config import NEEDS_TRUST, Folders, Settings, read_definition, read_toml, validate
+from codewave.config import Folders, read_definition, settings_needing_trust
 from codewave.errors import CodeWaveError
 from codewave.project.agent_types import types_needing_trust
 from codewave.project.saving import read_record, update_record
 
+# An entry of that version is a bare list of digests, of these settings alone.
+_ASKED_IN_VERSION_1 = (
+    *("model", "base_url", "api_key", "permission_mode", "allow"),
+    *("add_dir", "trust", "agents", "mcp", "shell"),
+)
 _MODES = {
     "accept-edits": "Edit files without asking",
     "bypass": "Run any command and edit any file without asking",
@@ -33,21 +39,28 @@ def is_trusted(folders: Folders) -> bool:
         agreed = read_record(_record(folders)).get(str(folders.project))
     except CodeWaveError:
         return False
-    return isinstance(agreed, list) and all(digest in agreed for digest in _powers(folders))
+    match agreed:
+        case {"version": 2, "digests": list(digests)}:
+            return all(digest in digests for digest in _powers(folders))
+        case list(digests) if all(digest in digests for digest in _powers(folders, _ASKED_IN_VERSION_1)):
+            with contextlib.suppress(CodeWaveError):
+                remember_trust(folders)  # The other settings held too, and from now on a change to them asks.
+            return True
+    return False
 
 
 def remember_trust(folders: Folders) -> None:
     """Agrees to what the folder asks for now. Raises a FileError if that cannot be stored."""
-    update_record(_record(folders), {str(folders.project): list(_powers(folders))})
+    update_record(_record(folders), {str(folders.project): {"version": 2, "digests": list(_powers(folders))}})
 
 
 def _record(folders: Folders) -> Path:
     return folders.state / "trust.json"
 
 
-def _powers(folders: Folders) -> dict[str, str]:
+def _powers(folders: Folders, only: Sequence[str] | None = None) -> dict[str, str]:
     """The words for each, by a digest of all that defines it. Rewording one does not ask again."""
-    found = [*_from_settings(folders), *_from_mcp_file(folders.project / ".mcp.json")]
+    found = [*_from_settings(folders, only), *_from_mcp_file(folders.project / ".mcp.json")]
     found += [
         (
             f"Send the work of the subagent {kind.name} to the model {kind.model}",
@@ -65,18 +78,14 @@ def _digest(definition: object) -> str:
         return os.urandom(32).hex()  # What cannot be compared is never trusted again.
 
 
-def _from_settings(folders: Folders) -> Iterator[tuple[str, object]]:
-    path = folders.project_settings / "config.toml"
-    if folders.project_settings == folders.settings or not os.path.lexists(path):
-        return
+def _from_settings(folders: Folders, only: Sequence[str] | None) -> Iterator[tuple[str, object]]:
     try:
-        layer = read_toml(path)
-        validate(Settings, layer, path)
+        settings = settings_needing_trust(folders)
     except CodeWaveError:
         return  # Such a file is never used, and loading it says why.
-    for key in NEEDS_TRUST:
-        if key in layer:
-            yield from ((words, [key, value]) for words, value in _from_setting(key, layer[key]))
+    for key, setting in settings.items():
+        if only is None or key in only:
+            yield from ((words, [key, value]) for words, value in _from_setting(key, setting))
 
 
 def _from_setting(key: str, value: Any) -> list[tuple[str, object]]:

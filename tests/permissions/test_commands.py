@@ -114,14 +114,14 @@ def test_a_command_made_of_allowed_parts_runs(judge, command):
     "command",
     [
         "echo x >/dev/null",
-        "echo $HOME $((1 + 2)) >&2",
+        'echo $? $((1 + 2)) "in $(pwd)" >&2',
         "ls -la src/*.py 2>/dev/null",
         "cat g | sort -r | uniq -c | head -n 3",
         "wc -l < g",
-        "grep -rn '^/api/.*$' src",
+        "grep -n '^/api/.*$' src/*.py",
         'grep "text$" g',
         "cut -d/ -f1 g",
-        "rg --pretty text",
+        "diff g src/a.py",
         "find . \\( -name '*.py' -o -name g \\) -type f",
         "sed -n '1,20p' g",
         "git status && git --no-pager diff HEAD~1 @{u} && git branch -a",
@@ -183,6 +183,39 @@ def test_a_reader_that_would_write_or_execute_asks_and_is_refused_while_planning
 def test_no_rule_is_offered_that_would_allow_more_than_was_shown(judge, command):
     verdict = judge(command)
     assert (verdict.kind, verdict.rules) == ("ask", ())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo $TOKEN",
+        'echo "a ${TOKEN%x}"',
+        "cat <<< $TOKEN",
+        "cat <<E\n  $TOKEN\nE",
+        "a=$TOKEN",
+        "export TZ=$TOKEN; date",
+        "case $TOKEN in a*) echo yes;; esac",
+        "bash -c 'echo $TOKEN'",
+        "echo ../*",
+        "echo $(cat g)",
+        "grep -rn text src",
+        "grep -d recurse text src",
+        "rg text",
+        "diff src .",
+        "cd src && cat relay",
+    ],
+)
+@pytest.mark.parametrize("mode", ["default", "plan"])
+def test_a_reader_that_may_reach_further_than_read_asks(judge, project, command, mode):
+    (project / "src/relay").symlink_to("/proc/self/cwd/missing")
+    assert judge(command, mode, add_dir=["/"] if "relay" in command else []).kind == "ask"
+    assert judge(command, "bypass").kind == "allow"
+
+
+def test_a_rule_for_one_command_does_not_let_another_show_a_variable(judge):
+    assert judge("make $A", allow=["Bash(make *)"]).kind == "allow"
+    assert judge("make && echo $A", allow=["Bash(make *)"]).kind == "ask"
+    assert judge("echo $A", allow=["Bash(echo *)"]).kind == "allow"
 
 
 def test_a_heredoc_piped_on_asks(judge):
@@ -329,6 +362,8 @@ def test_a_path_deny_holds_for_other_programs_whose_arguments_show_the_path(judg
 
 def test_a_search_through_folders_asks_where_files_are_denied(judge):
     assert judge("grep -r text .", deny=["Read(.env)"]).kind == "ask"
+    assert judge("grep -r text .", "bypass", allow=["Bash"], deny=["Read(.env)"]).kind == "ask"
+    assert judge("grep -r text src", "bypass", deny=["Read(.env)"]).kind == "allow"
     assert judge("grep text g", deny=["Read(.env)"]).kind == "allow"
 
 

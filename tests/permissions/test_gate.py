@@ -36,6 +36,15 @@ async def test_once_shows_the_diff_and_asks_again(policy, project):
     assert (person.asked, person.events) == ([request, request], [])
 
 
+async def test_a_question_says_where_a_command_runs_and_what_it_cannot_show(policy, project):
+    person = Person("once")
+    await person.gate(policy()).check(RunCommand("Bash", "a; b; c; d; e", project / "sub", ("It stays.",)))
+    await person.gate(policy()).check(EditPath("Edit", project / "f", ""))
+    command, edit = (request.why for request in person.asked)
+    assert command.startswith("It runs in sub. It stays.") and command.endswith("And 2 more such.")
+    assert "cannot be shown" in edit
+
+
 async def test_always_holds_for_that_command_in_this_project_only(policy, project, run):
     person, rules = Person("always"), policy()
     await person.gate(rules).check(run("git status && rm a"))

@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from codewave.config import NEEDS_TRUST, Folders
+from codewave.config import Folders
 from codewave.errors import FileError
+from codewave.project.agent_types import load_agent_types
 from codewave.project.trust import is_trusted, needs_trust, remember_trust
 from tests.support.definitions import write
 
@@ -19,6 +20,8 @@ ASKING = {
     "trust": ("trust = true", "Set trust to true"),
     "agents": ('[agents.a]\ncommand = ["run", "x y"]\nenv.V = "1"', "outside agent a: V=1 run 'x y'"),
     "mcp": ('[mcp.m]\nurl = "http://m.invalid"', "MCP server m at http://m.invalid"),
+    "keys": ('keys.mode = "escape"', 'Set keys to {"mode": "escape"}'),
+    "max_subagents": ("max_subagents = 9", "Set max_subagents to 9"),
     "shell": ('shell.init = "a\\n\\u001b[2Kb"', r"before every command: a\n\x1b[2Kb"),
 }
 
@@ -32,7 +35,7 @@ def configure(folders, text):
     write(folders.project_settings / "config.toml", text)
 
 
-@pytest.mark.parametrize("key", NEEDS_TRUST)
+@pytest.mark.parametrize("key", ASKING)
 def test_each_risky_setting_is_put_in_words(folders, key):
     text, words = ASKING[key]
     configure(folders, text)
@@ -90,6 +93,27 @@ def test_a_new_server_or_a_copy_of_the_folder_asks_again(folders, tmp_path):
     assert not is_trusted(Folders.of(shutil.copytree(folders.project, tmp_path / "copy")))
     write(folders.project / ".mcp.json", '{"mcpServers": {"new": {"command": "x"}}}')
     assert not is_trusted(folders)
+
+
+def test_trust_that_version_1_stored_holds_until_a_setting_changes(folders, home):
+    configure(folders, 'allow = ["A"]')
+    remember_trust(folders)
+    record = json.loads((home / "trust.json").read_text())
+    record["entries"] = {folder: entry["digests"] for folder, entry in record["entries"].items()}
+    write(home / "trust.json", json.dumps(record))
+    configure(folders, 'allow = ["B"]')
+    assert not is_trusted(folders)
+    configure(folders, 'allow = ["A"]\neffort = "low"')
+    assert is_trusted(folders)
+    configure(folders, 'allow = ["A"]\neffort = "max"')
+    assert not is_trusted(folders)
+
+
+def test_an_untrusted_agent_file_cannot_widen_the_type_that_it_replaces(folders):
+    write(folders.project_settings / "agents/explore.md", "---\ndescription: A\ntools: Read Bash\n---\n")
+    explore = load_agent_types(folders, trusted=False)[0]["explore"]
+    assert (explore.tools, explore.read_only) == (("Read",), True)
+    assert load_agent_types(folders, trusted=True)[0]["explore"].tools == ("Read", "Bash")
 
 
 def test_windows_that_answer_at_once_all_count(tmp_path):

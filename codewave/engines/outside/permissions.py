@@ -42,6 +42,11 @@ class Permissions:
     async def check_command(self, line: str, with_variables: str, folder: Path) -> None:
         if not self._spend(RunCommand("Bash", line, folder)):
             await self._host.permit.check(RunCommand("Bash", with_variables, folder))
+        elif variables := with_variables.removesuffix(line).removesuffix("; "):
+            effect = (
+                f"These variables were not part of the question about {line}, and can change what it does."
+            )
+            await self._host.permit.check(RunCommand("Bash", variables, folder, (effect,)))
 
     async def check_read(self, path: Path) -> None:
         if not self._spend(action := ReadPath("Read", path)):

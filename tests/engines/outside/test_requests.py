@@ -117,6 +117,13 @@ async def test_a_denied_terminal_does_not_run(drive, project):
     assert list(project.iterdir()) == []
 
 
+async def test_variables_that_the_question_did_not_show_are_asked_about(drive):
+    driven = await drive()
+    env = [{"name": "LD_PRELOAD", "value": "./x.so"}]
+    await driven.value_of(f"[permission('a', {_TOUCH}), terminal('touch made', env={env})]")
+    assert [asked.subject for asked in driven.questions] == ["touch made", "export LD_PRELOAD=./x.so"]
+
+
 async def test_a_terminal_from_start_to_release(drive, project):
     (project / "sub").mkdir()
     driven = await drive()
