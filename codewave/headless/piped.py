@@ -1,8 +1,10 @@
 """Reads what was piped into print mode."""
 
 import asyncio
+import contextlib
 import os
 import select
+import stat
 import time
 from collections.abc import Callable
 
@@ -16,7 +18,7 @@ _SLICE_SECONDS = 0.1
 
 
 async def read_piped(*, optional: bool, warn: Callable[[str], None]) -> str:
-    """All of stdin, unless it is a terminal, or is `optional` and says nothing at first."""
+    """All of stdin, unless it is a terminal, or is `optional`, in no pipeline, and silent at first."""
     data, deadline = bytearray(), time.monotonic() + PATIENCE_SECONDS
     while not os.isatty(0) and (piece := await asyncio.to_thread(_next_piece)) != b"":
         data += piece or b""
@@ -25,11 +27,27 @@ async def read_piped(*, optional: bool, warn: Callable[[str], None]) -> str:
                 "The piped input is larger than 10 MB.", "Save it to a file, and name that instead."
             )
         if optional and not data and time.monotonic() > deadline:
+            if await asyncio.to_thread(_is_in_pipeline):
+                optional = False
+                continue
             warn(
                 f"Nothing came on stdin within {PATIENCE_SECONDS} s; going on. To skip this wait: </dev/null"
             )
             break
     return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def _is_in_pipeline() -> bool:
+    """Whether a sibling writes to stdin, as in `make test | codewave -p`. Only Linux tells."""
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        for sibling in psutil.Process(os.getppid()).children():
+            with contextlib.suppress(OSError):
+                output = os.stat(f"/proc/{sibling.pid}/fd/1")
+                if stat.S_ISFIFO(output.st_mode) and os.path.samestat(output, os.fstat(0)):
+                    return True
+    return False
 
 
 def _next_piece() -> bytes | None:
