@@ -64,7 +64,7 @@ class LogReader:
                     f"{self._path} has format version {version}, but this CodeWave has {FORMAT_VERSION}.",
                     "Upgrade CodeWave to open it.",
                 )
-            case {"kind": "session", "created": int(created)}:
+            case {"kind": "session", "version": int(), "created": int(created)}:
                 self.began = created
                 return None
             case {"kind": "parked"}:

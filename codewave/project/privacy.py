@@ -8,7 +8,7 @@ from pathlib import Path
 from codewave.config import Folders
 
 # The folder may hold a person's own files too, whose modes are theirs to choose.
-_OURS = ("projects", "history", "unsaved", "approvals", "apps", "keys.json", "trust.json")
+_OURS = ("projects", "history", "unsaved", "unsent", "approvals", "apps", "keys.json", "trust.json")
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
 

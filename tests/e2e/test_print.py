@@ -3,8 +3,10 @@
 import collections
 import json
 import os
+import resource
 import signal
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -196,6 +198,34 @@ def test_on_a_disk_with_no_room_it_says_so_and_keeps_working(model, project):
     done = subprocess.run(argv, cwd=project, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert (done.returncode, done.stdout, model.requests[-1].results) == (0, "Noted.\n", ["still here"])
     assert done.stderr.count("Cannot save this conversation") == 1
+    assert "are not saved" in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_reply_that_came_on_a_full_disk_is_saved_once_there_is_room(launch, model, project, home):
+    gate = threading.Event()
+    model.script(call("Bash", command=waits_for("job"), run_in_background=True), say("Precious.").held(gate))
+    process = launch("-p", "first", *BYPASS)
+    wait_until(lambda: len(model.requests) == 2)
+    (log,) = home.glob("projects/*/*/session.jsonl")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (log.stat().st_size + 10, limits[1]))
+    gate.set()
+    assert any(b"Cannot save this conversation" in line for line in process.stderr)
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, limits)
+    wait_until(lambda: b"Precious." in log.read_bytes())
+    process.kill()
+    process.wait()
+    assert finish(launch("-p", "again", "--continue"))[0] == 0
+    assert "Precious." in model.requests[-1].said("assistant")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_slow_command_in_a_pipeline_is_waited_for(model, project):
+    # It speaks well after the wait for a silent stdin would have ended.
+    argv = ["sh", "-c", '(sleep 5; echo 3 failed) | "$0" -p Explain', PROGRAM]
+    done = subprocess.run(argv, cwd=project, capture_output=True, text=True, timeout=PATIENCE)
+    assert (done.stderr, model.requests[0].said("user").split()) == ("", ["Explain", "3", "failed"])
 
 
 def test_an_answer_that_the_output_limit_cut_says_so(launch, model):

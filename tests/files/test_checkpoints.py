@@ -94,6 +94,28 @@ async def test_a_file_that_became_a_link_is_not_written_through(story, tmp_path)
     assert story.files() == {"a": b"other"}
 
 
+@pytest.mark.parametrize("mode", [0o600, 0o644, 0o755], ids=oct)
+async def test_a_deleted_file_comes_back_with_its_mode(story, mode):
+    file = story.project / "a"
+    file.chmod(mode)
+    await story.edit(3, "a", b"a3")
+    file.unlink()
+    await story.restart()
+    await story.checkpoints.restore(3, force=True)
+    assert (file.read_bytes(), stat.S_IMODE(file.stat().st_mode)) == (b"a2", mode)
+
+
+@pytest.mark.parametrize(("then", "now", "restored"), [(0o700, 0o644, 0o700), (0o644, 0o600, 0o600)], ids=oct)
+async def test_a_file_that_was_made_anew_is_opened_to_nobody(story, then, now, restored):
+    file = story.project / "a"
+    file.chmod(then)
+    await story.edit(3, "a", b"a3")
+    file.write_bytes(b"another")
+    file.chmod(now)
+    await story.checkpoints.restore(3, force=True)
+    assert stat.S_IMODE(file.stat().st_mode) == restored
+
+
 async def test_checkpoints_are_private(story):
     await story.restart()
     assert {stat.S_IMODE(path.stat().st_mode) for path in story.folder.iterdir()} == {0o600}

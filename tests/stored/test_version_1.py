@@ -90,6 +90,20 @@ async def test_a_checkpoint_restores_its_file(workspace, project):
     assert (project / "notes.txt").read_text() == "first\n"
 
 
+async def test_a_deleted_file_of_unknown_mode_comes_back_private(workspace, project):
+    (notes := project / "notes.txt").unlink()
+    await (await workspace.create_agent(resume=SESSION)).rewind(1, force=True)
+    assert (notes.read_text(), notes.stat().st_mode & 0o777) == ("first\n", 0o600)
+
+
+async def test_what_was_open_to_other_users_is_closed(home, project):
+    state = [home, *(path for path in home.rglob("*") if path.name != "config.toml")]
+    for path in state:
+        path.chmod(0o755 if path.is_dir() else 0o644)
+    async with Workspace.open(project):
+        assert {path.stat().st_mode & 0o777 for path in state} == {0o600, 0o700}
+
+
 async def test_settings_trust_and_approvals_hold(workspace, model):
     assert (workspace.settings.theme, workspace.settings.tasks.on_exit, workspace.warnings) == (
         "light",
