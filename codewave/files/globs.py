@@ -4,6 +4,7 @@ import re
 
 _TOKEN = re.compile(r"\\.|(?<![^/{,])(?:\*\*/)+|\*+|\[[!^]?[^\]/]+\]|.", re.DOTALL)
 _SPECIAL = re.compile(r"[\\*?\[\]{}]")
+_BRACKETS = re.compile(r"\\.|\[[\[\]]\]|\[\[[^\]/]+\]\]|\[[^\]/]+\]")
 
 
 def translate(glob: str) -> str:
@@ -38,3 +39,29 @@ def split_fixed(glob: str) -> tuple[str, str]:
     special = _SPECIAL.search(glob)
     cut = glob.rfind("/", 0, special.start() if special else len(glob)) + 1
     return glob[:cut], glob[cut:]
+
+
+def readings(glob: str) -> list[str]:
+    """The globs that a search may mean by it. Not for rules, which must mean one thing.
+
+    Folders are really named `[lang]` and `{{name}}`, and `*.js,*.ts` is a common way to write a list.
+    """
+    if "{" in glob:
+        written = [glob, re.sub(r"(?<!\\)[{}]", r"\\\g<0>", glob)]
+    else:
+        written = list(dict.fromkeys([glob, *re.split(r"(?:, *| +)(?=\S*\*)", glob)]))
+    return [_BRACKETS.sub(_set_or_name, text) for text in written]
+
+
+def _set_or_name(found: re.Match[str]) -> str:
+    text = found[0]
+    if text.startswith("\\"):
+        return text
+    if text in ("[[]", "[]]"):
+        return escape(text[1])
+    name = escape(text).replace(",", "\\,")
+    try:
+        translate(text)
+    except ValueError:  # As a set, `[user-id]` has a range that runs backwards.
+        return name
+    return f"{{{text},{name}}}"

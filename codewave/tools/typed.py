@@ -1,6 +1,7 @@
 """The base of tools whose parameters are a pydantic model."""
 
 import contextlib
+import dataclasses
 import functools
 import json
 from abc import ABC, abstractmethod
@@ -11,12 +12,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from codewave.agent.protocols import Call, ToolOutput
 from codewave.errors import ToolError
 from codewave.llm.request import ToolSpec
+from codewave.tools.unknown_arguments import note_on_unknown
 
 
 class Parameters(BaseModel):
-    """Lenient, because a call whose meaning is plain should run: "5" is 5, and extras are ignored."""
+    """Lenient, because a call whose meaning is plain should run: "5" is 5. Extras are kept, to be named."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True, extra="allow")
 
 
 P = TypeVar("P", bound=Parameters)
@@ -34,7 +36,8 @@ class TypedTool(ABC, Generic[P]):
 
     async def run(self, arguments: dict[str, Any], call: Call) -> ToolOutput:
         given = {name: value for name, value in arguments.items() if value is not None}
-        for name, field in _schema_of(self.parameters).get("properties", {}).items():
+        known = _schema_of(self.parameters).get("properties", {})
+        for name, field in known.items():
             if given.get(name) == "" and field.get("type") != "string":
                 del given[name]
             elif field.get("type") == "array" and isinstance(given.get(name), str):
@@ -47,7 +50,9 @@ class TypedTool(ABC, Generic[P]):
             raise ToolError(
                 f"Bad arguments for {self.name}. {faults}.", "Correct them and call again."
             ) from None
-        return await self.perform(parsed, call)
+        note = note_on_unknown(self.name, parsed, known)
+        output = await self.perform(parsed, call)
+        return dataclasses.replace(output, text=f"{output.text}\n{note}") if note else output
 
     @abstractmethod
     async def perform(self, arguments: P, call: Call) -> ToolOutput: ...
