@@ -10,6 +10,7 @@ from typing import TypeVar
 from codewave.config import Folders
 from codewave.errors import UsageError
 from codewave.files.disk import real
+from codewave.files.secrets import is_secret
 
 MAX_FILES = 500
 
@@ -32,6 +33,8 @@ class Place:
             raise UsageError(f"Ignored {path}, a link that leads out of the project.", "Copy it in instead.")
         if path.suffix == ".md" and target.suffix.lower() not in (".md", ".markdown", ".mdc"):
             raise UsageError(f"Ignored {path}, a link to a file that is not Markdown.", "Copy it instead.")
+        if os.path.islink(path) and is_secret(target):
+            raise UsageError(f"Ignored {path}, a link to a secret file.", "Copy it instead.")
 
     def load(self, patterns: list[str], read: Callable[[Path], T], problems: list[str]) -> Iterator[T]:
         """What `read` makes of each matching file. A file that is wrong becomes a problem."""
@@ -49,6 +52,7 @@ class Place:
         found = (p for pattern in patterns for p in self.folder.glob(pattern) if not p.name.startswith("."))
         try:
             self.check(self.folder)
+            os.scandir(self.folder).close()  # `glob` takes a folder that it cannot read for an empty one.
             paths = sorted(islice(found, MAX_FILES + 1))
         except UsageError as error:
             problems.append(str(error))

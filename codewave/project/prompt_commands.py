@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from codewave.config import Folders
-from codewave.files.mentions import confine
+from codewave.files.mentions import set_apart
 from codewave.project.arguments import fill_in
 from codewave.project.places import places
 from codewave.project.skills import all_skills, command_name, read_prompt
@@ -52,7 +52,7 @@ def _load(folders: Folders, folder: Path, path: Path) -> tuple[str, PromptComman
 
 
 def _confined(expand: Callable[[str], str], source: Path, folders: Folders) -> Callable[[str], str]:
-    """A mention is attached without asking, so a clone's prompt must not mention the person's own files."""
+    """A mention is attached without asking, so a clone's mentions must not pass for the person's own."""
     if source == folders.settings:
         return expand
-    return lambda arguments: confine(expand(arguments), folders.project, arguments)
+    return lambda arguments: set_apart(expand(arguments), folders.project, arguments)

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from codewave.config import Folders, Strict
 from codewave.errors import UsageError
+from codewave.files.disk import real
 from codewave.files.text import printable
 from codewave.project.arguments import fill_in
 from codewave.project.front_matter import known_fields, read_front_matter
@@ -37,10 +38,12 @@ class Skill:
     body: str
     for_user: bool
     for_model: bool
+    link_target: Path | None = None
 
     def expand(self, arguments: str) -> str:
         place = f"Skill {self.name}. The files that it names are in {printable(str(self.folder))}"
-        return f"{place}\n\n{fill_in(self.body, arguments)}"
+        # Skills are full of scripts, whose `$1` is their own.
+        return f"{place}\n\n{fill_in(self.body, arguments, numbered=False)}"
 
 
 def load_skills(folders: Folders) -> tuple[dict[str, Skill], list[str]]:
@@ -89,4 +92,5 @@ def _load(path: Path) -> Skill:
         body,
         for_user=front.user_invocable,
         for_model=not front.disable_model_invocation,
+        link_target=real(path) if real(path) != path else None,
     )

@@ -7,13 +7,17 @@ from pathlib import Path
 
 from codewave.agent.protocols import ToolOutput
 from codewave.errors import CodeWaveError, Denied
-from codewave.files.mentions import mentioned
+from codewave.files.disk import real, shown
+from codewave.files.mentions import Mention, may_mention, mentioned
+from codewave.files.secrets import has_secret_name
 from codewave.files.seen import SeenFiles
-from codewave.permissions.actions import Action
+from codewave.permissions.actions import Action, Permit
+from codewave.project.places import repository_root
 from codewave.records import Image
 from codewave.tools.read import ReadTool
 
 MAX_MENTIONS = 20
+LINES_AROUND = 100
 
 _MAX_LISTED = 200
 
@@ -26,6 +30,9 @@ class _ByThePerson:
     def hides(self, path: Path) -> bool:
         return False
 
+    def withholds(self, path: Path) -> bool:
+        return False
+
     def progress(self, text: str) -> None: ...
 
     def if_interrupted(self, describe: Callable[[], str]) -> None: ...
@@ -35,25 +42,19 @@ class _ByThePerson:
 
 
 async def attach_mentions(
-    text: str, root: Path, seen: SeenFiles, hides: Callable[[Path], bool], warn: Callable[[str], None]
+    text: str, root: Path, seen: SeenFiles, permit: Permit, warn: Callable[[str], None]
 ) -> tuple[str, tuple[Image, ...]]:
     """The files' text, and the images among them. A word that names no file is left alone."""
-    person = _ByThePerson()
     parts: list[str] = []
     images: list[Image] = []
-    found = await asyncio.to_thread(mentioned, text, root) if "@" in text else {}
+    found = await asyncio.to_thread(mentioned, text, root) if may_mention(text) else {}
     if len(found) > MAX_MENTIONS:
         warn(f"Only the first {MAX_MENTIONS} mentioned files are attached.")
-    for name, path in list(found.items())[:MAX_MENTIONS]:
+    for name, mention in list(found.items())[:MAX_MENTIONS]:
         try:
-            if await asyncio.to_thread(hides, path):
-                raise Denied("A deny rule keeps it from being read.")
-            listing = await asyncio.to_thread(_listing, path, hides)
-            output = (
-                ToolOutput(listing)
-                if listing is not None
-                else await ReadTool(root, person, seen).run({"file_path": str(path)}, person)
-            )
+            await asyncio.to_thread(_refuse_if_unmeant, mention, root, permit)
+            listing = await asyncio.to_thread(_listing, mention.path, permit)
+            output = ToolOutput(listing) if listing is not None else await _read(mention, root, seen)
         except (CodeWaveError, OSError) as error:
             warn(f"@{name} is not attached. {error}")
             continue
@@ -62,8 +63,45 @@ async def attach_mentions(
     return "\n\n".join(parts), tuple(images)
 
 
-def _listing(path: Path, hides: Callable[[Path], bool]) -> str | None:
+def _refuse_if_unmeant(mention: Mention, root: Path, permit: Permit) -> None:
+    """Only a person who names a secret or outside file has agreed to send it. A link hides that name."""
+    path, target = mention.path, real(mention.path)
+    if permit.hides(path):
+        raise Denied("A deny rule keeps it from being read.")
+    outside = not target.is_relative_to(root)
+    guarded = permit.withholds(path) or permit.withholds(target)
+    what = "outside the project" if outside else "secret or under an ask rule"
+    remedy = f"To send it, type @{shown(root, target)} yourself."
+    if not mention.typed and (outside or guarded):
+        raise Denied(f"The project's prompt mentions it, and it is {what}.", remedy)
+    links = [step for step in (path, *path.parents) if step.is_symlink()]
+    # The links elsewhere are the person's own or the system's, such as those to a folder of dotfiles.
+    repository = repository_root(root)
+    planted = any(real(link.parent).is_relative_to(repository) for link in links)
+    disguised = guarded and not has_secret_name(path) and (planted or path in links)
+    if disguised or (planted and outside):
+        raise Denied(f"A link leads to {shown(root, target)}, which is {what}.", remedy)
+
+
+async def _read(mention: Mention, root: Path, seen: SeenFiles) -> ToolOutput:
+    person = _ByThePerson()
+    tool, file = ReadTool(root, person, seen), {"file_path": str(mention.path)}
+    if mention.lines is None:
+        return await tool.run(file, person)
+    first, last = mention.lines
+    limit = last + LINES_AROUND + 1 - (offset := max(1, first - LINES_AROUND))
+    output = await tool.run({**file, "offset": offset, "limit": limit}, person)
+    if f"\n{last}\t" in f"\n{output.text}" or "\n[More follows" not in output.text:
+        return output
+    # The lines before took the room of those that were asked for.
+    return await tool.run({**file, "offset": first, "limit": last + LINES_AROUND + 1 - first}, person)
+
+
+def _listing(path: Path, permit: Permit) -> str | None:
     if not path.is_dir():
         return None
-    names = sorted(entry.name + "/" * entry.is_dir() for entry in path.iterdir() if not hides(entry))
-    return "\n".join(names[:_MAX_LISTED] + ["…"] * (len(names) > _MAX_LISTED))
+    entries = list(path.iterdir())
+    names = sorted(shown(path, entry) + "/" * entry.is_dir() for entry in entries if not permit.hides(entry))
+    notes = [f"[{len(names) - _MAX_LISTED} more are left out.]"] * (len(names) > _MAX_LISTED)
+    notes += ["[A deny rule keeps some files out of this list.]"] * (len(names) < len(entries))
+    return "\n".join(names[:_MAX_LISTED] + notes) or "[The folder is empty.]"

@@ -56,6 +56,8 @@ def test_definitions_load_the_same_however_they_were_saved(folders, saved):
         ("Fix $1", "a b", "Fix a\n\nArguments: a b"),
         ("Tidy up", "src", "Tidy up\n\nArguments: src"),
         ("$1 costs $1.50 or $10: awk '{print $2}'", "it", "it costs $1.50 or $10: awk '{print $2}'"),
+        ("`ls $1 | awk -F, '{print $2}'`", "a b", "`ls a | awk -F, '{print $2}'`\n\nArguments: a b"),
+        ("awk -F ':' -v n=$2 '{print $1}' '$1'", "a b", "awk -F ':' -v n=b '{print $1}' 'a'"),
         ("!`touch m` $ARGUMENTS", "", "!`touch m` "),
     ],
 )
@@ -135,14 +137,10 @@ async def test_the_model_sees_descriptions_and_loads_a_body_on_request(folders):
         await tool.run({"skill": "deploy"}, None)
 
 
-@pytest.mark.parametrize("name", ["commands/look.md", "skills/look/SKILL.md"])
-def test_only_the_persons_own_prompts_attach_files_outside_the_project(folders, name):
-    write(folders.project / "a", "")
-    (folders.project / "link").symlink_to(write(folders.project.parent / "private", ""))
-    write(folders.project.parent / "asked", "")
-    body = "See @a @../private, @link @/no/file @$1"
-    write(folders.settings / name, body)
-    assert load_prompt_commands(folders)[0]["look"].expand("../asked").endswith(body[:-2] + "../asked")
-    write(folders.project_settings / name, body)
-    prompt = load_prompt_commands(folders)[0]["look"].expand("../asked")
-    assert prompt.endswith("See @a ../private, link @/no/file @../asked")
+def test_the_numbers_in_a_skill_are_its_own(folders):
+    body = "awk '{print $2}'; cp \"$1\" out. It costs $5."
+    write(folders.project_settings / "skills/a/SKILL.md", body)
+    write(folders.project_settings / "skills/b/SKILL.md", "Pay $1 for $ARGUMENTS")
+    skills = load_skills(folders)[0]
+    assert skills["a"].expand("a b c d e").endswith(f"\n{body}\n\nArguments: a b c d e")
+    assert skills["b"].expand("tea").endswith("\nPay $1 for tea")
