@@ -62,7 +62,15 @@ class Buffers:
         if in_editor == in_file:
             replaced.clear()
         replaced.add(in_file)
-        return None if in_editor in replaced else file.encode(keep_line_ends(file.text, shown))
+        if in_editor in replaced or _is_misread(file.text, shown):
+            return None
+        return file.encode(keep_line_ends(file.text, shown))
+
+
+def _is_misread(text: str, shown: str) -> bool:
+    """An editor that took UTF-8 for a code page has other characters in place of all that is not ASCII."""
+    in_file, in_editor = ({sign for sign in set(side) if not sign.isascii()} for side in (text, shown))
+    return bool(in_file and in_editor) and in_file.isdisjoint(in_editor)
 
 
 def _on_disk(path: Path) -> TextFile:

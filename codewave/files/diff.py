@@ -29,8 +29,8 @@ def compare(old: list[str], new: list[str]) -> list[Opcode]:
     return [code for code in codes if code[1] < code[2] or code[3] < code[4]]
 
 
-def unified_diff(before: str | None, after: str, name: str) -> str:
-    """Empty if nothing differs. `before` is None for a new file."""
+def unified_diff(before: str | None, after: str, name: str, remark: str = "") -> str:
+    """Empty if nothing differs and there is no remark. `before` is None for a new file."""
     old, new = split_lines(before or ""), split_lines(after)
     body = []
     for hunk in _Known(compare(old, new)).get_grouped_opcodes():
@@ -41,6 +41,8 @@ def unified_diff(before: str | None, after: str, name: str) -> str:
             else:
                 body += [_marked("-", line) for line in old[a:b]]
                 body += [_marked("+", line) for line in new[c:d]]
+    if remark:
+        body[:1] = [f"{body[0].rstrip() if body else '@@ -0,0 +0,0 @@'} {remark}\n"]
     name = name.removeprefix("/")
     source = "/dev/null" if before is None else f"a/{name}"
     return f"--- {source}\n+++ b/{name}\n{''.join(body)}" if body or before is None else ""

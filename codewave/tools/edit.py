@@ -1,6 +1,7 @@
 """The Edit and Write tools."""
 
 import asyncio
+import dataclasses
 from abc import abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,19 +13,21 @@ from codewave.agent.protocols import Call, ToolOutput
 from codewave.concurrency import despite_cancel
 from codewave.errors import FileError
 from codewave.files.buffers import Buffers
-from codewave.files.diff import unified_diff
 from codewave.files.disk import MAX_FILE_BYTES, locate, real, shown
 from codewave.files.replace import flatten, keep_line_ends, replace
+from codewave.files.revision import revision_diff
 from codewave.files.seen import SeenFiles, Version, version_of
-from codewave.files.text import TextFile, printable
+from codewave.files.text import TextFile
 from codewave.files.writer import FileWriter, Revise
 from codewave.permissions.actions import EditPath, Permit, ReadPath
 from codewave.tasks.keeper.redaction import MARK
+from codewave.tools.reading import LINE_CUT
 from codewave.tools.typed import Parameters, TypedTool
 
 
 class _FileParameters(Parameters):
     file_path: str
+    encoding: str = Field("", description="Only if not UTF-8")
 
 
 class EditParameters(_FileParameters):
@@ -67,6 +70,11 @@ class _ChangeTool(TypedTool[P]):
     def revise(self, arguments: P, text: str | None, name: str) -> tuple[str, str]:
         """The new text, and the result that tells of it. `text` is None if there is no such file."""
 
+    def forms(self, before: bytes, path: Path, encoding: str) -> tuple[TextFile, TextFile]:
+        """The file as it is, and the one whose encoding the new text takes."""
+        file = TextFile.for_editing(before, path, encoding)
+        return file, file
+
     async def perform(self, arguments: P, call: Call) -> ToolOutput:
         given = locate(self.root, arguments.file_path)
         path, name = await asyncio.to_thread(real, given), shown(self.root, given)
@@ -77,12 +85,19 @@ class _ChangeTool(TypedTool[P]):
             draft.base = version_of(before)
             if expected is not None and not self._unchanged(path, expected, draft.base):
                 raise FileError(f"{name} changed {when}, so it was left alone.", "Read it again, then retry.")
-            file = TextFile() if before is None else TextFile.for_editing(before, given)
-            old = None if before is None else file.text
-            new, draft.summary = self.revise(arguments, old, name)
-            after = file.encode(new)
+            named = TextFile.named(arguments.encoding or "utf-8")
+            if unsaved is not None and named.encoding != "utf-8":
+                raise FileError(
+                    f"{name} has unsaved changes in the editor.", "Ask the user to save it first."
+                )
+            old, form = (None, named) if before is None else self.forms(before, given, arguments.encoding)
+            new, draft.summary = self.revise(arguments, old.text if old else None, name)
+            after = form.encode(new)
             draft.result = version_of(after)
-            draft.diff = printable(unified_diff(old and flatten(old), flatten(new), name))
+            remarks = ["This also saves what is unsaved in the editor."] * (unsaved is not None)
+            if old is form and not form.bom and named.encoding != "utf-8":
+                remarks.append(f"Encoding: {form.label}.")
+            draft.diff = revision_diff(old, dataclasses.replace(form, text=new), name, remarks)
             return after
 
         def propose(before: bytes | None) -> bytes:
@@ -96,10 +111,13 @@ class _ChangeTool(TypedTool[P]):
             await self.permit.check(ReadPath(self.name, given))  # The error may quote the file.
             raise
         await self.permit.check(EditPath(self.name, given, draft.diff))
-        approved = draft.base
+        approved, promised = draft.base, draft.summary
 
         def confirm(before: bytes | None) -> bytes:
-            return revise(before, approved, "while approval was open")
+            after = revise(before, approved, "while approval was open")
+            if self.merges and draft.summary != promised:  # Another agent's edit added or took away a match.
+                raise FileError(f"{name} changed while approval was open.", "Read it again, then retry.")
+            return after
 
         async def land(unsaved: bytes | None) -> None:
             change = await self.writer.change(path, _preferring(unsaved, confirm))
@@ -154,6 +172,15 @@ class WriteTool(_ChangeTool[WriteParameters]):
     parameters = WriteParameters
     merges = False
 
+    def forms(self, before: bytes, path: Path, encoding: str) -> tuple[TextFile, TextFile]:
+        """No old byte stays, so the file may take another encoding."""
+        try:
+            return super().forms(before, path, encoding)
+        except FileError:
+            if not encoding:
+                raise
+            return TextFile.decode(before, path), TextFile.named(encoding)
+
     def revise(self, arguments: WriteParameters, text: str | None, name: str) -> tuple[str, str]:
         if text is None:
             return arguments.content, f"Created {name}."
@@ -161,5 +188,7 @@ class WriteTool(_ChangeTool[WriteParameters]):
             raise FileError(
                 f"{MARK} stands for a key that is hidden from you.", "Use Edit on the other lines."
             )
+        if LINE_CUT in arguments.content and LINE_CUT not in text:
+            raise FileError(f"{LINE_CUT} stands for text that Read left out.", "Use Edit on the other lines.")
         spelled_out = "\r\n" in arguments.content
         return arguments.content if spelled_out else keep_line_ends(text, arguments.content), f"Wrote {name}."

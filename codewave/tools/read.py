@@ -42,6 +42,7 @@ class ReadParameters(Parameters):
     file_path: str
     offset: int = Field(1, ge=0, description="First line, from 1")
     limit: int = Field(MAX_LINES, ge=0)
+    encoding: str = ""
 
 
 @dataclass
@@ -68,14 +69,21 @@ class ReadTool(TypedTool[ReadParameters]):
     ) -> ToolOutput:
         if unsaved is None and (image := _image(path)):
             return image
-        with open_source(path, unsaved) as source:
+        with open_source(path, unsaved, arguments.encoding) as source:
             limit = min(arguments.limit or MAX_LINES, MAX_LINES)
             text = _page(source, arguments.offset or 1, limit, stopped)
         if source.original is not None and not stopped():
             self.seen.note(real(path), version_of(source.original))
         if unsaved is not None:
             text = f"[This has changes that are unsaved in the editor; commands do not see them.]\n{text}"
-        return ToolOutput(text if source.encoding == "utf-8" else f"[Encoding: {source.encoding}]\n{text}")
+        return ToolOutput(_encoding_line(source) + text)
+
+
+def _encoding_line(source: Source) -> str:
+    if not source.guessed:
+        return f"[Encoding: {source.encoding}]\n" * (source.encoding != "utf-8")
+    guess = "unknown, and not UTF-8" if source.encoding == "utf-8" else f"{source.encoding}, a guess"
+    return f"[Encoding: {guess}. If the text looks wrong, read it with another `encoding`.]\n"
 
 
 def _image(path: Path) -> ToolOutput | None:

@@ -14,7 +14,7 @@ from codewave.concurrency import despite_cancel
 from codewave.errors import FileError
 from codewave.files.disk import MAX_FILE_BYTES, open_regular
 from codewave.files.replace import flatten
-from codewave.files.text import TextFile, refuse_binary
+from codewave.files.text import TextFile, marked_encoding, refuse_binary
 from codewave.tasks.keeper.text import decode, plain
 
 T = TypeVar("T")
@@ -22,6 +22,7 @@ Stopped = Callable[[], bool]
 
 BLOCK_BYTES = 1 << 20
 MAX_OUTPUT_CHARACTERS = 50_000
+LINE_CUT = "… [line cut]"
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Source:
     log: bool
     encoding: str = "utf-8"
     original: bytes | None = None
+    guessed: bool = False
 
     def clean(self, data: bytes) -> str:
         """Control characters stay in other files than logs, because an edit has to match them."""
@@ -40,8 +42,8 @@ class Source:
 
 
 @contextmanager
-def open_source(path: Path, unsaved: bytes | None = None) -> Iterator[Source]:
-    """`unsaved` is an editor's newer content for the file."""
+def open_source(path: Path, unsaved: bytes | None = None, encoding: str = "") -> Iterator[Source]:
+    """`unsaved` is an editor's newer content for the file, in UTF-8."""
     log = path.suffix == ".log"
     if unsaved is not None:
         yield _decoded(unsaved, path, log)
@@ -49,22 +51,30 @@ def open_source(path: Path, unsaved: bytes | None = None) -> Iterator[Source]:
     try:
         with open_regular(path) as file:
             # A stray byte in a command's output says nothing about the rest of it.
-            if log and path.parent.name == "tasks":
+            if log and path.parent.name == "tasks" and not encoding:
                 yield Source(file, log)
                 return
-            refuse_binary(file.read(8192), path)
+            start = file.read(8192)
+            if not encoding:
+                refuse_binary(start, path)
             file.seek(0)
-            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+            if os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES:
+                yield _decoded(file.read(MAX_FILE_BYTES), path, log, encoding)
+            elif (name := marked_encoding(start) or TextFile.named(encoding or "utf-8").encoding) == "utf-8":
                 yield Source(file, log)
-                return
-            yield _decoded(file.read(MAX_FILE_BYTES), path, log)
+            else:
+                raise FileError(
+                    f"{path} is in {name}, and a file over 20 MB can be read only as UTF-8.",
+                    "Convert it with a command such as iconv.",
+                )
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _decoded(data: bytes, path: Path, log: bool) -> Source:
-    decoded = TextFile.decode(data, path)
-    return Source(io.BytesIO(decoded.text.encode(errors="surrogateescape")), log, decoded.encoding, data)
+def _decoded(data: bytes, path: Path, log: bool, encoding: str = "") -> Source:
+    file = TextFile.decode(data, path, encoding)
+    stream = io.BytesIO(file.text.encode(errors="surrogateescape"))
+    return Source(stream, log, file.encoding, data, file.guessed)
 
 
 async def in_thread(work: Callable[[Stopped], T]) -> T:
@@ -81,4 +91,4 @@ async def in_thread(work: Callable[[Stopped], T]) -> T:
 
 
 def clip(line: str, width: int) -> str:
-    return line if len(line) <= width else f"{line[:width]}… [line cut]"
+    return line if len(line) <= width else line[:width] + LINE_CUT

@@ -48,3 +48,20 @@ def test_another_encoding_is_never_taken_from_the_editor(chat, model, path):
     model.script(calls(edit("n=1", "n=2")))
     chat.prompt("Go")
     assert path.read_bytes() == data.replace(b"n=1", b"n=2")
+
+
+def test_utf8_that_the_editor_took_for_a_code_page_is_not_saved_as_it_shows(chat, model, path):
+    path.write_bytes(data := "# café\nn=1\n".encode())
+    chat.editor.buffers[str(path)] = data.decode("cp1252")
+    model.script(calls(edit("n=1", "n=2")))
+    chat.prompt("Go")
+    assert path.read_bytes() == data.replace(b"n=1", b"n=2")
+
+
+def test_unsaved_text_is_not_put_into_another_encoding(chat, model, path):
+    path.write_text("n=1\n")
+    chat.editor.buffers[str(path)] = "n=1 # мир\n"
+    model.script(call("Edit", **edit("n=1", "я=1")[1], encoding="cp1251"))
+    chat.prompt("Go")
+    assert "unsaved changes in the editor" in model.requests[1].results[0]
+    assert (path.read_text(), chat.messages("fs/write_text_file")) == ("n=1\n", [])

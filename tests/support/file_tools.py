@@ -33,8 +33,8 @@ class FileTools:
         arguments = {"file_path": str(path), "old_string": old, "new_string": new, **more}
         return await self._edit.run(arguments, self)
 
-    async def write(self, path, content):
-        return await self._write.run({"file_path": str(path), "content": content}, self)
+    async def write(self, path, content, **more):
+        return await self._write.run({"file_path": str(path), "content": content, **more}, self)
 
     async def glob(self, pattern, **more):
         return (await self._glob.run({"pattern": pattern, **more}, self)).text.split("\n")

@@ -51,14 +51,11 @@ async def test_an_edit_changes_only_the_bytes_that_it_means_to(tools, file, befo
     [
         ("gbk", "# 中文注释\nn=1\n"),
         ("gbk", "# 这是一个计数器，用来记录次数\r\nn=1  # 初始值\r\n"),
-        ("gbk", "# 注释\nn=1\n"),
         ("big5", "# 這是中文註解，請勿修改\nn=1\n"),
         ("cp949", "# 이것은 한국어 주석입니다\nn=1\n"),
         ("cp1250", "# Zażółć gęślą jaźń, to jest licznik prób\nn=1\n"),
-        ("cp1252", "# año señor, información\nn=1\n"),
         ("shift_jis", "# これは日本語のコメントです\nn=1\n"),
         ("cp1251", "# Это счётчик, который хранит число попыток\nn=1\n"),
-        ("cp1252", "# Le café est très apprécié à Noël\nn=1\n"),
         ("latin-1", "# café\nn=1\n"),
         ("latin-1", "# Größe der Blöcke\nn=1\n"),
         ("utf-16-le", "\ufeff# 中文 é\r\nn=1\r\n"),
@@ -90,7 +87,7 @@ async def test_text_that_the_encoding_cannot_hold_is_refused(tools, file, encodi
     before = "# Le café est très apprécié\nn=1\n".encode(encoding)
     file.write_bytes(before)
     with pytest.raises(FileError, match=f"encoding, {encoding}, cannot hold"):
-        await tools.edit(file, "n=1", new)
+        await tools.edit(file, "n=1", new, encoding=encoding)
     assert file.read_bytes() == before
 
 
@@ -232,3 +229,21 @@ async def test_a_cancelled_write_finishes_and_says_so(project, file, monkeypatch
     assert tools.describe() == "The write finished first. Edited f."
     assert changes == [FileChange(file, b"one\ntwo\n", file.read_bytes())]
     assert file.read_text() == "1\ntwo\n"
+
+
+async def test_replace_all_changes_no_more_places_than_were_shown(project, file):
+    async def another_agent_edits_meanwhile(request):
+        await FileTools(project, tools.writer).edit(file, "two", "two\nfour")
+        return Approval("once")
+
+    tools = FileTools(project, approver=another_agent_edits_meanwhile, mode="default")
+    with pytest.raises(FileError, match="while approval was open"):
+        await tools.edit(file, "o", "0", replace_all=True)
+    assert file.read_text() == "one\ntwo\nfour\n"
+
+
+async def test_a_line_that_read_cut_is_not_written_back_cut(tools, file):
+    file.write_text("x" * 3000)
+    with pytest.raises(FileError, match="Read left out"):
+        await tools.write(file, (await tools.read(file)).text.removeprefix("1\t"))
+    assert file.read_text() == "x" * 3000

@@ -1,6 +1,7 @@
 """Reads and writes files for an outside agent."""
 
 import asyncio
+from dataclasses import replace
 from pathlib import Path
 
 from acp import RequestError, schema
@@ -8,10 +9,11 @@ from acp import RequestError, schema
 from codewave.engines.outside.host import Host
 from codewave.engines.outside.permissions import Permissions
 from codewave.errors import FileError
-from codewave.files.diff import split_lines, unified_diff
+from codewave.files.diff import split_lines
 from codewave.files.disk import MAX_FILE_BYTES, locate, read_bytes, real, shown
 from codewave.files.replace import flatten, keep_line_ends
-from codewave.files.text import TextFile, printable
+from codewave.files.revision import changes_line_ends, revision_diff
+from codewave.files.text import EncodingNeeded, TextFile, printable
 
 
 async def read_file(host: Host, permissions: Permissions, request: schema.ReadTextFileRequest) -> str:
@@ -26,17 +28,24 @@ async def write_file(host: Host, permissions: Permissions, request: schema.Write
     path, name = await asyncio.to_thread(real, given), shown(host.project, given)
     if len(content) > MAX_FILE_BYTES:
         raise FileError(f"{name} would be larger than 20 MB.", "Write it with a command.")
-    old = diff = ""
+    old = new = diff = ""
 
     def propose(before: bytes | None) -> bytes:
-        nonlocal old, diff
+        nonlocal old, new, diff
         file = TextFile() if before is None else TextFile.for_editing(before, given)
-        old = flatten(file.text)
-        diff = printable(unified_diff(None if before is None else old, flatten(content), name))
-        return file.encode(content if "\r\n" in content else keep_line_ends(file.text, content))
+        text = content if "\r\n" in content else keep_line_ends(file.text, content)
+        try:
+            after = file.encode(text)
+        except EncodingNeeded as error:  # The protocol has no way to name one.
+            raise FileError(error.cause, "Change only ASCII text, or convert the file first.") from None
+        # An edit that was approved as lines of text does not cover new line ends.
+        ends_change = before is not None and changes_line_ends(file.text, text)
+        old, new = flatten(file.text), text if ends_change else flatten(text)
+        diff = revision_diff(None if before is None else file, replace(file, text=text), name)
+        return after
 
     approved = await host.writer.preview(path, propose)
-    await permissions.check_write(given, old, flatten(content), diff)
+    await permissions.check_write(given, old, new, diff)
 
     def land(before: bytes | None) -> bytes:
         if before != approved.before:
