@@ -6,8 +6,10 @@ import sys
 import threading
 from pathlib import Path
 
+from codewave.config import Folders
 from tests.support.model_server import call, say
 from tests.support.terminal import ENTER, ESC, PROGRAM, Terminal, ctrl
+from tests.support.waiting import wait_until
 from tests.tui.driven import ANSWERABLE, gated
 from tests.tui.files.project import CART, CHECKS, END, FIX, FIXED, make_shop
 
@@ -82,3 +84,22 @@ def test_the_readme_picture_can_be_drawn(tmp_path):
     subprocess.run(command, cwd=Path(__file__).parents[2], check=True, capture_output=True)
     picture = (tmp_path / "picture.svg").read_text()
     assert "FREE_SHIPPING_FROM" in picture and "@font-face" not in picture
+
+
+def test_editor_text_outlives_kill_9_though_the_typing_never_paused(project, model):
+    (project / "a.txt").write_text("one\n")
+    drafts = Folders.of(project).state / "unsaved"
+    with Terminal(cwd=project) as terminal:
+        terminal.submit("/open a.txt")
+        terminal.sees("a.txt:1:1")
+        terminal.send("kept ")
+
+        def is_stored_after_another_key():
+            terminal.send("x")
+            return any("kept x" in file.read_text() for file in drafts.glob("*.json"))
+
+        wait_until(is_stored_after_another_key)
+        terminal.process.kill()
+    assert {path.stat().st_mode & 0o777 for path in (drafts, *drafts.iterdir())} == {0o700, 0o600}
+    with Terminal(cwd=project, size=(160, 30)) as terminal:
+        terminal.sees("Your unsaved edits to a.txt were kept.", "1  kept x")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from codewave.errors import UsageError
-from codewave.files.disk import locate, shown
+from codewave.files.disk import locate
 from codewave.tui.dialogs.find import FindBar
 from codewave.tui.prompt.files import list_files
 
@@ -40,7 +40,9 @@ async def open_file(app: "CodeWaveApp", text: str) -> None:
     if await asyncio.to_thread(os.path.isfile, locate(root, name or ".")):
         await app.panes.open_file(locate(root, name), line)
         return
-    finder = Finder(root, text, [shown(root, buffer.path) for buffer in (editor.buffers if editor else ())])
+    # Not `shown`: the finder answers with these, so each byte of a name has to stay.
+    opened = [str(buffer.path).removeprefix(f"{root}/") for buffer in (editor.buffers if editor else ())]
+    finder = Finder(root, text, opened)
     await app.pick(finder, lambda chosen: app.panes.open_file(locate(root, chosen), finder.line))
 
 

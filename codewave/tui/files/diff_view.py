@@ -8,14 +8,14 @@ from rich.cells import chop_cells
 from textual.content import Content
 
 from codewave.errors import FileError
-from codewave.files.diff import unified_diff
+from codewave.files.revision import revision_diff
 from codewave.files.text import TextFile
 from codewave.tui.chat.diff import hunks
 from codewave.tui.files.rows import Rows
 from codewave.tui.text import safe
 
 MAX_CHARACTERS = 400_000
-_HUNK = re.compile(r"@@ -\S+ \+(\d+)")
+_HUNK = re.compile(r"@@ -\S+ \+(\d+)\S* @@ ?(.*)")
 _STYLES = {"+": "$success on $success 10%", "-": "$error on $error 10%", " ": ""}
 
 
@@ -30,10 +30,11 @@ class _Line(NamedTuple):
 def diff_of(before: bytes | None, after: bytes | None, path: Path) -> str:
     """Blocks. What cannot be compared gives a remark, as a diff's own remarks are written."""
     try:
-        old, new = (TextFile.decode(data or b"", path).text for data in (before, after))
+        old = TextFile.decode(before or b"", path)
+        new = old.reread(after or b"", path) if old.guessed else TextFile.decode(after or b"", path)
     except FileError:
         return "\\ This is a binary file.\n"
-    return hunks(unified_diff(old, new, "file")) or "\\ No line differs.\n"
+    return hunks(revision_diff(old, new, "file")) or "\\ No line differs.\n"
 
 
 class DiffView(Rows[_Line]):
@@ -90,6 +91,7 @@ def _numbered(diff: str) -> list[_Line]:
         if hunk := _HUNK.match(text):
             number = int(hunk[1])
             lines += [_Line(None, "@", "⋯")] * bool(lines)
+            lines += [_Line(None, "@", hunk[2])] * bool(hunk[2])
         elif text[0] in "+ ":
             lines.append(_Line(number, text[0], text[1:]))
             number += 1

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from codewave.tui.dialogs.picker import Pick, Picker
-from codewave.tui.prompt.files import best_matches, list_files
+from codewave.tui.prompt.files import MAX_FILES, best_matches, list_files
 from codewave.tui.text import shortened
 
 MAX_MATCHES = 50
@@ -47,6 +47,7 @@ class Finder(Picker):
                 self._listed_for = typed
                 if self.is_current:
                     self.offer(picks)
+                    self.query_one("#frame").border_title = self._title + _left_out(self._paths, picks)
 
     def _find(self, paths: list[str], query: str) -> list[Pick]:
         found = best_matches(paths, query.replace(" ", ""), MAX_MATCHES)
@@ -62,3 +63,9 @@ class Finder(Picker):
 
     def fitted(self, title: str, room: int) -> str:
         return shortened(title, room)
+
+
+def _left_out(paths: Sequence[str], picks: Sequence[Pick]) -> str:
+    if len(paths) >= MAX_FILES:
+        return f" · only the first {MAX_FILES:,} files are searched"
+    return f" · the best {MAX_MATCHES} matches" * (len(picks) >= MAX_MATCHES)

@@ -37,6 +37,7 @@ class Panes(Horizontal):
         self._host = app
         self._changes: ChangesPane | None = None
         self._made: dict[Name, Pane] = {}
+        self._making = asyncio.Lock()
         self._open: list[Name] = []
         self._drafts = app.workspace.folders.state / "unsaved"
 
@@ -81,7 +82,7 @@ class Panes(Horizontal):
         if self._changes:
             self._changes.switch_to(self._source())
         if not self.editor:
-            self._host.run_reported(self._mention_drafts())
+            self._host.run_reported(self._bring_back_drafts())
 
     def fit(self, front: Name | None = None) -> None:
         if not self._made or not self.is_attached:
@@ -99,7 +100,7 @@ class Panes(Horizontal):
             )
             widget.styles.width = NEEDS[name] if name == "tree" and len(shown) > 1 else f"{NEEDS[name]}fr"
 
-    async def _mention_drafts(self) -> None:
+    async def _bring_back_drafts(self) -> None:
         root = self._host.workspace.folders.project
 
         def waiting() -> list[Path]:
@@ -111,18 +112,23 @@ class Panes(Horizontal):
 
         if paths := await asyncio.to_thread(waiting):
             names = ", ".join(shown_path(root, path) for path in paths)
-            self._host.chat.note(
-                f"Your unsaved edits to {names} were kept. /open brings them back.", "warning"
-            )
+            await self._pane("editor")
+            assert self.editor
+            await self.editor.bring_back(paths)
+            self._open += ["editor"] * ("editor" not in self._open)
+            self.fit()
+            key = self._host.keymap.label("edit")
+            self._host.chat.note(f"Your unsaved edits to {names} were kept. {key} goes to them.", "warning")
 
     async def _pane(self, name: Name) -> "Pane":
-        if name not in self._made:
-            pane = self._make(name)
-            pane.display = False
-            order = list(NEEDS)
-            place = sum(order.index(other) < order.index(name) for other in ("chat", *self._made))
-            await (self.mount(pane, after=place - 1) if place else self.mount(pane, before=0))
-            self._made[name] = pane
+        async with self._making:
+            if name not in self._made:
+                pane = self._make(name)
+                pane.display = False
+                order = list(NEEDS)
+                place = sum(order.index(other) < order.index(name) for other in ("chat", *self._made))
+                await (self.mount(pane, after=place - 1) if place else self.mount(pane, before=0))
+                self._made[name] = pane
         return self._made[name]
 
     def _make(self, name: Name) -> "Pane":

@@ -53,7 +53,8 @@ class Question(Dialog[str]):
     def compose(self) -> ComposeResult:
         with VerticalGroup(id="frame") as frame:
             frame.border_title = Content(one_line(self._title))
-            frame.border_subtitle = "↑↓ move · Enter choose · Esc go back"
+            scrolling = "PageDown scroll · " * self._diff.display
+            frame.border_subtitle = f"{scrolling}↑↓ move · Enter choose · Esc go back"
             yield Static(self._text)
             yield self._diff
             yield self._answers

@@ -88,3 +88,17 @@ async def test_rewind_asks_before_discarding_a_later_change(ui, project):
     ui.send(rewind + UP + ENTER)
     await ui.holds("fix the total")
     await until(lambda: cart.read_text() == CART)
+
+
+async def test_a_legacy_file_is_reverted_byte_for_byte(project, model):
+    (project / "old.py").write_bytes(before := "# Привет\r\nx = 1\r\n".encode("cp1251"))
+    edit = {"file_path": "old.py", "old_string": "x = 1", "new_string": "x = 2  # мир", "encoding": "cp1251"}
+    model.script(call("Edit", **edit), say("Done."))
+    async with driven(project, permission_mode="accept-edits") as ui:
+        ui.submit("Go")
+        await ui.sees("Done.")
+        ui.send(F4)
+        await ui.sees("old.py  +1 −1")
+        ui.send("r" + ENTER)
+        await ui.sees("Reverted old.py.")
+    assert (project / "old.py").read_bytes() == before

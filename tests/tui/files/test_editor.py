@@ -1,7 +1,6 @@
 """The editor in the real app, by keys."""
 
 import os
-import signal
 
 import pytest
 
@@ -129,19 +128,29 @@ async def test_quitting_with_unsaved_work_asks(ui, file):
     assert file.read_text() == "one\nxtwo\nthree\n"
 
 
-@pytest.mark.parametrize("changed_since", [False, True])
-async def test_unsaved_work_outlives_a_closed_terminal(project, model, file, changed_since):
-    async with driven(project) as ui:
-        ui.send("/open a.txt" + ENTER + "unsaved ")
-        await ui.sees("unsaved one")
-        ui.app.lifetime.signalled(signal.SIGHUP)
-    if changed_since:
-        file.write_text("newer\n")
-    async with driven(project) as ui:
-        await ui.sees("Your unsaved edits to a.txt were kept.")
-        ui.send("/open a.txt" + ENTER + SAVE)
-        await ui.sees("- newer" if changed_since else "Saved a.txt")
-    assert file.read_text() == ("newer\n" if changed_since else "unsaved one\ntwo\nthree\n")
+async def test_a_legacy_file_saves_ascii_and_asks_for_its_encoding_before_other_text(project, model, file):
+    file.write_bytes("# Привет\nx = 1\n".encode("cp1251"))
+    async with driven(project, (80, 24)) as ui:
+        ui.send("/open a.txt:2" + ENTER + END + "0" + SAVE)
+        await ui.sees("Saved a.txt", "? · LF")
+        ui.send(UP + END + " мир" + SAVE)
+        await ui.sees("Which encoding is a.txt in?", "# Привет")
+        ui.send(ENTER)  # Enter alone goes back.
+        await ui.sees("a.txt ●", without="Which encoding")
+        assert file.read_bytes() == "# Привет\nx = 10\n".encode("cp1251")
+        ui.send(SAVE + "1251" + ENTER)
+        await ui.sees("1  # Привет мир", "CP1251 · LF", without="●")
+        assert file.read_bytes() == "# Привет мир\nx = 10\n".encode("cp1251")
+        ui.send(END + "ы" + SAVE)
+        await until(lambda: file.read_bytes() == "# Привет миры\nx = 10\n".encode("cp1251"))
+
+
+async def test_saving_over_other_line_ends_says_so(ui, file):
+    ui.send("mine ")
+    await ui.sees("a.txt ●")
+    file.write_bytes(b"\xef\xbb\xbfone\r\ntwo\r\nthree\r\n")
+    ui.send(SAVE)
+    await ui.sees("Encoding: UTF-8 BOM → UTF-8. Line ends: CRLF → LF.")
 
 
 async def test_the_file_can_be_searched_from_the_prompt(ui):

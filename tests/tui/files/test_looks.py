@@ -95,6 +95,11 @@ def test_ide_changed_on_disk(shows, project):
     assert shows(OPEN_CART + "# ", "●", edit, "Keep yours", ctrl("s"), "Save mine")
 
 
+def test_ide_which_encoding(shows, project):
+    (project / "old.py").write_bytes("# Привет\nx = 1\n".encode("cp1251"))
+    assert shows("/open old.py:2" + ENTER + "мир" + ctrl("s"), "Which encoding")
+
+
 def test_ide_quit_unsaved(shows):
     assert shows(OPEN_CART + "# " + ctrl("q"), "Save and quit")
 

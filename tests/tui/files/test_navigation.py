@@ -6,6 +6,7 @@ import sys
 import pytest
 from textual.pilot import Pilot
 
+from codewave.tui.files import finder
 from codewave.tui.files.finder import split_line_number
 from codewave.tui.files.tree import listing
 from tests.support.model_server import call, say
@@ -68,7 +69,67 @@ def test_folders_come_first_and_numbers_in_order(project):
 def test_a_huge_folder_is_cut_and_says_so(project, monkeypatch):
     monkeypatch.setattr(listing, "MAX_FOLDER_ENTRIES", 3)
     write(project, dict.fromkeys("abcde", ""))
-    assert [entry.is_rest for entry in listing.visible_entries(project, set())] == [False] * 3 + [True]
+    assert [entry.remark for entry in listing.visible_entries(project, set())] == [""] * 3 + ["more than 3"]
+
+
+def test_a_folder_that_only_looks_empty_says_why(project):
+    write(project, {".gitignore": "*.pyc\n", "cache/a.pyc": ""})
+    (project / "empty").mkdir()
+    remarks = [
+        [entry.remark for entry in listing.visible_entries(project / name, set())]
+        for name in ("cache", "empty", "gone")
+    ]
+    assert remarks == [["only ignored files"], [], ["No such file or directory"]]
+
+
+async def test_the_tree_says_when_git_gives_no_status(project, model):
+    make_shop(project)
+    (project / ".git/index").write_text("damaged")
+    async with driven(project) as ui:
+        ui.send(F2)
+        await ui.sees("no git status")
+        (project / ".git/index").unlink()
+        await ui.sees("README.md", without="no git status")
+
+
+async def test_the_tree_and_the_finder_run_nothing_that_a_repository_names(project, model, tmp_path):
+    make_shop(project, {".gitattributes": "* filter=x\n"})
+    for setting in ("filter.x.clean", "core.fsmonitor"):
+        git(project, "config", setting, f"touch {tmp_path}/ran; cat")
+    write(project, {"README.md": "# Shoe\n", "new.txt": ""})  # Of the same size, so git has to read it.
+    async with driven(project, (80, 24)) as ui:
+        ui.send(F2)
+        await marked(ui, "new.txt", "?")
+        ui.send(ctrl("n"))
+        await ui.sees("tests/test_cart.py")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS allows only UTF-8 names")
+async def test_a_name_that_is_not_utf8_is_listed_and_opens(project, model):
+    write(project, {os.fsdecode(b"d\xe9p/caf\xe9.txt"): "inside\n"})
+    git(project, "init")
+    async with driven(project, (80, 24)) as ui:
+        ui.send(F2)
+        await ui.sees("d�p")
+        ui.send(RIGHT)
+        await ui.sees("caf�.txt")
+        ui.send(ctrl("n") + "caf" + ENTER)
+        await ui.sees("1  inside")
+        ui.send(ctrl("n") + ENTER + "x")
+        await ui.sees("1  xinside")
+
+
+async def test_the_finder_says_what_it_leaves_out(project, model, monkeypatch):
+    write(project, {f"f{number}": "" for number in range(60)})
+    async with driven(project) as ui:
+        ui.send(ctrl("n"))
+        await ui.sees("the best 50 matches")
+        ui.send("f59")
+        await ui.sees("f59", without="the best")
+        monkeypatch.setattr(finder, "MAX_FILES", 60)
+        ui.send("x")
+        await ui.sees("only the first 60 files")
 
 
 @pytest.mark.parametrize(

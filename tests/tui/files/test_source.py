@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codewave.errors import FileError
+from codewave.tui.files.editor.encodings import recast
 from codewave.tui.files.editor.source import Source, as_signs, read_for_editing
 
 CHINESE = "# 计算购物车里所有商品的总价，单位是分\nn=1\n"
@@ -64,3 +65,20 @@ def test_a_pipe_is_refused(project):
     os.mkfifo(project / "f")
     with pytest.raises(FileError, match="pipe"):
         read_for_editing(project / "f")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text", "typed"),
+    [
+        ("cp1251", "# Привет\nx = 1\n", "мир"),
+        ("cp1252", "# très à Noël\nx = 1\n", "è"),
+        ("gbk", "# 注释\n", "好"),
+    ],
+)
+def test_naming_the_encoding_mends_what_was_misread_and_keeps_what_was_typed(encoding, text, typed):
+    read = source(text.encode(encoding))
+    first = read.text.split("\n")[0]
+    known, mended = recast(read, f"{read.text}{first}\n".replace("\n", f"{typed}\n", 1), encoding, Path("f"))
+    wanted = (text + text.split("\n")[0] + "\n").replace("\n", f"{typed}\n", 1)
+    assert read.text != text
+    assert known.edited(mended).data == wanted.encode(encoding)

@@ -2,11 +2,14 @@
 
 import asyncio
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from codewave.errors import FileError
 from codewave.files.disk import write_bytes
 from codewave.tui.files.editor.area import CodeArea
+from codewave.tui.files.editor.drafts import Draft
+from codewave.tui.files.editor.encodings import recast
 from codewave.tui.files.editor.source import Source, read_for_editing
 
 # What the disk holds where that is not what was read, or why it cannot be loaded.
@@ -34,6 +37,28 @@ class Buffer:
     def is_contested(self) -> bool:
         """Whether saving would overwrite someone else's work."""
         return self.rival is not None and not self.is_missing
+
+    @property
+    def draft(self) -> Draft:
+        return Draft("" if self.source.data is None else self.source.text, self.area.text)
+
+    def resume(self, draft: Draft) -> None:
+        if draft.text != (source := self.source).text:
+            self.area.become(draft.text)
+        if draft.base != source.text != draft.text and source.data is not None:
+            # The version that the edits began from is gone, so whatever is on disk is a rival.
+            self.source, self.rival = replace(source, data=None), source
+
+    async def take_encoding(self, encoding: str) -> None:
+        """What came from the file is read anew, and what was typed stays."""
+        typed = None
+        while typed != self.area.text:  # Keys may come meanwhile.
+            typed = self.area.text
+            source, text = await asyncio.to_thread(recast, self.source, typed, encoding, self.path)
+        self.source = source
+        if text != typed:
+            self.area.become(text)
+            self.area.history.clear()  # Undoing would bring the misread text back, to be saved as such.
 
     async def look_at_mode(self) -> None:
         self.is_read_only = await asyncio.to_thread(_is_read_only, self.path)
@@ -66,7 +91,7 @@ class Buffer:
     def _rival(self) -> Rival:
         try:
             data = read_for_editing(self.path)
-            return None if data == self.source.data else Source.of(data, self.path)
+            return None if data == self.source.data else Source.of(data, self.path, self.source.file)
         except FileError as error:
             return error
 

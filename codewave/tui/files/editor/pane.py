@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from textual import events
@@ -11,10 +10,13 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.style import Style
 
+from codewave.errors import FileError
 from codewave.files.disk import real, shown
 from codewave.tui.disk_watch import DiskWatch
 from codewave.tui.files.editor.buffer import Buffer, Rival
-from codewave.tui.files.editor.drafts import Draft, Drafts
+from codewave.tui.files.editor.drafting import Drafting
+from codewave.tui.files.editor.drafts import Drafts
+from codewave.tui.files.editor.encodings import as_drafted
 from codewave.tui.files.editor.source import Source, read_for_editing
 from codewave.tui.files.pane import Pane, line
 from codewave.tui.text import one_line, shortened
@@ -32,7 +34,11 @@ class EditorPane(Pane):
         super().__init__()
         self.buffers: list[Buffer] = []
         self.current: Buffer | None = None
-        self._root, self._drafts, self._lock, self._key_of = root, Drafts(drafts), lock, key_of
+        self._root, self._drafts, self._lock, self._key_of = root, Drafts(drafts, root), lock, key_of
+        self._drafting = Drafting(
+            self._drafts, lambda: {buffer.path: buffer.draft for buffer in self.unsaved}, self._drafts_fared
+        )
+        self._opening = asyncio.Lock()
         self._tabs, self._notice, self._facts = line(), line(kind="notice"), line()
         self._areas = Vertical()
         self._watch = DiskWatch(self.check_disk)
@@ -48,14 +54,14 @@ class EditorPane(Pane):
         yield self._facts
 
     async def on_unmount(self) -> None:
-        for buffer in self.unsaved:
-            self._drafts.keep(buffer.path, Draft(buffer.source.text, buffer.area.text))
+        await self._drafting.close()
         await self._watch.close()
 
     def on_resize(self) -> None:
         self._describe()
 
     def on_text_area_changed(self) -> None:
+        self._drafting.soon()
         self._describe()
 
     def on_text_area_selection_changed(self) -> None:
@@ -76,17 +82,19 @@ class EditorPane(Pane):
     async def open(self, path: Path, number: int | None = None) -> None:
         """A path that names no file opens empty, and saving makes it."""
         path = await asyncio.to_thread(real, path)
-        if buffer := next((buffer for buffer in self.buffers if buffer.path == path), None):
-            await buffer.check()
-        else:
-            buffer = await self._load(path)
-        self._bring_forward(buffer)
+        self._bring_forward(buffer := await self._buffer_of(path))
         if number is not None:
             buffer.area.go_to_line(number)
 
+    async def bring_back(self, paths: list[Path]) -> None:
+        """Opens files that have drafts, behind the one in use."""
+        for path in paths:
+            buffer = await self._buffer_of(path)
+            self._bring_forward(self.current or buffer)
+
     async def save(self, buffer: Buffer, over: Rival = None) -> bool:
         if saved := await buffer.save(over):
-            await asyncio.to_thread(self._drafts.drop, buffer.path)
+            await self._drafting.store()
         else:
             self._bring_forward(buffer)
         self._describe()
@@ -98,7 +106,7 @@ class EditorPane(Pane):
         self.buffers.remove(buffer)
         self._bring_forward(self.buffers[max(0, place - 1)] if self.buffers else None)
         self._watch.follow(buffer.path.parent for buffer in self.buffers)
-        await asyncio.to_thread(self._drafts.drop, buffer.path)
+        await self._drafting.store()
         await buffer.area.remove()
 
     def step(self, step: int) -> None:
@@ -112,24 +120,46 @@ class EditorPane(Pane):
             if buffer.is_contested and not was_contested and not (buffer is self.current and self.display):
                 news = f"{self.name_of(buffer)} changed on disk, and differs from the editor's."
                 self.notify(news, severity="warning", markup=False)
+        self._drafting.soon()
         self._describe()
 
+    async def _buffer_of(self, path: Path) -> Buffer:
+        async with self._opening:
+            if buffer := next((buffer for buffer in self.buffers if buffer.path == path), None):
+                await buffer.check()
+            return buffer or await self._load(path)
+
     async def _load(self, path: Path) -> Buffer:
-        source = await asyncio.to_thread(lambda: Source.of(read_for_editing(path), path))
-        draft = await asyncio.to_thread(self._drafts.find, path)
+        draft, rival = await asyncio.to_thread(self._drafts.find, path), None
+        try:
+            source = await asyncio.to_thread(lambda: Source.of(read_for_editing(path), path))
+        except FileError as error:
+            if not draft:
+                raise
+            source, rival = Source.of(None, path), error
+        if draft:
+            source = await asyncio.to_thread(as_drafted, source, draft.base, path)
         buffer = Buffer(path, source, self._lock)
+        buffer.rival = rival
         await buffer.area.fill(source.text)
         await self._areas.mount(buffer.area)
-        if draft and draft.text != source.text:
-            buffer.area.become(draft.text)
-            if draft.base != source.text and source.data is not None:
-                # The version that the edits began from is gone, so whatever is on disk is a rival.
-                buffer.source, buffer.rival = replace(source, data=None), source
-            self.notify("Your unsaved edits from last time are back. Undo drops them.", severity="warning")
         await buffer.look_at_mode()
         self.buffers.append(buffer)
+        if draft:
+            buffer.resume(draft)
+            self._drafting.adopt(path, draft)
+        if buffer.is_dirty:
+            self.notify("Your unsaved edits from last time are back. Undo drops them.", severity="warning")
         self._watch.follow(buffer.path.parent for buffer in self.buffers)
         return buffer
+
+    def _drafts_fared(self) -> None:
+        if self._drafting.trouble:
+            news = (
+                f"Cannot keep a draft of your edits: {self._drafting.trouble}. Save them; retrying meanwhile."
+            )
+            self.notify(news, severity="error", markup=False)
+        self._describe()
 
     def _bring_forward(self, buffer: Buffer | None) -> None:
         had_focus, self.current = self.screen.focused in self._areas.children, buffer
@@ -160,6 +190,8 @@ class EditorPane(Pane):
         return Content("").join(["‹ " * bool(first), *tabs[first:]]).rstrip()
 
     def _notice_for(self, buffer: Buffer) -> str:
+        if self._drafting.trouble and not buffer.is_contested:
+            return f"No draft is kept: {self._drafting.trouble}. {self._key_of('save')} saves."
         if buffer.is_missing:
             return f"This file is not on disk. {self._key_of('save')} writes it."
         if buffer.is_contested:

@@ -5,21 +5,32 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from textual.content import Content
+from textual.markup import escape
 
 from codewave.errors import FileError
+from codewave.files.text import EncodingNeeded
+from codewave.tui.dialogs.picker import Pick, Picker
 from codewave.tui.files.diff_view import diff_of
 from codewave.tui.files.editor.buffer import Buffer, Rival
+from codewave.tui.files.editor.encodings import readings
 from codewave.tui.files.editor.pane import EditorPane
 from codewave.tui.files.question import Question, listed
-from codewave.tui.text import counted, one_line
+from codewave.tui.text import counted, one_line, shortened
 
 if TYPE_CHECKING:
     from codewave.tui.app import CodeWaveApp
 
+_BACK = "back"
+
 
 async def save(app: "CodeWaveApp", editor: EditorPane, buffer: Buffer, over: Rival = None) -> bool:
-    """False if the file has changed on disk. The person is then asked which version to keep."""
-    if await editor.save(buffer, over):
+    """False if the file has changed on disk, or its encoding is unknown. The person is then asked."""
+    try:
+        saved = await editor.save(buffer, over)
+    except EncodingNeeded:
+        await _ask_for_encoding(app, editor, buffer)
+        return False
+    if saved:
         app.composer.activity.remark = f"Saved {editor.name_of(buffer)}."
         return True
     rival, answers, diff = buffer.rival, {"mine": "Save mine over it"}, ""
@@ -40,6 +51,23 @@ async def save(app: "CodeWaveApp", editor: EditorPane, buffer: Buffer, over: Riv
     await app.panes.enter("editor")
     await app.pick(Question("It has changed on disk", Content(text), answers, risky=True, diff=diff), decided)
     return False
+
+
+async def _ask_for_encoding(app: "CodeWaveApp", editor: EditorPane, buffer: Buffer) -> None:
+    found = await asyncio.to_thread(readings, buffer.source, buffer.area.text)
+    # The cursor begins here, or an Enter that was typed ahead would pick the guess.
+    picks = [Pick(_BACK, "Go back")] + [
+        Pick(name, sample, f"{name}, which lacks {one_line(lacking)}" if lacking else name)
+        for name, sample, lacking in found
+    ]
+
+    async def chosen(encoding: str) -> None:
+        if encoding != _BACK:
+            await buffer.take_encoding(encoding)
+            await save(app, editor, buffer)
+
+    name = escape(shortened(buffer.path.name, 20))
+    await app.pick(Picker(f"Which encoding is {name} in? Pick the line that reads right", picks), chosen)
 
 
 async def close(

@@ -2,12 +2,13 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from codewave.errors import FileError
 from codewave.files.diff import compare
 from codewave.files.disk import open_regular
+from codewave.files.revision import line_ends
 from codewave.files.text import TextFile
 from codewave.tui.text import UNFIT, safe
 
@@ -54,8 +55,9 @@ class Source:
     text: str
 
     @classmethod
-    def of(cls, data: bytes | None, path: Path) -> "Source":
-        file = TextFile.for_editing(data or b"", path)
+    def of(cls, data: bytes | None, path: Path, like: TextFile | None = None) -> "Source":
+        """`like` is another version of the file, whose code page this one may share."""
+        file = (like or TextFile()).reread(data or b"", path)
         if file.text.count("\n") > MAX_LINES:
             raise FileError(f"{path} has more than the editor's limit of {MAX_LINES:,} lines.", _REMEDY)
         if max(map(len, file.text.split("\n"))) > MAX_LINE_CHARACTERS:
@@ -68,9 +70,7 @@ class Source:
     @property
     def form(self) -> str:
         """Such as "UTF-8 BOM · CRLF"."""
-        crlf, all_ends = self.file.text.count("\r\n"), self.file.text.count("\n")
-        ends = "LF" if not crlf else "CRLF" if crlf == all_ends else "mixed line ends"
-        return f"{self.file.encoding.upper()}{' BOM' * self.file.bom} · {ends}"
+        return f"{self.file.label} · {line_ends(self.file.text)}"
 
     def edited(self, text: str) -> "Source":
         """Each line keeps its end, and a new line takes that of the line before it."""
@@ -82,4 +82,4 @@ class Source:
             ends += (old_ends[min(start + n, last)] for n in range(new_stop - new_start))
         ends[-1] = ""
         whole = undisguised("".join(line + end for line, end in zip(new, ends, strict=True)))
-        return Source(self.file.encode(whole), TextFile(whole, self.file.encoding, self.file.bom), text)
+        return Source(self.file.encode(whole), replace(self.file, text=whole), text)

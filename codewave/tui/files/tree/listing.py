@@ -1,5 +1,6 @@
 """Reads folders and their git status. Every function blocks."""
 
+import contextlib
 import itertools
 import os
 import re
@@ -7,8 +8,9 @@ from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
 
+from codewave.files.git import ask_git
+from codewave.files.text import printable
 from codewave.files.walk import entries
-from codewave.tui.git import ask_git
 
 MAX_FOLDER_ENTRIES = 10_000
 MAX_WATCHED_FOLDERS = 2000
@@ -18,23 +20,45 @@ HOLDS_CHANGES = "•"
 
 @dataclass(frozen=True)
 class Entry:
-    """A row of the tree. One with `is_rest` stands for what its folder has beyond the limit."""
+    """A row of the tree. One with a `remark` stands for what is left out of its folder."""
 
     path: Path
     depth: int
     is_folder: bool = False
-    is_rest: bool = False
+    remark: str = ""
 
 
 def visible_entries(folder: Path, unfolded: Set[Path], depth: int = 0) -> Iterator[Entry]:
-    paths = itertools.islice((path for path in entries(folder, 1) if path != folder), MAX_FOLDER_ENTRIES + 1)
+    paths = itertools.islice(_children(folder), MAX_FOLDER_ENTRIES + 1)
     found = [Entry(path, depth, os.path.isdir(path)) for path in paths]
     for entry in sorted(found[:MAX_FOLDER_ENTRIES], key=_place):
         yield entry
         if entry.is_folder and entry.path in unfolded:
             yield from visible_entries(entry.path, unfolded, depth + 1)
     if len(found) > MAX_FOLDER_ENTRIES:
-        yield Entry(folder, depth, is_rest=True)
+        yield Entry(folder, depth, remark=f"more than {MAX_FOLDER_ENTRIES:,}")
+    elif not found and (remark := _why_empty(folder)):
+        yield Entry(folder, depth, remark=remark)
+
+
+def _children(folder: Path) -> Iterator[Path]:
+    """The ignore rules cannot be asked about a path that is not UTF-8, so each such path is listed."""
+    if _is_utf8(str(folder)):
+        yield from (path for path in entries(folder, 1) if path != folder and _is_utf8(path.name))
+    with contextlib.suppress(OSError), os.scandir(folder) as listing:
+        yield from (Path(entry.path) for entry in listing if not _is_utf8(entry.path))
+
+
+def _is_utf8(path: str) -> bool:
+    return printable(path) == path
+
+
+def _why_empty(folder: Path) -> str:
+    try:
+        with os.scandir(folder) as names:
+            return "only ignored files" * any(name.name != ".git" for name in names)
+    except OSError as error:
+        return error.strerror or "cannot be read"
 
 
 def _place(entry: Entry) -> tuple[bool, str]:
@@ -64,13 +88,17 @@ class Repository:
         scanned = itertools.islice(entries(self.root), MAX_ENTRIES_SCANNED)
         return {self.git_folder, *itertools.islice(filter(os.path.isdir, scanned), MAX_WATCHED_FOLDERS)}
 
-    def marks(self) -> dict[Path, str]:
-        """Git's letter for each changed file or new folder, ! for a conflict, and a dot for those above."""
+    def marks(self) -> dict[Path, str] | None:
+        """Git's letter for each changed file or new folder, ! for a conflict, and a dot for those above.
+
+        None if git gives no answer.
+        """
         marks: dict[Path, str] = {}
-        status = ask_git(
-            self.root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "."
-        )
-        for record in filter(None, status.split("\0")):
+        # With the branch, even a clean tree gives a record.
+        options = ("--porcelain", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-unormal")
+        if not (status := ask_git(self.root, "status", *options, ".")):
+            return None
+        for record in filter(None, status.split("\0")[1:]):
             code, path = record[:2], self.root / record[3:].removeprefix(self.prefix)
             marks[path] = "!" if "U" in code or code in ("AA", "DD") else code.strip()[0]
             while (path := path.parent).is_relative_to(self.root) and path not in marks:

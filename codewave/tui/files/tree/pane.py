@@ -12,7 +12,7 @@ from textual.content import Content
 from codewave.tui.disk_watch import DiskWatch
 from codewave.tui.files.pane import Pane, line
 from codewave.tui.files.rows import Chooser
-from codewave.tui.files.tree.listing import MAX_FOLDER_ENTRIES, Entry, Repository, mark_of, visible_entries
+from codewave.tui.files.tree.listing import Entry, Repository, mark_of, visible_entries
 from codewave.tui.keymap import in_typed_order
 from codewave.tui.text import one_line
 
@@ -29,6 +29,8 @@ class TreePane(Pane):
     def __init__(self, root: Path, open_file: Callable[[Path], Awaitable[object]]) -> None:
         super().__init__()
         self._root, self._open_file = root, open_file
+        self._title = one_line(root.name or "/")
+        self._heading = line(self._title, "heading")
         self._list = Chooser(self._draw)
         self._unfolded: set[Path] = set()
         self._marks: dict[Path, str] = {}
@@ -38,7 +40,7 @@ class TreePane(Pane):
         self._watch = DiskWatch(self._refresh)
 
     def compose(self) -> ComposeResult:
-        yield line(one_line(self._root.name or "/"), "heading")
+        yield self._heading
         yield self._list
         yield line("Enter open · ←→ fold · Esc back", "keys")
 
@@ -65,7 +67,7 @@ class TreePane(Pane):
         if (entry := self._list.chosen) and entry.is_folder:
             self._unfolded ^= {entry.path}
             await self._relist()
-        elif entry and not entry.is_rest:
+        elif entry and not entry.remark:
             await self._open_file(entry.path)
 
     async def action_unfold(self) -> None:
@@ -93,7 +95,9 @@ class TreePane(Pane):
             repository = self._repository = await asyncio.to_thread(Repository.around, self._root)
             self._tracked_folders = await asyncio.to_thread(repository.folders) if repository else set()
             self._follow()
-        self._marks = await asyncio.to_thread(repository.marks) if repository else {}
+        marks = await asyncio.to_thread(repository.marks) if repository else {}
+        self._marks = marks or {}
+        self._heading.update(self._title + " · no git status" * (marks is None), layout=False)
         self._list.refresh()
 
     def _follow(self) -> None:
@@ -101,8 +105,8 @@ class TreePane(Pane):
 
     def _draw(self, entry: Entry, width: int) -> Content:
         indent = "  " * min(entry.depth, width // 4)
-        if entry.is_rest:
-            return Content.styled(f"{indent}  … more than {MAX_FOLDER_ENTRIES:,}", "$text-muted")
+        if entry.remark:
+            return Content.styled(f"{indent}  … {entry.remark}", "$text-muted")
         arrow = ("▾ " if entry.path in self._unfolded else "▸ ") if entry.is_folder else "  "
         mark = mark_of(entry.path, self._marks)
         colour = _COLOURS.get(mark, "$warning") if mark else ""
