@@ -8,11 +8,14 @@ import signal
 import termios
 import threading
 
+from codewave.tui.pauses import LONG_PAUSE, PAUSE, PAUSE_SECONDS
+
 _STDIN, _STDOUT = 0, 1
 _IFLAG, _LFLAG, _CC = 0, 3, 6
 # The other screen, bracketed paste, and no wrapping; then the same undone.
 _ENTER = b"\x1b[?1049h\x1b[2J\x1b[?2004h\x1b[?7l"
 _LEAVE = b"\x1b[?7h\x1b[?2004l\x1b[?1049l"
+_SEQUENCE = re.compile(rb"\x1b(\[[ -?]*[@-~]|O.|[^\x1b])?")
 
 
 class EarlyPrompt:
@@ -37,7 +40,7 @@ class EarlyPrompt:
         return prompt
 
     def finish(self) -> bytes:
-        """Hands over the screen and all that was typed.
+        """Hands over the screen and all that was typed, with its pauses marked.
 
         Echo, line editing and Enter's translation stay off, so that no key falls between two modes.
         """
@@ -79,17 +82,22 @@ class EarlyPrompt:
 
     def _read(self, stopped: int) -> None:
         with contextlib.suppress(OSError):
-            while stopped not in select.select([_STDIN, stopped], [], [])[0]:
-                if not (keys := os.read(_STDIN, 1 << 16)):
+            while True:
+                is_timing = self._typed and not self._typed.endswith(LONG_PAUSE)
+                ready = select.select([_STDIN, stopped], [], [], PAUSE_SECONDS if is_timing else None)[0]
+                if not ready:
+                    self._typed += PAUSE
+                elif stopped not in ready and (keys := os.read(_STDIN, 1 << 16)):
+                    self._typed += keys
+                    self._draw()
+                else:
                     return
-                self._typed += keys
-                self._draw()
 
     def _draw(self) -> None:
         """Shows the line being typed where the app's prompt box will be."""
         columns, rows = os.get_terminal_size(_STDOUT)
         line = ""
-        for key in re.sub(r"\x1b(\[[ -?]*[@-~]|O.)?", "", self._typed[-1024:].decode(errors="ignore")):
+        for key in _SEQUENCE.sub(b"", self._typed[-4096:]).decode(errors="ignore"):
             if key in "\x7f\b":
                 line = line[:-1]
             elif key in "\r\n":

@@ -21,6 +21,7 @@ from codewave.tui.keymap import Keymap
 from codewave.tui.lifetime import Lifetime
 from codewave.tui.link import ConversationLink
 from codewave.tui.prompt.composer import Composer
+from codewave.tui.prompt.unsent import Unsent
 from codewave.tui.right_of_way import RightOfWay
 from codewave.tui.status_bar import StatusBar
 from codewave.tui.text import safe
@@ -65,7 +66,8 @@ class CodeWaveApp(App[None], inherit_bindings=False):
         self.approvals = Approvals(self)
         self.chat = _Chat()
         self.panes = Panes(self)
-        self.composer = Composer(workspace.folders, self.keymap)
+        self.unsent = Unsent(self)
+        self.composer = Composer(workspace.folders, self.keymap, self.unsent, self.link.secrets)
         self.status_bar = StatusBar(workspace.folders.project, self.keymap)
         self._pick_session = pick_session
 
@@ -78,6 +80,8 @@ class CodeWaveApp(App[None], inherit_bindings=False):
         """Keys wait in the queue until this returns, so each of them finds a conversation."""
         if not await self.lifetime.open():
             return
+        await self.composer.history.load()
+        await self.unsent.open(typed_ahead=bool(getattr(self._driver, "typed_ahead", b"")))
         match_log_colours(self)
         self.composer.box.take_focus()
         self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))
@@ -97,6 +101,7 @@ class CodeWaveApp(App[None], inherit_bindings=False):
 
     async def on_unmount(self) -> None:
         await self.lifetime.close()
+        await self.unsent.close()
         await self.theming.close()
 
     async def on_event(self, event: events.Event) -> None:

@@ -57,6 +57,11 @@ class Approvals:
             self._show(question, invited=True)
         return bool(question)
 
+    @property
+    def until_quiet(self) -> float:
+        """Seconds until the person counts as not typing, unless another key comes."""
+        return self._quiet_at - time.monotonic()
+
     def key_pressed(self) -> None:
         self._quiet_at = time.monotonic() + QUIET_SECONDS
 
@@ -77,7 +82,7 @@ class Approvals:
         self._app.composer.activity.approvals = f"{others}{waiting[0].summary}" if waiting else ""
         if not (question := next((q for q in waiting if not q.put_off), None)):
             return
-        wait = self._quiet_at - time.monotonic()
+        wait = self.until_quiet
         # In a pane, as in a draft, the next Enter is meant for something else.
         is_busy = self._app.in_dialog or self._app.composer.box.text or self._app.panes.in_use != "chat"
         if wait <= 0 and not (self._open or is_busy):

@@ -11,6 +11,7 @@ from textual import events
 from codewave.tui.actions.table import ACTIONS, OF_EDITOR
 from codewave.tui.dialogs.approval import ApprovalDialog
 from codewave.tui.dialogs.base import LineInput
+from codewave.tui.dialogs.quit import QuitDialog
 
 if TYPE_CHECKING:
     from codewave.tui.app import CodeWaveApp
@@ -39,6 +40,8 @@ async def route(app: "CodeWaveApp", event: events.Key | events.Paste) -> bool:
         app.composer.activity.remark = ""
     if text and isinstance(app.screen, ApprovalDialog) and not app.screen.takes_text:
         app.approvals.step_aside()
+    if text and isinstance(app.screen, QuitDialog):  # The Enter that ends this text must not answer.
+        app.screen.answer(None)
 
     if text and isinstance(app.focused, LineInput):
         app.focused.write(text)

@@ -1,6 +1,7 @@
 """Starts the full-screen app in this terminal."""
 
 import asyncio
+import contextlib
 import ctypes
 import gc
 import os
@@ -12,6 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from codewave.errors import UsageError
+from codewave.tui.pauses import LONG_PAUSE
 
 if TYPE_CHECKING:
     from codewave.tui.app import CodeWaveApp
@@ -49,6 +51,7 @@ def run_app(folder: str, flags: dict[str, Any], typed_so_far: Callable[[], bytes
     # Quitting drops the workers that have not begun, which is nothing to print in someone's shell.
     warnings.filterwarnings("ignore", "coroutine .* was never awaited")
     asyncio.run(_run(app))
+    _print_unsaved(app)
     if app.lifetime.failure:
         raise app.lifetime.failure
     return app.return_code or 0
@@ -66,15 +69,27 @@ def _settle_trust(
         return typed_so_far
     from codewave.tui.setup.trust import ask_trust
 
-    typed = bytearray(typed_so_far())
-    ask_trust(folders, reasons, typed)
-    return lambda: bytes(typed)
+    before, during = typed_so_far(), bytearray()
+    ask_trust(folders, reasons, during)
+    # The question has told pastes from keys already, so each Enter that it kept is a key.
+    return lambda: before + during.replace(b"\r", LONG_PAUSE + b"\r" + LONG_PAUSE)
 
 
 async def _run(app: "CodeWaveApp") -> None:
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         asyncio.get_running_loop().add_signal_handler(number, app.lifetime.signalled, number)
     await app.run_async()
+
+
+def _print_unsaved(app: "CodeWaveApp") -> None:
+    from codewave.tui.text import one_line, safe
+
+    lines = [f"codewave: {one_line(sentence)}" for sentence in app.lifetime.unsaved()]
+    if app.unsent.problem:
+        lines += ["It was:", safe("".join(app.unsent.pieces()))]
+    with contextlib.suppress(OSError):  # The terminal may have been closed.
+        for line in lines:
+            print(line, file=sys.stderr, flush=True)
 
 
 def _give_back_large_buffers() -> None:

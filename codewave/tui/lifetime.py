@@ -42,18 +42,24 @@ class Lifetime:
         finally:
             self._on_warm()
 
+    def unsaved(self) -> list[str]:
+        """A sentence for each thing that could not be stored."""
+        return list(filter(None, (*self._app.workspace.unsaved(), self._app.unsent.problem)))
+
     async def quit(self) -> None:
+        await self._app.unsent.save()
         if (editor := self._app.panes.editor) and editor.unsaved:
             from codewave.tui.files.editor import saving
 
-            await saving.close(self._app, editor, editor.unsaved, "quit", self._ask_about_tasks)
+            await saving.close(self._app, editor, editor.unsaved, "quit", self._ask_about_losses)
         else:
-            self._ask_about_tasks()
+            self._ask_about_losses()
 
-    def _ask_about_tasks(self) -> None:
-        at_stake = [task for task in self._app.workspace.running_tasks() if not task.keep]
-        if at_stake and self._app.workspace.settings.tasks.on_exit == "ask":
-            self._app.push_screen(QuitDialog(at_stake), self._chosen)
+    def _ask_about_losses(self) -> None:
+        asks = self._app.workspace.settings.tasks.on_exit == "ask"
+        at_stake = [task for task in self._app.workspace.running_tasks() if asks and not task.keep]
+        if (unsaved := self.unsaved()) or at_stake:
+            self._app.push_screen(QuitDialog(at_stake, unsaved), self._chosen)
         else:
             self._end()
 
@@ -64,12 +70,13 @@ class Lifetime:
 
     def _chosen(self, choice: QuitChoice | None) -> None:
         if choice:
-            self._keep = choice == "keep"
+            self._keep |= choice == "keep"
             self._end()
 
     def _end(self, code: int = 0) -> None:
         if not self.ending:
             self.ending = True
+            self._app.unsent.changed(urgent=True)  # Closing takes time, which a kill may not give it.
             self._app.exit(return_code=code)
 
     async def _host(self, closed: asyncio.Event) -> None:

@@ -1,6 +1,7 @@
 """Joins the screen to a conversation: its events come in, and what the person submits goes out."""
 
 import asyncio
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -80,6 +81,14 @@ class ConversationLink:
             if name not in COMMANDS
         }
 
+    @property
+    def unsent(self) -> list[str]:
+        """What was submitted and still waits."""
+        return [*self._queue.steering, *self._waiting_prompts()]
+
+    def secrets(self) -> Collection[str]:
+        return self.conversation.agent.session.secrets()
+
     def show_records(self) -> None:
         self._app.chat.load(self.conversation.agent.session.records)
         self._show_meter()
@@ -139,11 +148,11 @@ class ConversationLink:
         for prompt in held:
             self._deliver(prompt)
 
-    def _unsent(self) -> list[str]:
+    def _waiting_prompts(self) -> list[str]:
         return [*self._queue.prompts, *(prompt.text for prompt in self._held)]
 
     def _return_queue(self) -> None:
-        texts = [*self._queue.steering, *self._unsent()]
+        texts = self.unsent
         self._queue, self._held = events.QueueChanged((), ()), []
         if texts:
             self._app.composer.box.put_back(texts)
@@ -151,6 +160,10 @@ class ConversationLink:
 
     def _hear(self, token: object, event: events.Event) -> None:
         if self._app.lifetime.ending or not self._app.is_running:
+            # A prompt may yet begin its turn. One that closing takes from the queue stays unsent.
+            is_open = token is self._shown and self.conversation.agent.status == "running"
+            if is_open and isinstance(event, events.QueueChanged):
+                self._queue = event
             return
         match event:
             case events.Noticed(notice):
@@ -196,7 +209,7 @@ class ConversationLink:
         self._app.status_bar.busy = status == "running"
 
     def _show_queue(self) -> None:
-        self._app.composer.show_queue(self._queue.steering, self._unsent())
+        self._app.composer.show_queue(self._queue.steering, self._waiting_prompts())
 
     def _count_tasks(self) -> None:
         running = self._app.workspace.running_tasks()

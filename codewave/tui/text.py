@@ -31,6 +31,13 @@ def safe(text: str) -> str:
     return UNFIT.sub(_sign, text.replace("\r\n", "\n")).expandtabs(TAB_SIZE)
 
 
+def exact_lines(text: str) -> list[str]:
+    """For what a person approves: also a character that is invisible, or passes for a space, shows."""
+    return [
+        safe(line if line.isprintable() else "".join(map(_spelled_out, line))) for line in text.split("\n")
+    ]
+
+
 def one_line(text: str) -> str:
     return " ⏎ ".join(filter(None, map(str.strip, safe(text).split("\n"))))
 
@@ -93,6 +100,10 @@ def notice_colour(notice: Notice) -> str:
     if notice.event == ENDED:
         return status_mark(notice.task.status)[1]
     return "primary" if notice.event == MATCHED else "warning"
+
+
+def _spelled_out(character: str) -> str:
+    return character if character.isascii() or character.isprintable() else f"‹U+{ord(character):04X}›"
 
 
 def _sign(match: re.Match[str]) -> str:

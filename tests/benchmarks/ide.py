@@ -15,6 +15,7 @@ KEYS = 20
 
 def milliseconds(terminal, keys, text):
     assert text not in terminal.text
+    terminal.pause()
     began = time.perf_counter()
     terminal.send(keys)
     terminal.sees(text)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from codewave.agent.session import read_entries
+from codewave.agent.log_reading import read_entries
 from codewave.config import Folders
 from tests.support.model_server import ModelServer
 from tests.support.terminal import PROGRAM, Terminal
@@ -75,6 +75,7 @@ class Sitting(Terminal):
 
     def seconds(self, act, text, patience=PATIENCE):
         """From the start of `act` until `text` is drawn."""
+        self.pause()
         self.forget()
         began = time.perf_counter()
         act()

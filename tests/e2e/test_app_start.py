@@ -3,6 +3,7 @@
 import signal
 import sys
 
+from codewave.tui.pauses import PAUSE
 from tests.support.terminal import BACKSPACE, ENTER, UP, Terminal, ctrl
 
 SLOW_START = """
@@ -27,7 +28,8 @@ def test_keys_echo_before_the_app_is_there_and_are_all_handed_over(project):
         terminal.sees("› third")
         (project / "go").touch()
         assert terminal.exit_code() == 0
-    assert (project / "typed").read_bytes() == keys.encode()
+    typed = (project / "typed").read_bytes()
+    assert typed.replace(PAUSE, b"") == keys.encode() and typed.startswith(b"first\r" + PAUSE)
 
 
 def test_a_signal_during_start_up_restores_the_terminal(project):

@@ -11,10 +11,12 @@ import subprocess
 import sys
 import termios
 import threading
+import time
 from pathlib import Path
 
 import pyte
 
+from codewave.tui.pauses import PAUSE_SECONDS
 from tests.support.screen import shows
 from tests.support.waiting import PATIENCE, wait_until
 
@@ -29,6 +31,8 @@ _KITTY = re.compile(rb"\x1b\[[<>]\d*u")
 _UNFINISHED = re.compile(rb"\x1b(\[[<>]?\d*)?\Z")
 # Makes the terminal the controlling one. `preexec_fn` is not safe beside threads.
 _LOGIN = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
+# A paste, or keys up to a line break or to an Esc before a slash command.
+_KEYSTROKES = re.compile(r"(?:\x1b\[200~.*?\x1b\[201~|.)*?(?:[\r\n]|\x1b(?=/)|\Z)", re.DOTALL)
 
 
 def ctrl(letter):
@@ -39,12 +43,18 @@ def pasted(text):
     return f"\x1b[200~{text}\x1b[201~"
 
 
+def keystrokes(keys):
+    """Cuts keys where only a person's pause tells them from a paste, or from a key with Alt."""
+    return list(filter(None, _KEYSTROKES.findall(keys)))
+
+
 class Terminal:
     """Leaving the context ends the program, if it still runs."""
 
     def __init__(self, *arguments, cwd, program=PROGRAM, size=(100, 30), env=None):
         self.raw = b""
         self._fed = 0
+        self._owes_pause = False
         self._screen = pyte.Screen(*size)
         self._stream = pyte.ByteStream(self._screen)
         self._master, self._slave = os.openpty()
@@ -91,9 +101,26 @@ class Terminal:
         return not left_on and not hidden and termios.tcgetattr(self._slave) == self._mode_before
 
     def send(self, keys):
+        """Types as a person does, who pauses after Enter and Esc."""
+        for burst in keystrokes(keys):
+            self.pause()
+            self.send_at_once(burst)
+            self._owes_pause = burst[-1] in (ENTER, "\n", ESC)
+
+    def send_at_once(self, keys):
         data = keys.encode()
         while data:
             data = data[os.write(self._master, data) :]
+
+    def pause(self):
+        """Makes the pause that is due, if any. The program times it from when it has read the keys before."""
+        if self._owes_pause:
+            self._owes_pause = False
+            self.until(
+                lambda: not select.select([self._slave], [], [], 0)[0] or self.process.poll() is not None,
+                "the keys being read",
+            )
+            time.sleep(3 * PAUSE_SECONDS)
 
     def submit(self, line):
         self.send(line + ENTER)

@@ -5,10 +5,11 @@ from contextlib import asynccontextmanager
 from textual.pilot import Pilot
 
 from codewave.tui.app import CodeWaveApp
-from codewave.tui.driver import InputDecoder
+from codewave.tui.input_decoder import InputDecoder
+from codewave.tui.pauses import LONG_PAUSE
 from codewave.workspace import Workspace
 from tests.support.screen import shows
-from tests.support.terminal import ENTER
+from tests.support.terminal import ENTER, keystrokes
 from tests.support.waiting import until
 
 ANSWERABLE = "Esc decide later"
@@ -34,11 +35,15 @@ class Driven:
     def agent(self):
         return self.app.link.conversation.agent
 
-    def send(self, *bursts):
-        for burst in bursts:
-            decoder = InputDecoder(0, getattr(self.app, "keymap", ()))
-            for message in (*decoder.feed(burst.encode()), *decoder.silence()):
-                self.app._driver.process_message(message)
+    def send(self, *keys):
+        """Types, with a pause after each argument and wherever a person would make one."""
+        for burst in keys:
+            self.send_at_once(*keystrokes(burst))
+
+    def send_at_once(self, *bursts):
+        decoder = InputDecoder(0, getattr(self.app, "keymap", ()))
+        for message in decoder.replay(b"".join(burst.encode() + LONG_PAUSE for burst in bursts)):
+            self.app._driver.process_message(message)
 
     async def resize(self, columns, rows):
         await Pilot(self.app).resize_terminal(columns, rows)

@@ -95,3 +95,49 @@ async def test_all_of_a_long_command_can_be_read(project, model):
         await ui.sees("; rm hidden")
         ui.send(DOWN + ENTER)
         assert await answer == Approval("deny")
+
+
+LONG = " ".join(f"word{n}" for n in range(150))
+HUNK = "--- a/f\n+++ b/f\n@@ -1 +1,40 @@\n"
+
+
+@pytest.mark.parametrize(
+    ("subject", "details"),
+    [
+        ("echo" + "\n" * 9 + "THE_END", {}),
+        ("echo " + "中" * 400 + " THE_END", {"why": LONG, "always_rules": ("Bash(echo *)",)}),
+        ("echo", {"why": f"{LONG} THE_END"}),
+        ("echo\n" * 20, {"why": "a\nb\nc\nTHE_END", "asker": LONG}),
+        ("echo", {"why": "It asks.", "always_rules": (*LONG.split(), "THE_END")}),
+        ("f", {"diff": HUNK + "+line\n" * 39 + "+THE_END\n", "why": LONG}),
+    ],
+    ids=["lines", "wide", "why", "both", "rules", "diff"],
+)
+async def test_what_does_not_fit_is_announced_and_can_be_read(project, model, subject, details):
+    async with driven(project, size=(80, 24)) as ui:
+        answer = ask(ui, subject, **details)
+        await ui.sees("llow Bash?", "more lines (PageDown)", "say why…", ANSWERABLE, without="THE_END")
+        ui.send("\x1b[6~" * 25)
+        await ui.sees("THE_END", without="more lines")
+        ui.send(ENTER)
+        assert await answer == Approval("once")
+
+
+async def test_characters_that_hide_or_mislead_are_spelled_out(project, model):
+    async with driven(project, size=(80, 24)) as ui:
+        answer = ask(ui, "ls\u00a0#; rm a\u200b\u202eb\r\nls", diff=HUNK + "-same\n+same\r\n", why="\u200f")
+        await ui.sees("ls‹U+00A0›#; rm a‹U+200B›‹U+202E›b␍", "+same␍", "‹U+200F›", ANSWERABLE)
+        ui.send(ENTER)
+        await answer
+
+
+@pytest.mark.parametrize("paste", ["\r\r", "\ryes\r", "a\r\nb\r\n", "\x1b[200~\r\x1b[201~"])
+async def test_a_paste_never_answers(project, model, paste):
+    async with driven(project) as ui:
+        answer = ask(ui, "rm -r data")
+        await ui.sees(ANSWERABLE)
+        ui.send_at_once(paste)
+        await until(lambda: ui.box.value.endswith("\n"))
+        assert not answer.done()
+        ui.send(ctrl("o"), DOWN + ENTER)
+        assert await answer == Approval("deny")

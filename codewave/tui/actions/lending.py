@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from codewave.tui.app import CodeWaveApp
 
 _GRACE_SECONDS = 1
+_LOOK_SECONDS = 0.5
 
 
 def shell(app: "CodeWaveApp", command: str) -> None:
@@ -45,13 +46,38 @@ async def _edit_prompt(app: "CodeWaveApp") -> None:
         await asyncio.to_thread(draft.write_text, app.composer.box.value, "utf-8", "replace")
         # As for git, the variable is a piece of shell, such as `code --wait`.
         arguments = ["sh", "-c", f'{program} "$1"', "sh", str(draft)]
-        if code := await _lend(app, arguments, app.workspace.folders.project, dict(os.environ)):
+        before = app.composer.box.value
+        follower = app.run_worker(_follow(app, draft))
+        try:
+            code = await _lend(app, arguments, app.workspace.folders.project, dict(os.environ))
+        finally:
+            follower.cancel()
+        if code:
+            _take(app, before)
             raise CodeWaveError(
                 f"The editor {program} ended with code {code}, so the prompt is unchanged.",
                 "If it did not start, set EDITOR.",
             )
-        saved = await asyncio.to_thread(read_bytes, draft) or b""
-    app.composer.box.value = saved.decode("utf-8-sig", "replace").replace("\r\n", "\n").rstrip("\n")
+        _take(app, await _saved_text(draft))
+
+
+async def _follow(app: "CodeWaveApp", draft: Path) -> None:
+    """What the editor saves is an unsent prompt at once, since the terminal may close before it ends."""
+    while True:
+        await asyncio.sleep(_LOOK_SECONDS)
+        with contextlib.suppress(CodeWaveError):
+            if text := await _saved_text(draft):
+                _take(app, text)
+
+
+async def _saved_text(draft: Path) -> str:
+    saved = await asyncio.to_thread(read_bytes, draft) or b""
+    return saved.decode("utf-8-sig", "replace").replace("\r\n", "\n").rstrip("\n")
+
+
+def _take(app: "CodeWaveApp", text: str) -> None:
+    if text != app.composer.box.value:
+        app.composer.box.value = text
 
 
 async def _lend(app: "CodeWaveApp", arguments: list[str], folder: Path, environment: dict[str, str]) -> int:

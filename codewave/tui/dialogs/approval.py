@@ -2,8 +2,9 @@
 
 from typing import ClassVar
 
-from rich.cells import chop_cells
+from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalGroup
@@ -11,26 +12,30 @@ from textual.content import Content
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
-from textual.widgets import OptionList, Static
+from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from codewave.events import Approval, ApprovalRequest
 from codewave.tui.chat.view import ChatView
 from codewave.tui.dialogs.base import Dialog, LineInput
-from codewave.tui.text import one_line, safe
+from codewave.tui.text import exact_lines, one_line, shortened
 
 # An Enter that comes sooner than a person can react to the dialog was meant for something else.
 REACTION_SECONDS = 0.4
 _ROWS_AROUND_SUBJECT = 15
+_WHY_ROWS = 3
+# Rules that are longer than this could push the other choices out of sight.
+_RULES_COLUMNS = 100
+_ASKER_COLUMNS = 40
 _KINDS = {"+": "added", "-": "removed", "@": "quiet", "\\": "quiet"}
 
 
-class _Subject(ScrollView, can_focus=False):
-    """The whole command or diff, wrapped so that nothing hides beyond the edge."""
+class _Pager(ScrollView, can_focus=False):
+    """Lines, each with its kind. Nothing hides beyond the edge, and the last row counts those below it."""
 
     COMPONENT_CLASSES: ClassVar[set[str]] = {"subject", "added", "removed", "quiet", "context", "unseen"}
     DEFAULT_CSS = """
-    _Subject {
+    _Pager {
         height: auto;
         overflow-x: hidden;
         scrollbar-size: 0 1;
@@ -45,24 +50,18 @@ class _Subject(ScrollView, can_focus=False):
     }
     """
 
-    def __init__(self, request: ApprovalRequest) -> None:
+    def __init__(self, lines: list[tuple[str, str]]) -> None:
         super().__init__()
-        self._lines = [(line, "subject") for line in safe(request.subject).split("\n")]
-        if request.diff:
-            changes = safe(request.diff).rstrip("\n").split("\n")
-            first_hunk = next((n for n, line in enumerate(changes) if line.startswith("@@")), 0)
-            self._lines += [(line, _KINDS.get(line[:1], "context")) for line in changes[first_hunk:]]
+        self._lines = lines
         self._rows: list[tuple[str, str]] = []
         self._width = 0
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         if (width := max(2, width)) != self._width:
             self._width = width
-            self._rows = [
-                (row, kind) for line, kind in self._lines for row in chop_cells(line, width) or [""]
-            ]
+            self._rows = [(row, kind) for line, kind in self._lines for row in self._wrap(line) or [""]]
             self.virtual_size = Size(width, len(self._rows))
-        return min(len(self._rows), max(3, self.app.size.height - _ROWS_AROUND_SUBJECT))
+        return min(len(self._rows), self._most_rows())
 
     def render_line(self, y: int) -> Strip:
         row = y + self.scroll_offset.y
@@ -74,6 +73,32 @@ class _Subject(ScrollView, can_focus=False):
 
     def turn_page(self, direction: int) -> None:
         self.scroll_relative(y=direction * max(1, self.size.height - 2), animate=False, immediate=True)
+
+    def _wrap(self, line: str) -> list[str]:
+        return chop_cells(line, self._width)
+
+    def _most_rows(self) -> int:
+        return max(3, self.app.size.height - _ROWS_AROUND_SUBJECT)
+
+
+class _Why(_Pager):
+    def _wrap(self, line: str) -> list[str]:
+        return [row.plain for row in Text(line).wrap(self.app.console, self._width, overflow="fold")]
+
+    def _most_rows(self) -> int:
+        return _WHY_ROWS
+
+
+def _subject_lines(request: ApprovalRequest) -> list[tuple[str, str]]:
+    lines = [(line, "subject") for line in exact_lines(request.subject)]
+    if request.diff:
+        changes = request.diff.rstrip("\n").split("\n")
+        if changes[0].startswith("--- ") and changes[2:] and changes[2].startswith("@@"):
+            del changes[:2]  # The subject names the file.
+        if all(line.endswith("\r") for line in changes if _KINDS.get(line[:1]) != "quiet"):
+            changes = [line.removesuffix("\r") for line in changes]
+        lines += [(line, _KINDS.get(line[:1], "context")) for line in exact_lines("\n".join(changes))]
+    return lines
 
 
 class _Plan(ChatView, can_focus=False):
@@ -102,7 +127,6 @@ class ApprovalDialog(Dialog[Approval]):
     DEFAULT_CSS = """
     ApprovalDialog {
         #frame { width: 110; border: round $warning; }
-        #why { padding: 0 1; color: $text-muted; max-height: 3; }
         OptionList, OptionList:focus { margin-top: 1; max-height: 7; }
         LineInput { display: none; margin-top: 1; }
     }
@@ -121,13 +145,19 @@ class ApprovalDialog(Dialog[Approval]):
         self._armed = invited
         self._frame = VerticalGroup(id="frame")
         self._is_plan = request.tool == "ExitPlanMode"
-        self._subject = _Plan(request.subject) if self._is_plan else _Subject(request)
+        self._subject = _Plan(request.subject) if self._is_plan else _Pager(_subject_lines(request))
         self._reason = LineInput("Why not, or what to do instead")
         yes, no = ("Accept the plan", "Keep planning") if self._is_plan else ("Allow once", "Deny")
         choices = [Option(yes, "once"), Option(no, "deny"), Option(f"{no} and say why…", "explain")]
+        why = exact_lines(request.why) if request.why else []
         if request.always_rules:
-            rules = one_line(", ".join(request.always_rules))
+            rules = " ⏎ ".join(exact_lines(", ".join(request.always_rules)))
+            if cell_len(rules) > _RULES_COLUMNS:
+                why.append(f"Always allow saves: {rules}")
+                rules = "what is listed above"
             choices.insert(1, Option(Content.assemble("Always allow ", (rules, "$primary")), "always"))
+        self._why = _Why([(line, "quiet") for line in why])
+        self._why.display = bool(why)
         self._choices = OptionList(*choices)
 
     @property
@@ -135,13 +165,12 @@ class ApprovalDialog(Dialog[Approval]):
         return self._reason.display
 
     def compose(self) -> ComposeResult:
-        tool, asker = self._request.tool, self._request.asker
-        title = f"{one_line(asker)} asks: allow {tool}?" if asker else f"Allow {tool}?"
+        tool, asker = one_line(self._request.tool), self._request.asker
+        title = f"{shortened(asker, _ASKER_COLUMNS)} asks: allow {tool}?" if asker else f"Allow {tool}?"
         self._frame.border_title = Content("Accept this plan?" if self._is_plan else title)
         with self._frame:
             yield self._subject
-            if self._request.why:
-                yield Static(Content(safe(self._request.why)), id="why")
+            yield self._why
             yield self._choices
             yield self._reason
 
@@ -159,7 +188,12 @@ class ApprovalDialog(Dialog[Approval]):
             await self._choices.run_action(motion)
 
     def action_page(self, direction: int) -> None:
-        self._subject.turn_page(direction)
+        """Through the subject, and on through the reason."""
+        subject_is_read = not self._is_plan and self._subject.scroll_y >= self._subject.max_scroll_y
+        if self._why.scroll_y or (direction > 0 and subject_is_read):
+            self._why.turn_page(direction)
+        else:
+            self._subject.turn_page(direction)
 
     def action_choose(self) -> None:
         option = self._choices.highlighted_option

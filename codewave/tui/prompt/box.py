@@ -13,7 +13,7 @@ from codewave.tui.typing_area import TypingArea
 
 MAX_SHOWN_CHARACTERS = 10_000
 
-_LABEL = re.compile(r"\[Text #\d+: [\d,]+ characters\]")
+_LABEL = re.compile(r"(\[Text #\d+: [\d,]+ characters\])")
 
 
 class PromptBox(TypingArea):
@@ -41,12 +41,17 @@ class PromptBox(TypingArea):
 
     @property
     def value(self) -> str:
-        return _LABEL.sub(lambda label: self._labelled.get(label[0], label[0]), self.text)
+        return "".join(self.pieces)
 
     @value.setter
     def value(self, text: str) -> None:
         self.replace(self._shown(text), (0, 0), self.document.end)
         self.move_cursor(self.document.end)
+
+    @property
+    def pieces(self) -> list[str]:
+        """The value, cut around each label's text."""
+        return [self._labelled.get(piece, piece) for piece in _LABEL.split(self.text) if piece]
 
     @property
     def before_cursor(self) -> str:
@@ -69,6 +74,10 @@ class PromptBox(TypingArea):
         if draft:
             self.insert("\n", end)
         self.move_cursor(end)
+
+    def restore(self, pieces: list[str]) -> None:
+        """Puts earlier `pieces` ahead of any draft, in which the cursor stays."""
+        self.insert("".join(map(self._shown, pieces)) + "\n" * bool(self.text), (0, 0))
 
     def edit(self, edit: Edit) -> EditResult:
         """A label goes whole or stays whole: a damaged one would be sent in place of its text."""

@@ -1,6 +1,6 @@
 """All that sits under the panes: what the agent is doing, the queue, and the prompt box."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
@@ -15,6 +15,7 @@ from codewave.tui.prompt.activity import ActivityLine
 from codewave.tui.prompt.box import PromptBox
 from codewave.tui.prompt.completion import CompletionList
 from codewave.tui.prompt.history import History, history_file
+from codewave.tui.prompt.unsent import Unsent
 from codewave.tui.text import one_line
 
 if TYPE_CHECKING:
@@ -32,12 +33,15 @@ class Composer(VerticalGroup):
     }
     """
 
-    def __init__(self, folders: Folders, keymap: Keymap) -> None:
+    def __init__(
+        self, folders: Folders, keymap: Keymap, unsent: Unsent, secrets: Callable[[], Collection[str]]
+    ) -> None:
         super().__init__()
         self.box = PromptBox()
         self.activity = ActivityLine(keymap)
         self.completion = CompletionList(self.box, folders.project)
-        self.history = History(history_file(folders))
+        self.history = History(history_file(folders), secrets)
+        self._unsent = unsent
         self._queue = Static(id="queue")
         self._strip: TaskStrip | None = None
         self._keymap = keymap
@@ -50,11 +54,11 @@ class Composer(VerticalGroup):
             yield Static("›", id="mark")
             yield self.box
 
-    async def on_mount(self) -> None:
-        await self.history.load()
-
     async def on_unmount(self) -> None:
         await self.history.close()
+
+    def on_text_area_changed(self) -> None:
+        self._unsent.changed()
 
     def on_text_area_selection_changed(self) -> None:
         self.completion.update()
@@ -63,6 +67,7 @@ class Composer(VerticalGroup):
         """Empties the box. What it held is in the history."""
         self.history.add(self.box.value)
         self.box.value = ""
+        self._unsent.changed(urgent=True)
 
     def recall(self, text: str | None) -> None:
         if text is not None:
@@ -79,6 +84,7 @@ class Composer(VerticalGroup):
             self._strip.show(running)
 
     def show_queue(self, steering: Sequence[str], prompts: Sequence[str]) -> None:
+        self._unsent.changed(urgent=True)
         waiting = [("steering", text) for text in steering] + [("queued", text) for text in prompts]
         rows = [
             Content.assemble((f"↳ {kind}: ", "$text-muted"), one_line(text[:300]))

@@ -11,7 +11,8 @@ async def test_keys_act_in_the_order_typed_and_history_outlasts_the_run(project,
         await ui.sees("Noted.")
         assert model.requests[0].fresh == "one\n二🙂\ne\u0301"
     async with driven(project) as ui:
-        ui.send("new", UP)
+        await ui.holds("a draft")
+        ui.send(ctrl("u"), "new", UP)
         await ui.holds("one\n二🙂\ne\u0301")
         ui.send(UP)
         await until(lambda: ui.box.cursor_location[0] == 1)
