@@ -15,7 +15,7 @@ from codewave.tui.text import counted, one_line
 QuitChoice = Literal["stop", "keep"]
 
 MAX_NAMED = 6
-MAX_UNSAVED_NAMED = 3
+MAX_UNSAVED_NAMED = 2  # With as many tasks, the question still fits 24 rows.
 _CHOICES: dict[str, QuitChoice | None] = {
     "Stop them and quit": "stop",
     "Keep commands running and quit": "keep",
@@ -37,12 +37,10 @@ class QuitDialog(Dialog[QuitChoice]):
         self._choices = _CHOICES if tasks else _WITHOUT_TASKS
 
     def compose(self) -> ComposeResult:
-        count = len(self._tasks)
-        rows = [
-            Content.assemble(("● ", "$primary"), one_line(task.title)) for task in self._tasks[:MAX_NAMED]
-        ]
-        if count > MAX_NAMED:
-            rows.append(Content.styled(f"  and {count - MAX_NAMED} more", "$text-muted"))
+        count, most = len(self._tasks), MAX_UNSAVED_NAMED if self._unsaved else MAX_NAMED
+        rows = [Content.assemble(("● ", "$primary"), one_line(task.title)) for task in self._tasks[:most]]
+        if count > most:
+            rows.append(Content.styled(f"  and {count - most} more", "$text-muted"))
         if any(task.type != "shell" for task in self._tasks):
             rows.append(Content.styled("Subagents and workflows end with the app.", "$warning"))
         with VerticalGroup(id="frame") as frame:
