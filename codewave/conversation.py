@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
 from codewave.agent.handle import AgentHandle
 from codewave.agent.session import Session
@@ -17,12 +18,14 @@ from codewave.events import (
     Listener,
     Outcome,
     Recorded,
+    StatusChanged,
     TaskChanged,
     Warned,
 )
 from codewave.files import checkpoint_limits
 from codewave.files.buffers import Buffers
 from codewave.files.checkpoints import Checkpoints
+from codewave.jobs.clearance import clear
 from codewave.jobs.subagents import Subagents
 from codewave.jobs.workflows import Workflows
 from codewave.outfit import Kit, Outfit
@@ -81,7 +84,7 @@ class Conversation:
         settings = shared.settings
         self.prompt_commands = definitions.prompt_commands
         self.shell = Shell(shared.folders.project, shared.environment, settings.shell.init)
-        self.scope = TaskScope(supervisor, MAIN, self.shell)
+        self.scope = TaskScope(supervisor, MAIN, self.shell, partial(clear, policy))
         self.tasks = LocalTasks(lambda: [self.scope], shared.task_changes)
         self.checkpoints = Checkpoints(
             session.path.parent / checkpoint_limits.FOLDER_NAME, lambda: session.last_prompt_number
@@ -105,7 +108,7 @@ class Conversation:
         if definitions.skills:
             self._outfit.add_tools(SkillTool(definitions.skills, gate))
         self._outfit.on_close.push_async_callback(self._close)
-        self._worker, self.handle = self._outfit.start(session, MAIN, self._emit)
+        self._worker, self.handle = self._outfit.start(session, MAIN, self._observe)
         self.agent = self.handle.agent
         self._worker.parks = self._starts_no_turn
 
@@ -132,7 +135,7 @@ class Conversation:
         """The text and the images of the files that a prompt mentions as `@path`."""
         root, outfit = self._shared.folders.project, self._outfit
         return await attach_mentions(
-            text, root, outfit.seen, outfit.gate.hides, lambda why: self._emit(Warned(why))
+            text, root, outfit.seen, outfit.gate, lambda why: self._emit(Warned(why))
         )
 
     async def cost_report(self) -> str:
@@ -155,7 +158,7 @@ class Conversation:
     async def run_command(self, text: str) -> None:
         """The person's own `!command`. It starts no turn; its output goes with the next one."""
         self._worker.refuse_if_closed()
-        task = self.scope.start_command(Command(text))
+        task = self.scope.start_command(Command(text), self.shell.folder_for_person())
         task.on_progress = lambda tail: self._emit(CommandProgress(task.state, plain(tail)))
         self._commands.add(task)
         self._emit(CommandProgress(task.state, ""))
@@ -172,9 +175,8 @@ class Conversation:
 
     async def start_workflow(self, name: str) -> BackgroundTask:
         self._worker.refuse_if_closed()
-        task = await self._workflows.start(
-            *await asyncio.to_thread(load_workflow, self._shared.folders, name)
-        )
+        description, steps = await asyncio.to_thread(load_workflow, self._shared.folders, name)
+        task = await self._workflows.start(description, steps, self.shell.folder_for_person())
         self._worker.park(Context(text=f"The user started the saved workflow {name}.\n{whereabouts(task)}"))
         return task.state
 
@@ -193,6 +195,8 @@ class Conversation:
     ) -> AgentHandle:
         def observe(event: Event) -> None:
             listener(event)
+            if _is_reply(event):
+                scope.shell.note_reply()
             if (
                 isinstance(event, Recorded)
                 and isinstance(spent := event.record, Reply | Compacted)
@@ -205,7 +209,7 @@ class Conversation:
             model = (
                 kind.model if ":" in kind.model or not model else f"{model.partition(':')[0]}:{kind.model}"
             )
-        scope = TaskScope(self._supervisor, session.id, self.shell.copy())
+        scope = TaskScope(self._supervisor, session.id, self.shell.copy(), self.scope.clear)
         return Outfit(self._kit, scope, model, approver, kind, asker).start(session, kind.name, observe)[1]
 
     def _starts_no_turn(self, notice: Notice) -> bool:
@@ -216,6 +220,13 @@ class Conversation:
         if task.background:
             self._shared.task_changes.announce()
             self._emit(TaskChanged(task.state))
+
+    def _observe(self, event: Event) -> None:
+        if _is_reply(event):
+            self.shell.note_reply()
+        elif isinstance(event, StatusChanged):
+            self._shared.task_changes.announce()  # The control socket's entry is checked then.
+        self._emit(event)
 
     def _emit(self, event: Event) -> None:
         try:
@@ -233,3 +244,7 @@ class Conversation:
         await self._commands_changed.until(lambda: not self._commands)
         await self.checkpoints.close()
         self._on_closed(self)
+
+
+def _is_reply(event: Event) -> bool:
+    return isinstance(event, Recorded) and isinstance(event.record, Reply)

@@ -18,6 +18,7 @@ from codewave.control.project import enclosing_project
 from codewave.control.source import FolderTasks
 from codewave.errors import UsageError
 from codewave.records import BackgroundTask, format_duration
+from codewave.tasks.keeper.record import is_held
 from codewave.tasks.keeper.text import plain
 from codewave.tasks.sampling import Sampler
 from codewave.tasks.store import TaskRecord
@@ -43,7 +44,8 @@ def main(argv: list[str]) -> int:
         return 0
     if arguments.verb == "stop":
         asyncio.run(source.stop(record.task.id))
-        print(_ending(index.find(record.task.id).task, already=not record.task.running))
+        task = index.find(record.task.id).task
+        print(_ending(task, already=task.status == record.task.status))
         return 0
     asyncio.run(source.check_holder(record))
     _wait_for_holder(record)
@@ -127,9 +129,13 @@ def _wait_for_holder(record: TaskRecord) -> None:
     """Its holder lets go of the lock when the task ends, or by dying."""
     with contextlib.suppress(FileNotFoundError), open(f"{record.stem}.lock", "rb") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
+    if is_held(record.stem):  # The lock was deleted, and its holder made another.
+        _wait_for_holder(record)
 
 
 def _ending(task: BackgroundTask, already: bool = False) -> str:
+    if task.running:
+        return f"Task {task.id} has ended. Its outcome will be stored once the disk has room."
     code = "" if task.exit_code is None else f", exit code {task.exit_code}"
     verb = "had already ended" if already else "ended"
     return plain(f"Task {task.id} {verb}: {task.status}{code}. {task.reason or ''}").rstrip()

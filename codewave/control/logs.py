@@ -72,6 +72,11 @@ async def print_log(source: FolderTasks, record: TaskRecord, follow: bool) -> No
                     stdout.write(_pieces(path, reader))
                     await changes.get()
             stdout.write(_pieces(path, reader))
+        if (await source.tails(await source.find(record.task.id))).unlogged:
+            raise TaskError(
+                f"The log {path} lacks its end, which the disk did not take.",
+                "The task's detail in codewave tasks shows its last output.",
+            )
     except _LogUnreadable:
         if not reader.position:
             stdout.write([(await source.output(record.task.id)).text.encode(errors="replace")])

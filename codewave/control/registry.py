@@ -32,6 +32,9 @@ class Entry:
         self._file = RecordFile(self._stem)
         self._file.write(asdict(app))
 
+    def mend(self) -> None:
+        self._file.mend()
+
     def remove(self) -> None:
         _remove(self._stem, self._app)
         self._file.close()

@@ -71,4 +71,6 @@ async def _stop(workspace: Workspace, task_id: str) -> "Answer":
 
 
 async def _run_again(workspace: Workspace, task_id: str) -> "Answer":
-    return 200, {"task": (await workspace.tasks.run_again(task_id)).model_dump(mode="json")}
+    # Any command that the agent runs can reach this socket, so a request is no approval.
+    task = await workspace.tasks.run_again(task_id, approved=False)
+    return 200, {"task": task.model_dump(mode="json")}

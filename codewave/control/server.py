@@ -39,15 +39,20 @@ class _Server:
         self._workspace = workspace
         self._entry: Entry | None = None
         self._listener: asyncio.Server | None = None
+        self._mending: asyncio.Task[None] | None = None
         self._clients: set[asyncio.Task[None]] = set()
 
     async def open(self) -> None:
         bound = await asyncio.to_thread(self._bind)
         self._listener = await asyncio.start_unix_server(self._accept, sock=bound)
         self._workspace.control_socket = bound.getsockname()
+        self._mending = asyncio.create_task(self._stay_listed(), name="keep the app listed")
 
     async def close(self) -> None:
         self._workspace.control_socket = ""
+        if self._mending:
+            self._mending.cancel()
+            await asyncio.wait([self._mending])
         if self._entry:
             await asyncio.to_thread(self._entry.remove)
         if self._listener:
@@ -57,6 +62,12 @@ class _Server:
         for client in self._clients:
             client.cancel()
         await asyncio.gather(*self._clients, return_exceptions=True)
+
+    async def _stay_listed(self) -> None:
+        """The state folder may be deleted. An idle app runs no timer, so it looks as work comes and goes."""
+        while self._entry:
+            await self._workspace.tasks.next_change()
+            self._entry.mend()
 
     def _bind(self) -> socket.socket:
         folders = self._workspace.folders

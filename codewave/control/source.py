@@ -18,7 +18,8 @@ from codewave.records import BackgroundTask
 from codewave.tasks.local import SAMPLE_SECONDS
 from codewave.tasks.sampling import Sampler
 from codewave.tasks.source import TaskOutput
-from codewave.tasks.store import TaskRecord
+from codewave.tasks.store import Tails, TaskRecord
+from codewave.tasks.survivors import stop_lost, wake
 from codewave.tasks.task import output_of
 
 # A holder that is killed changes no file.
@@ -60,20 +61,24 @@ class FolderTasks:
 
     async def output(self, task_id: str) -> TaskOutput:
         record = await self.find(task_id)
-        tails = record.tails
+        return await output_of(record, await self.tails(record))
+
+    async def tails(self, record: TaskRecord) -> Tails:
         if record.task.running and record.task.type == "shell":
             with contextlib.suppress(TaskError):  # the log can be read without the keeper
                 async with visiting(record) as task:
-                    tails = await task.tails()
-        return await output_of(record, tails)
+                    return await task.tails()
+        return record.tails
 
     async def stop(self, task_id: str) -> None:
         record = await self.find(task_id)
         if not record.task.running:
+            await asyncio.to_thread(stop_lost, record, "user")
             return
         if record.task.type != "shell":
             await self._ask_app(record, "stop")
             return
+        wake(record.keeper_pid)  # It holds the record's lock, so the id is still its own.
         try:
             async with visiting(record) as task:
                 task.stop("user")

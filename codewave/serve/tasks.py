@@ -81,7 +81,8 @@ async def detail(conversation: Conversation, task_id: str) -> str:
     if task.steps:
         parts.append("\n".join(f"- {code(step.id)} {step.status}" for step in task.steps))
     parts.append(f"Log: {code(task.output_path)}")
-    streams = [f"{name}:\n{fenced(printed[name])}" for name in ("stdout", "stderr") if printed[name]]
+    names = ("output",) if task.type == "subagent" else ("stdout", "stderr")
+    streams = [f"{name}:\n{fenced(printed[name])}" for name in names if printed[name]]
     return "\n\n".join(parts + (streams or ["No output."]))
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import signal
 from collections.abc import Callable
 from pathlib import Path
@@ -10,15 +11,18 @@ from typing import Any
 
 from codewave.errors import TaskError
 from codewave.records import Stopper, now_ms
-from codewave.tasks.keeper.held import TAIL_BYTES
+from codewave.tasks.keeper.files import TAIL_BYTES
 from codewave.tasks.keeper.record import is_held
 from codewave.tasks.keeper.text import plain
 from codewave.tasks.link import KeeperLink
-from codewave.tasks.store import MAIN, Tails, TaskRecord, read_record, save_unheld
+from codewave.tasks.store import MAIN, Tails, TaskRecord, is_lost_command, read_record, save_unheld
+from codewave.tasks.survivors import as_stopped, end_processes, wake
 from codewave.tasks.task import Task
 
 _PATIENCE_SECONDS = 2
 _LOCK_POLL_SECONDS = 0.1
+# A sound keeper has sent SIGKILL by the first of these, and answers within the second.
+_SECONDS_TO_STOP, _SECONDS_TO_ANSWER = 1.3, 0.7
 
 
 class CommandTask(Task):
@@ -27,8 +31,11 @@ class CommandTask(Task):
         self.link = link
         self.environment: dict[str, str] = {}
         self.final_shell: dict[str, Any] | None = None
+        self.unfinished_input = ""
         self._live_tails: Tails | None = None
         self._unreachable = False
+        self._stopped_by: Stopper | None = None
+        self._enforcing: asyncio.Task[None] | None = None
 
     async def started(self) -> None:
         """Returns once its log exists, or it has failed to start."""
@@ -42,7 +49,10 @@ class CommandTask(Task):
     def stop(self, by: Stopper) -> None:
         if not self.running:
             return
-        self.link.send("stop", by=by)
+        self._order("stop", by=by)
+        if self._stopped_by is None:
+            self._stopped_by = by
+            self._enforcing = asyncio.create_task(self._enforce_stop(), name=f"enforce the stop of {self.id}")
         # The held lock proves that the id is still the keeper's.
         if self._unreachable and self.record.keeper_pid and is_held(self.record.stem):
             with contextlib.suppress(ProcessLookupError):
@@ -54,7 +64,7 @@ class CommandTask(Task):
             raise TaskError(
                 f"Task {self.id} belongs to a subagent, and ends with it.", "Run it again to keep it."
             )
-        self.link.send("keep", keep=keep)
+        self._order("keep", keep=keep)
         await self._answered(lambda: self.state.keep == keep)
 
     async def type(self, text: str) -> None:
@@ -62,26 +72,35 @@ class CommandTask(Task):
         if not self.state.interactive:
             raise TaskError(f"Task {self.id} takes no input.", "Start the command with interactive: true.")
         inputs = self.record.inputs
-        self.link.send("input", text=text)
+        self._order("input", text=text)
+        # Enter and Ctrl-C end a line. Ctrl-D hands over what there is of it.
+        typed = self.unfinished_input + re.sub(r"[\0\x04]", "", text)
+        self.unfinished_input = re.split(r"[\r\n\x03]", typed)[-1]
         await self._answered(lambda: self.record.inputs > inputs)
 
     async def tails(self) -> Tails:
-        if self.running and self.link.connected:
-            earlier = self._live_tails
-            self.link.send("tails")
+        if self.running and self.link.connected and not self._unreachable:
             with contextlib.suppress(TaskError):
-                await self._answered(lambda: self._live_tails is not earlier)
+                await self._fetch_tails(_PATIENCE_SECONDS)
         return self._live_tails if self.running and self._live_tails else self.record.tails
 
     async def excerpt(self, size: int) -> tuple[str, bool]:
         # A short tail is the whole output. A thread that reads the log would wait behind the screen.
-        output = self.record.tails.output
-        if self.state.exit_code is not None and len(output.encode()) < min(size, TAIL_BYTES):
+        output, cut = self.record.tails.output, self.record.tails.cut
+        if self.state.exit_code is not None and not cut and len(output.encode()) < min(size, TAIL_BYTES):
             return plain(output), True
         return await super().excerpt(size)
 
     async def follow(self, adopt: Callable[[TaskRecord], None]) -> None:
         """Mirrors the keeper until this task ends. `adopt` gets the task of what it left running."""
+        try:
+            await self._follow(adopt)
+        finally:
+            if self._enforcing:
+                self._enforcing.cancel()
+                await asyncio.wait([self._enforcing])
+
+    async def _follow(self, adopt: Callable[[TaskRecord], None]) -> None:
         async for message in self.link.messages():
             if "progress" in message and self.on_progress:
                 self.on_progress(message["progress"])
@@ -111,15 +130,43 @@ class CommandTask(Task):
         # A keeper whose socket is gone gives no event to wait for.
         while (record := await asyncio.to_thread(read_record, path)) and record.task.running:  # noqa: ASYNC110
             await asyncio.sleep(_LOCK_POLL_SECONDS)
-        if record or self.record.keeper_pid:
-            self._mirror(record or self.record.lost())
-        else:
+        if record is None and not self.record.keeper_pid:
             self.fail_to_start("no keeper process could be made")
+            return
+        record = record or self.record.lost()
+        if is_lost_command(record.task) and (self._stopped_by or not record.task.keep):
+            await asyncio.to_thread(end_processes, self.record, grace=0)
+            if self._stopped_by:
+                await asyncio.to_thread(save_unheld, record := as_stopped(record, self._stopped_by))
+        self._mirror(record)
+
+    def _order(self, do: str, **fields: object) -> None:
+        self.link.send(do, **fields)
+        if self.link.connected and not self._unreachable:
+            wake(self.record.keeper_pid)
+
+    async def _enforce_stop(self) -> None:
+        """Kills a keeper that hangs. Its death ends `follow`, which records the stop."""
+        while self.running and not self._unreachable:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self.ended(), _SECONDS_TO_STOP)
+            try:
+                await self._fetch_tails(_SECONDS_TO_ANSWER)
+            except TaskError:
+                # The open connection proves that the id is still the keeper's.
+                if self.link.connected and not self._unreachable and self.record.keeper_pid:
+                    await asyncio.to_thread(end_processes, self.record, 0, self.record.keeper_pid)
+
+    async def _fetch_tails(self, patience: float) -> None:
+        earlier = self._live_tails
+        self.link.send("tails")
+        await self._answered(lambda: self._live_tails is not earlier, patience)
 
     def _mirror(self, record: TaskRecord) -> None:
         if self.background and not record.background:
             record = record.model_copy(update={"background": True})
-            if not record.task.running:  # the keeper ended before it heard of the release
+            # The keeper ended before it heard of the release.
+            if not record.task.running and not is_held(record.stem):
                 save_unheld(record)
         if record.background and not record.task.running:  # it stays in the list, and nothing carries over
             self.environment, self.final_shell, self._live_tails = {}, None, None
@@ -129,9 +176,9 @@ class CommandTask(Task):
         if not self.running:
             raise TaskError(f"Task {self.id} has already finished ({self.state.status}).")
 
-    async def _answered(self, condition: Callable[[], bool]) -> None:
+    async def _answered(self, condition: Callable[[], bool], patience: float = _PATIENCE_SECONDS) -> None:
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(patience):
                 await self.changes.until(lambda: condition() or not self.running)
         except TimeoutError:
             raise TaskError(f"The keeper of task {self.id} does not answer.", "Try again.") from None

@@ -6,9 +6,7 @@ from typing import Any
 
 from codewave.errors import CodeWaveError
 from codewave.records import Stopper, now_ms
-from codewave.tasks.keeper.capped_log import CappedLog
-from codewave.tasks.keeper.held import TAIL_BYTES
-from codewave.tasks.keeper.record import RecordFile
+from codewave.tasks.keeper.files import MEND_SECONDS, TaskFiles
 from codewave.tasks.keeper.redaction import StreamRedactor
 from codewave.tasks.store import Tails, TaskRecord
 from codewave.tasks.task import Task
@@ -22,12 +20,11 @@ class HostedTask(Task):
         self, record: TaskRecord, on_change: Callable[[Task], None], work: Work, secrets: Collection[str]
     ) -> None:
         super().__init__(record, on_change)
-        self._file = RecordFile(record.stem)
-        self._log = CappedLog(record.task.output_path, record.log_limit)
-        self._tail = ""
+        self._files: TaskFiles | None = TaskFiles(record.task.output_path, record.log_limit, secrets)
+        self._mending = asyncio.get_running_loop().call_later(MEND_SECONDS, self._mend)
         self._stopped_by: Stopper | None = None
-        self._secrets, self._redactor = secrets, StreamRedactor(secrets)
-        self._save(record)
+        self._redactor = StreamRedactor(secrets)
+        self._files.save(record.model_dump())
         self._work: asyncio.Task[str] | None = asyncio.create_task(work(self), name=f"task {self.id}")
         self._work.add_done_callback(self._end)
 
@@ -37,12 +34,12 @@ class HostedTask(Task):
 
     @property
     def tail(self) -> str:
-        return self._tail
+        return self._tails().output
 
     def write(self, text: str) -> None:
         self._keep(self._redactor.feed(text.encode(errors="replace")))
         if self.on_progress and not self.background:
-            self.on_progress(self._tail[-1000:])
+            self.on_progress(self.tail[-1000:])
 
     def change(self, **fields: object) -> None:
         self._update(self.record.with_task(**fields))
@@ -56,14 +53,30 @@ class HostedTask(Task):
             self._stopped_by = by
 
     async def tails(self) -> Tails:
-        return Tails(output=self._tail)
+        return self._tails()
+
+    def let_go(self) -> None:
+        """After its end: one last try to store it."""
+        self._mend(patient=False)
+
+    def _tails(self) -> Tails:
+        return Tails.model_validate(self._files.tails) if self._files else self.record.tails
 
     def _keep(self, data: bytes) -> None:
-        self._log.write(data)
-        self._tail = (self._tail + data.decode())[-TAIL_BYTES:]
+        if self._files:
+            self._files.write(data)
 
-    def _save(self, record: TaskRecord) -> None:
-        self._file.write(record.model_dump(), self._secrets)
+    def _mend(self, patient: bool = True) -> None:
+        self._mending.cancel()
+        if self._files is None:
+            return
+        if self.running:
+            self._files.mend()
+        elif self._files.finish(self.record.model_dump(), patient):
+            self.record = self.record.model_copy(update={"tails": self._tails()})
+            self._files = None
+            return
+        self._mending = asyncio.get_running_loop().call_later(MEND_SECONDS, self._mend)
 
     def _end(self, work: "asyncio.Task[str]") -> None:
         self._work = None  # Its traceback would keep a subagent's whole history alive.
@@ -77,8 +90,7 @@ class HostedTask(Task):
             reason = str(error) if isinstance(error, CodeWaveError) else f"CodeWave failed: {error!r}."
             self.write(f"\nFailed: {reason}\n")
         self._keep(self._redactor.flush())
-        self._log.close()
-        record = self.record.model_copy(update={"answer": answer, "tails": Tails(output=self._tail)})
+        record = self.record.model_copy(update={"answer": answer, "tails": self._tails()})
         stopped_by = self._stopped_by if status == "killed" else None
         self._update(
             record.with_task(
@@ -87,7 +99,9 @@ class HostedTask(Task):
         )
 
     def _update(self, record: TaskRecord) -> None:
-        self._save(record)
+        self.record = record
         if not record.task.running:
-            self._file.close()
-        super()._update(record)
+            self._mend()
+        elif self._files:
+            self._files.save(record.model_dump())
+        super()._update(self.record)

@@ -50,6 +50,8 @@ class KeeperLink:
     async def close(self) -> None:
         writer, self._writer, self._reader = self._writer, None, None
         if writer:
+            if writer.transport.get_write_buffer_size():  # a keeper that hangs would never take it
+                writer.transport.abort()
             writer.close()
             with contextlib.suppress(OSError):
                 await writer.wait_closed()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from codewave.concurrency import Changes
 from codewave.errors import TaskError
 from codewave.records import BackgroundTask
 from codewave.tasks.command import CommandTask
+from codewave.tasks.keeper.redaction import MARK
 from codewave.tasks.sampling import Sampler
 from codewave.tasks.scope import Command, TaskScope
 from codewave.tasks.source import TaskOutput
@@ -39,13 +41,16 @@ class LocalTasks:
                 samples = await asyncio.to_thread(sampler.sample, [task.record for task in self._tasks()])
                 next_sample = time.monotonic() + SAMPLE_SECONDS
 
+    async def next_change(self) -> None:
+        """Returns when a task or an agent's status has changed."""
+        looks = itertools.count()
+        await self._changes.until(lambda: next(looks))
+
     async def output(self, task_id: str) -> TaskOutput:
         return await self._find(task_id)[1].output()
 
     async def stop(self, task_id: str) -> None:
-        task = self._find(task_id)[1]
-        task.stop("user")
-        await task.ended()
+        await self._find(task_id)[1].stop_and_wait("user")
 
     async def set_keep(self, task_id: str, keep: bool) -> None:
         await self._command(task_id, "outlive the app").set_keep(keep)
@@ -59,16 +64,21 @@ class LocalTasks:
     async def send_input(self, task_id: str, text: str) -> None:
         await self._command(task_id, "take input").type(text)
 
-    async def run_again(self, task_id: str) -> BackgroundTask:
+    async def run_again(self, task_id: str, *, approved: bool = True) -> BackgroundTask:
+        """`approved` says that the person asked for it. A deny rule and plan mode hold even then."""
         scope, task = self._find(task_id)
         was = task.state
         if was.command is None:
             raise TaskError("Only a command can be run again.", "Ask the agent to resume this task.")
+        if MARK in was.command:
+            raise TaskError("The command held the model's key, which is not stored.", "Run it anew.")
         description = "" if was.leftover else was.description
         command = Command(
             was.command, description, True, was.service, was.keep, was.interactive, task.record.notify_on
         )
-        again = scope.start_command(command, Path(task.record.folder))
+        await scope.clear(command, folder := Path(task.record.folder), approved)
+        self._find(task_id)  # Its session may have closed meanwhile.
+        again = scope.start_command(command, folder)
         await again.started()
         return again.state
 

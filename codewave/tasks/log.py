@@ -7,11 +7,13 @@ from collections.abc import AsyncGenerator, Iterator
 from pathlib import Path
 
 from codewave.tasks.keeper.capped_log import GAP_SIZE, dropped_bytes, head_size
-from codewave.tasks.keeper.text import decode, plain
+from codewave.tasks.keeper.text import decode, last_frames, plain
 
 TAIL_BYTES = 1 << 16
 
 _READ_BYTES = 1 << 18
+# A tail is read many times a second.
+_TAIL_REACH_BYTES = 1 << 23
 
 
 @contextlib.contextmanager
@@ -27,20 +29,41 @@ def _opened(path: str | Path) -> Iterator[int]:
 def read_tail(path: str | Path, size: int = TAIL_BYTES) -> str:
     """The end of a log, from the start of a line where one is in reach. Raises OSError."""
     with _opened(path) as log:
-        start = max(0, os.fstat(log).st_size - size)
-        data = os.pread(log, size, start)
-    return decode((data.partition(b"\n")[2] or data) if start else data)
+        return _end(log, size, _TAIL_REACH_BYTES)[0]
+
+
+def read_head(path: str | Path, size: int) -> str:
+    """The start of a log as plain text. Raises OSError."""
+    kept, position = b"", 0
+    with _opened(path) as log:
+        while len(kept) < size and (data := os.pread(log, TAIL_BYTES, position)):
+            kept, position = last_frames(kept + data), position + len(data)
+    return plain(decode(kept[:size]))
 
 
 def read_excerpt(path: str | Path, size: int) -> tuple[str, bool]:
     """A log as plain text of about `size` bytes at most, and whether that is all of it. Raises OSError."""
     with _opened(path) as log:
         total = os.fstat(log).st_size
-        if total <= size:
-            return plain(decode(os.pread(log, size, 0))), True
-        head = plain(decode(os.pread(log, size // 3, 0)))
-    tail = plain(read_tail(path, size - size // 3))
+        text, whole = _end(log, size, total)
+        if whole:
+            return plain(text), True
+        tail = plain(_end(log, size - size // 3, total)[0])
+    head = read_head(path, size // 3)
     return f"{head}\n[… about {total - size:,} bytes left out; the log is {path} …]\n{tail}", False
+
+
+def _end(log: int, size: int, reach: int) -> tuple[str, bool]:
+    """The last `size` bytes that were not drawn over, and whether there are no others."""
+    total = start = os.fstat(log).st_size
+    kept = b""
+    while start and len(kept) <= size and total - start < reach:
+        count = min(start, max(size + 1, TAIL_BYTES))
+        start -= count
+        kept = last_frames(os.pread(log, count, start) + kept)
+    if not start and len(kept) <= size:
+        return decode(kept), True
+    return decode(kept[-size:].partition(b"\n")[2] or kept[-size:]), False
 
 
 class LogReader:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,6 +44,22 @@ class Command:
         if self.notify_on is not None:
             check_pattern(self.notify_on, "notify_on")
 
+    @property
+    def effects(self) -> tuple[str, ...]:
+        """What a question must say, since the command line does not show it."""
+        sentences = {
+            "It outlives the app: it keeps running after CodeWave exits.": self.keep,
+            "It runs in the background, as a service with no end.": self.service,
+            "It runs in the background, with no timeout.": self.background and not self.service,
+            "It gets a terminal that the agent can type to.": self.interactive,
+        }
+        return tuple(sentence for sentence, holds in sentences.items() if holds)
+
+
+# Raises unless the rules let a command run in a folder now. It never asks: the flag says
+# whether the person has approved.
+Clearance = Callable[[Command, Path, bool], Awaitable[None]]
+
 
 def check_pattern(pattern: str, name: str) -> None:
     if not 0 < len(pattern) <= MAX_PATTERN_CHARACTERS:
@@ -62,8 +78,8 @@ def check_pattern(pattern: str, name: str) -> None:
 class TaskScope:
     """A subagent sees only its own tasks; the main agent sees the session's. News goes to the owner alone."""
 
-    def __init__(self, supervisor: Supervisor, owner: str, shell: Shell) -> None:
-        self.owner, self.shell = owner, shell
+    def __init__(self, supervisor: Supervisor, owner: str, shell: Shell, clear: Clearance) -> None:
+        self.owner, self.shell, self.clear = owner, shell, clear
         self._supervisor = supervisor
         self._observer: Callable[[Task], None] | None = None
 
@@ -97,7 +113,7 @@ class TaskScope:
             interactive=command.interactive,
         )
         record = record.model_copy(
-            update={"folder": str(folder or self.shell.folder), "notify_on": command.notify_on}
+            update={"folder": str(folder or self.shell.folder_for_model()), "notify_on": command.notify_on}
         )
         return self._supervisor.start_command(record, command.text, self.shell)
 

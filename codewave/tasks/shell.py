@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from codewave.errors import TaskError
 from codewave.tasks.keeper.tree import MARKER
 
 MAX_CARRIED_BYTES = 120_000
@@ -32,6 +33,8 @@ class Shell:
     def __init__(self, folder: Path, inherited: Callable[[], Mapping[str, str]], init: str = "") -> None:
         self._init = init.replace("\0", "")
         self._first_folder = self._folder = folder
+        self._model_was_told = False
+        self._person_was_told_of: Path | None = None
         self._inherited = inherited
         self._exported: dict[str, str | None] = {}
         # Found once, so that a command that breaks PATH can be followed by one that mends it.
@@ -40,12 +43,34 @@ class Shell:
     def copy(self) -> "Shell":
         twin = copy.copy(self)
         twin._exported = dict(self._exported)
+        twin._model_was_told = False
         return twin
 
     @property
     def folder(self) -> Path:
-        """Where the last command ended, or the project's folder if that is gone."""
-        return self._folder if self._folder.is_dir() else self._first_folder
+        """Where the last command ended. It may be gone."""
+        return self._folder
+
+    def folder_for_model(self) -> Path:
+        """Raises if it is gone: a command that was written for it could do harm elsewhere."""
+        if self._is_gone():
+            self._model_was_told = True
+            raise self._refusal()
+        return self._folder
+
+    def folder_for_person(self) -> Path:
+        """Raises once if it is gone. That changes nothing for the model, which has not heard of it."""
+        if not self._is_gone():
+            return self._folder
+        if self._person_was_told_of != self._folder:
+            self._person_was_told_of = self._folder
+            raise self._refusal()
+        return self._first_folder
+
+    def note_reply(self) -> None:
+        """Only a later reply knows of a refusal, so the other calls of the same one are refused too."""
+        if self._model_was_told:
+            self._folder, self._model_was_told = self._first_folder, False
 
     @property
     def environment(self) -> dict[str, str]:
@@ -63,7 +88,7 @@ class Shell:
             f"unset {name}" if value is None else f"export {name}={shlex.quote(value)}"
             for name, value in self._exported.items()
         ]
-        return "\n".join([self._init, f"builtin cd -- {shlex.quote(folder)}", *again])
+        return "\n".join([self._init, f"builtin cd -- {shlex.quote(folder)} || exit", *again])
 
     def carry_over(self, folder: str, environment: Mapping[str, str], final: Mapping[str, Any]) -> list[str]:
         """Takes only what a command changed, so that one that ran beside it loses nothing.
@@ -83,6 +108,15 @@ class Shell:
             else:
                 self._exported = candidate
         return too_large
+
+    def _is_gone(self) -> bool:
+        return self._folder != self._first_folder and not os.path.isdir(self._folder)
+
+    def _refusal(self) -> TaskError:
+        return TaskError(
+            f"Nothing was run: the shell's folder {self._folder} no longer exists.",
+            f"Commands now start in {self._first_folder}. Check their paths before you run them there.",
+        )
 
     def _with_exports(self, defaults: Mapping[str, str]) -> dict[str, str]:
         merged = {**self._inherited(), **defaults, **self._exported}

@@ -11,8 +11,8 @@ from codewave.records import BackgroundTask
 class TaskOutput:
     """A task's latest output as decoded text, with its colour codes and `\\r` still in it.
 
-    `text` is the log's tail, in which stdout and stderr are interleaved; the tails in memory if the
-    log cannot be read; or the answer of a subagent that has finished.
+    `text` is the log's tail, in which stdout and stderr are interleaved, or the tail in memory if the
+    log cannot be read. A finished subagent's has its steps and its answer, and `stdout` the answer alone.
     """
 
     text: str
@@ -40,4 +40,4 @@ class TaskSource(Protocol):
         """Types to an interactive task, exactly as given."""
 
     async def run_again(self, task_id: str) -> BackgroundTask:
-        """Starts a shell task's command anew, as another background task."""
+        """Starts a shell task's command anew, as another background task, if the rules let it."""

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from codewave.tasks.survivors import wake
+
 # Isolated and without `site`, so that nothing in the project or the environment is imported.
 _PYTHON = (sys.executable, "-I", "-S", "-X", "utf8", "-c")
 _PROGRAM = "import sys; sys.path.append(sys.argv[1]); from codewave.tasks.keeper.server import main; main()"
@@ -22,14 +24,14 @@ class Spawner:
 
     def __init__(self) -> None:
         self._server: tuple[asyncio.subprocess.Process, socket.socket] | None = None
-        self._spare: socket.socket | None = None
+        self._spare: tuple[socket.socket, int] | None = None
         self._making_spare: asyncio.Task[None] | None = None
         self._one_at_a_time = asyncio.Lock()
 
     async def new_keeper(self) -> socket.socket:
         """A channel to a fresh keeper, which stops its command when the channel closes. Raises OSError."""
         async with self._one_at_a_time:
-            channel = self._take_spare() or await self._fork()
+            channel = self._take_spare() or (await self._fork())[0]
         if not self._making_spare or self._making_spare.done():
             self._making_spare = asyncio.create_task(self._make_spare(), name="fork a spare keeper")
         return channel
@@ -52,40 +54,50 @@ class Spawner:
                 self._spare = await self._fork()
 
     def _take_spare(self) -> socket.socket | None:
-        spare, self._spare = self._spare, None
-        if spare:
+        if self._spare:
+            (spare, pid), self._spare = self._spare, None
             try:
                 spare.recv(1)  # A keeper says nothing before its start, so this is its death.
             except BlockingIOError:
+                wake(pid)
                 return spare
             spare.close()
         return None
 
-    async def _fork(self) -> socket.socket:
+    async def _fork(self) -> tuple[socket.socket, int]:
+        """The channel, and the id of the keeper at its other end."""
         ours, theirs = socket.socketpair()
         with theirs, contextlib.ExitStack() as on_failure:
             on_failure.enter_context(ours).setblocking(False)
             try:
-                await self._hand_over(theirs)
+                pid = await self._hand_over(theirs)
             except ConnectionError:
                 await self._end_server()
-                await self._hand_over(theirs)
+                pid = await self._hand_over(theirs)
             on_failure.pop_all()
-        return ours
+        return ours, pid
 
     async def _end_server(self) -> None:
         if self._server:
             (process, requests), self._server = self._server, None
             requests.close()
+            _wake_server(process)
             await process.wait()
 
-    async def _hand_over(self, channel: socket.socket) -> None:
+    async def _hand_over(self, channel: socket.socket) -> int:
         self._server = self._server or await _start_server()
-        requests = self._server[1]
+        process, requests = self._server
+        _wake_server(process)
         socket.send_fds(requests, [b"k"], [channel.fileno()])
         # macOS may discard a socket that its sender closes while it is still on its way.
-        if not await asyncio.get_running_loop().sock_recv(requests, 1):
+        if not (pid := await asyncio.get_running_loop().sock_recv(requests, 32)):
             raise ConnectionResetError("the keeper server ended")
+        return int(pid)
+
+
+def _wake_server(process: asyncio.subprocess.Process) -> None:
+    if process.returncode is None:
+        wake(process.pid)
 
 
 async def _start_server() -> tuple[asyncio.subprocess.Process, socket.socket]:

@@ -14,6 +14,8 @@ from codewave.tasks.keeper.record import RecordFile, is_held
 FORMAT_VERSION = 1
 MAIN = "main"
 
+_LOST = "It was lost"
+
 
 class News(Stored):
     event: str
@@ -24,6 +26,8 @@ class Tails(Stored):
     output: str = ""
     stdout: str = ""
     stderr: str = ""
+    cut: bool = Field(False, description="There was more output before `output`.")
+    unlogged: int = Field(0, description="How many of the last bytes the disk did not take.")
 
 
 class TaskRecord(Stored):
@@ -40,6 +44,9 @@ class TaskRecord(Stored):
 
     folder: str = ""
     keeper_pid: int | None = None
+    shell_pid: int | None = None
+    shell_birth: str | None = None
+    marker: str = Field("", description="What its processes have in their environment, if not its id.")
     notify_on: str | None = None
     inputs: int = 0
     input_offset: int = 0
@@ -69,10 +76,17 @@ class TaskRecord(Stored):
             )
             for step in self.task.steps
         )
-        reason = f"It was lost: {holder} was killed, or the machine restarted."
+        reason = f"{_LOST}: {holder} was killed, or the machine restarted."
+        if self.task.keep:
+            reason += f" Its command may still run; codewave tasks stop {self.task.id} ends it."
         return self.with_task(
             status="failed", reason=reason, end_time=now_ms(), waiting_for=None, steps=steps
         )
+
+
+def is_lost_command(task: BackgroundTask) -> bool:
+    """Its processes may have outlived their keeper."""
+    return task.type == "shell" and (task.reason or "").startswith(_LOST)
 
 
 def save_unheld(record: TaskRecord) -> None:

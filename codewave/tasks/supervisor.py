@@ -114,6 +114,8 @@ class Supervisor:
         for task in list(self.tasks.values()):
             if isinstance(task, CommandTask) and task.running:
                 await task.started()
+            elif isinstance(task, HostedTask):
+                task.let_go()
         for follower in self._followers:
             follower.cancel()
         await asyncio.gather(*self._followers, return_exceptions=True)

@@ -7,11 +7,14 @@ from collections.abc import Callable
 from codewave.concurrency import Changes, despite_cancel
 from codewave.records import ENDED, BackgroundTask, Notice, Stopper
 from codewave.tasks.keeper.text import last_lines, plain
-from codewave.tasks.log import read_excerpt, read_tail
+from codewave.tasks.log import read_excerpt, read_head, read_tail
 from codewave.tasks.source import TaskOutput
-from codewave.tasks.store import Tails, TaskRecord
+from codewave.tasks.store import Tails, TaskRecord, is_lost_command
+from codewave.tasks.survivors import stop_lost
 
 MAX_ANSWER_CHARACTERS = 20_000
+
+_NOT_STORED = "[… output is cut here: its log could not be stored whole, as on a full disk …]"
 
 
 class Task:
@@ -53,6 +56,13 @@ class Task:
     def stop(self, by: Stopper) -> None:
         """Only asks; `ended` tells when it is over."""
 
+    async def stop_and_wait(self, by: Stopper) -> None:
+        """Also ends what a lost command left running."""
+        self.stop(by)
+        await self.ended()
+        if is_lost_command(self.state):
+            self._update(await asyncio.to_thread(stop_lost, self.record, by))
+
     async def ended(self) -> None:
         await self.changes.until(lambda: not self.running)
 
@@ -76,11 +86,18 @@ class Task:
 
     async def excerpt(self, size: int) -> tuple[str, bool]:
         """Its output as plain text, cut in the middle to about `size`, and whether that is all of it."""
+        tails, path, head = await self.tails(), self.state.output_path, ""
         with contextlib.suppress(OSError):
-            text, whole = await asyncio.to_thread(read_excerpt, self.state.output_path, size)
-            if text:
-                return text, whole
-        return plain((await self.tails()).output), True
+            if not tails.unlogged:
+                text, whole = await asyncio.to_thread(read_excerpt, path, size)
+                if text:
+                    return text, whole
+            elif tails.cut:
+                head = await asyncio.to_thread(read_head, path, size // 3)
+        tail = plain(tails.output)
+        if not tails.cut and len(tail) <= size:
+            return tail, True
+        return f"{head}\n{_NOT_STORED}\n{tail[size // 3 - size :]}".lstrip("\n"), False
 
     def notices(self) -> list[Notice]:
         """All the news of this task so far. Its owner works out which it has not heard."""
@@ -123,10 +140,21 @@ def bounded_answer(record: TaskRecord) -> str:
 
 
 async def output_of(record: TaskRecord, tails: Tails) -> TaskOutput:
-    if record.answer is not None:
-        return TaskOutput(bounded_answer(record), bounded_answer(record))
-    try:
-        text = await asyncio.to_thread(read_tail, record.task.output_path) or tails.output
-    except OSError:
-        text = tails.output
-    return TaskOutput(text, tails.stdout if record.task.type == "shell" else text, tails.stderr)
+    answer = None if record.answer is None else bounded_answer(record)
+    if answer is not None and record.task.type == "workflow":  # its answer lists its steps
+        return TaskOutput(answer, answer)
+    text = ""
+    if not tails.unlogged:
+        with contextlib.suppress(OSError):
+            text = await asyncio.to_thread(read_tail, record.task.output_path)
+    text = text or (f"{_NOT_STORED}\n{tails.output}" if tails.cut else tails.output)
+    if record.task.type == "shell":
+        return TaskOutput(text, tails.stdout, tails.stderr)
+    if answer and (record.answer or "").strip()[-100:] not in text:
+        text += answer
+    return TaskOutput(text, text if answer is None else answer)
+
+
+async def result_of(record: TaskRecord, tails: Tails) -> str:
+    """What another agent gets: the answer alone, or else the latest output."""
+    return (await output_of(record, tails)).text if record.answer is None else bounded_answer(record)

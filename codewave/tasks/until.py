@@ -6,6 +6,7 @@ import contextlib
 from codewave.errors import TaskError
 from codewave.tasks.keeper.watch import SECONDS_FOR_A_MATCH, SLOW_LINES_ALLOWED, Lines
 from codewave.tasks.log import LogReader, changes_of
+from codewave.tasks.store import Tails
 from codewave.tasks.task import Task
 
 _RECHECK_SECONDS = 0.15
@@ -63,9 +64,11 @@ async def matching_line(task: Task, pattern: str, over: asyncio.Event) -> str | 
                     return line
             return await asyncio.to_thread(search.in_unfinished_line) if settled else None
         except OSError:
-            lines = Lines()
-            tail = lines.feed((await task.tails()).output.encode()) + lines.unfinished()
-            return await asyncio.to_thread(search.among, tail)
+            return await in_memory(await task.tails())
+
+    async def in_memory(tails: Tails) -> str | None:
+        lines = Lines()
+        return await asyncio.to_thread(search.among, lines.feed(tails.output.encode()) + lines.unfinished())
 
     if (line := await look(settled=False)) is not None:
         return line
@@ -73,4 +76,6 @@ async def matching_line(task: Task, pattern: str, over: asyncio.Event) -> str | 
         async for _ in changes:
             if (line := await look(settled=True)) is not None:
                 return line
-    return await look(settled=True)
+    if (line := await look(settled=True)) is None and (tails := await task.tails()).unlogged:
+        return await in_memory(tails)
+    return line

@@ -64,9 +64,9 @@ class BashTool(TypedTool[BashParameters]):
             interactive=arguments.interactive,
             notify_on=arguments.notify_on or None,
         )
-        folder = self._tasks.shell.folder
+        folder = self._tasks.shell.folder_for_model()
         call.if_interrupted(lambda: "The command had not begun.")
-        await self._permit.check(RunCommand(self.name, command.text, folder))
+        await self._permit.check(RunCommand(self.name, command.text, folder, command.effects))
         task = self._tasks.start_command(command, folder)
         call.if_interrupted(lambda: still_running(task) if task.background else "")
         if not command.background:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import textwrap
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,11 +14,12 @@ from codewave.permissions.actions import Permit, RunCommand, UseTool
 from codewave.records import MATCHED, format_duration
 from codewave.tasks.command import CommandTask
 from codewave.tasks.keeper.held import ANSWER_SECONDS
-from codewave.tasks.keeper.text import decode, last_lines, plain
+from codewave.tasks.keeper.text import decode, last_lines, marked_end, plain
 from codewave.tasks.log import LogReader
 from codewave.tasks.sampling import Sampler
-from codewave.tasks.scope import TaskScope, check_pattern
-from codewave.tasks.task import Task
+from codewave.tasks.scope import Command, TaskScope, check_pattern
+from codewave.tasks.store import is_lost_command
+from codewave.tasks.task import Task, result_of
 from codewave.tasks.until import matching_line
 from codewave.tools.reports import OUTPUT_SO_FAR_CHARACTERS, whereabouts
 from codewave.tools.typed import P, Parameters, TypedTool
@@ -121,11 +123,10 @@ class TaskStopTool(_TaskTool[StopParameters]):
             return await _report(
                 task, f"Task {task.id} had already finished. What it left running was stopped."
             )
-        if not task.running:
+        if not task.running and not is_lost_command(task.state):
             return await _report(task, f"Task {task.id} has already finished.")
         call.if_interrupted(lambda: f"It had already taken effect: task {task.id} was told to stop.")
-        task.stop("model")
-        await task.ended()
+        await task.stop_and_wait("model")
         return await _report(
             task, f"Task {task.id} {'was stopped' if task.state.stopped_by else 'has already finished'}."
         )
@@ -151,7 +152,12 @@ class TaskInputTool(_TaskTool[InputParameters]):
             return ToolOutput(report.text, "error", heard=report.heard)
         if not isinstance(task, CommandTask) or not task.state.interactive:
             raise ToolError(f"Task {task.id} takes no input.", "Start the command with interactive: true.")
-        await self._permit.check(RunCommand(self.name, arguments.text, Path(task.record.folder)))
+        running = textwrap.shorten((task.state.command or "")[:1000], 300, placeholder=" …")
+        effect = f"It is typed to task {task.id}, which runs: {running}."
+        folder = Path(task.record.folder)
+        await self._permit.check(RunCommand(self.name, arguments.text, folder, (effect,)))
+        if task.unfinished_input.strip():  # A deny holds for a line that is typed in pieces, too.
+            await self._tasks.clear(Command(task.unfinished_input + arguments.text), folder, True)
         call.if_interrupted(lambda: "It had already taken effect: the text was typed.")
         await task.type(arguments.text if "\0" <= arguments.text[-1:] < " " else arguments.text + "\n")
         with contextlib.suppress(TimeoutError):
@@ -184,13 +190,14 @@ async def _report(task: Task, headline: str = "", since: int | None = None) -> T
 
 
 async def _latest_output(task: Task, since: int | None) -> str:
-    if since is not None:
+    tails = await task.tails()
+    if since is not None and not tails.unlogged:
         with contextlib.suppress(OSError):
             reader = LogReader(task.state.output_path, task.record.log_limit, since)
             following = await asyncio.to_thread(reader.read)
             if len(following) <= OUTPUT_SO_FAR_CHARACTERS:
                 return plain(decode(following))
-    text = (await task.output()).text
+    text = await result_of(task.record, tails)
     return (
-        text if task.record.answer is not None else last_lines(plain(text), _LINES, OUTPUT_SO_FAR_CHARACTERS)
+        text if task.record.answer is not None else marked_end(plain(text), _LINES, OUTPUT_SO_FAR_CHARACTERS)
     )

@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import os
+import shutil
 import signal
 import sys
 import threading
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from codewave.control import keepers
+from codewave.control.registry import running_apps
 from codewave.errors import TaskError
 from codewave.tasks.scope import Command
 from tests.support.model_server import call, say
@@ -105,10 +107,41 @@ async def test_a_suspended_keeper_is_named_and_finds_no_order_on_waking(conversa
     try:
         with monkeypatch.context() as patch:
             patch.setattr(keepers, "PATIENCE_SECONDS", 0.1)
-            for attempt in (source.stop(task.id), source.check_holder(task.record)):
+            for attempt in (source.set_keep(task.id, True), source.check_holder(task.record)):
                 with pytest.raises(TaskError, match=f"does not answer.*kill -CONT {task.record.keeper_pid}"):
                     await attempt
     finally:
         os.kill(task.record.keeper_pid, signal.SIGCONT)
-    await source.set_keep(task.id, False)
-    assert (await source.find(task.id)).task.running
+    await source.check_holder(task.record)
+    state = (await source.find(task.id)).task
+    assert state.running and not state.keep
+
+
+async def test_a_stop_wakes_a_suspended_keeper(conversation, source):
+    task = await start(conversation, "sleep 300")
+    os.kill(task.record.keeper_pid, signal.SIGSTOP)
+    await source.stop(task.id)
+    assert (await source.find(task.id)).task.status == "killed"
+
+
+async def test_an_app_is_found_again_after_its_state_folder_was_deleted(
+    workspace, conversation, source, home
+):
+    shutil.rmtree(home)
+    task = await start(conversation, "true")
+    await task.ended()
+    await until(lambda: running_apps(workspace.folders.state))
+    assert (await source.run_again(task.id)).command == "true"
+
+
+async def test_a_finished_subagents_output_has_its_steps_and_its_answer(
+    workspace, conversation, source, model
+):
+    model.policy = lambda request: say("All is well.") if request.results else call("Bash", command="echo hi")
+    model.script(call("Agent", description="Look", prompt="look", run_in_background=True))
+    await conversation.agent.send("delegate")
+    await conversation.handle.when_finished()
+    task = conversation.background_tasks()[0]
+    for tasks in (source, workspace.tasks):
+        output = await tasks.output(task.id)
+        assert (output.text, output.stdout) == ("● Bash echo hi\n  hi\nAll is well.\n", "All is well.")

@@ -180,3 +180,15 @@ def test_a_folder_without_tasks_says_so(run):
     assert code == 1 and "was not found" in error
     code, _, error = run("tasks")
     assert code == 2 and "codewave tasks list" in error
+
+
+def test_stop_ends_a_kept_command_whose_keeper_was_killed_after_the_app_quit(run, spawn, model, project):
+    model.script(call("Bash", command=f"echo $PPID > keeper; echo $$ > pid; {UNTIL_GO}", keep=True))
+    assert finish(spawn("-p", "go", "--permission-mode", "bypass", cwd=project))[0] == 0
+    pid = wait_until(lambda: number_in(project / "pid"))
+    os.kill(keeper := number_in(project / "keeper"), signal.SIGKILL)
+    wait_until(lambda: not alive(keeper))
+    [task] = json.loads(run("tasks", "list", "--json")[1])
+    assert task["status"] == "failed" and alive(pid)
+    assert run("tasks", "stop", task["id"]) == (0, f"Task {task['id']} ended: killed.\n", "")
+    assert not alive(pid)

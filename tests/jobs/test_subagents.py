@@ -87,7 +87,9 @@ async def test_its_log_grows_live_and_its_answer_follows(start, model, plays):
     (notice,) = notices_in(model.requests[-1].fresh)
     assert notice["task-type"] == "subagent" and "Working &lt;done&gt;" in notice["summary"]
     assert len(notice["summary"]) < 21_000
-    assert (await talk.conversation.tasks.output(task.id)).text.startswith("Working <done>")
+    output = await talk.conversation.tasks.output(task.id)
+    assert output.text.startswith("● Bash echo seen\n  seen\nWorking <done>")
+    assert output.stdout.startswith("Working <done>")
 
 
 async def test_its_own_background_command_notifies_it_alone_and_holds_its_end(start, model, plays, project):

@@ -13,13 +13,17 @@ from codewave.tasks.store import MAIN
 from codewave.tasks.supervisor import Supervisor
 
 
+async def _no_rules(_command, _folder, _approved):
+    pass
+
+
 @contextlib.asynccontextmanager
 async def supervised(session_folder, project, log_limit=100_000_000):
     """Gives `supervisor`, `scope`, `source` (a TaskSource) and `await start(text, **options)`."""
     spawner, changes = Spawner(), Changes()
     supervisor = Supervisor(session_folder, spawner, log_limit)
     supervisor.observers.append(lambda _task: changes.announce())
-    scope = TaskScope(supervisor, MAIN, Shell(project, os.environ.copy))
+    scope = TaskScope(supervisor, MAIN, Shell(project, os.environ.copy), _no_rules)
 
     async def start(text, background=True, **options):
         task = scope.start_command(Command(text, background=background, **options))

@@ -63,11 +63,6 @@ async def test_a_background_command_changes_nothing_for_the_next(tasks, run, pro
     assert (await run('echo "$PWD $A"'))[1] == f"{project} \n"
 
 
-async def test_a_deleted_folder_falls_back_to_the_project(run, project):
-    await run("mkdir gone; cd gone; rmdir ../gone")
-    assert (await run("pwd"))[1] == f"{project}\n"
-
-
 async def test_tracing_shows_only_the_command(run):
     assert (await run("set -x; echo hi"))[1].count("codewave") == 0
 

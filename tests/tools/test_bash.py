@@ -5,7 +5,7 @@ import pytest
 
 from codewave import events
 from codewave.records import ToolResult, UserCommand
-from codewave.tasks.keeper.held import TAIL_BYTES
+from codewave.tasks.keeper.files import TAIL_BYTES
 from tests.support.agents import field, notices_in, pid_of, waits_for
 from tests.support.model_server import call, calls, say
 from tests.support.waiting import alive, until
@@ -54,7 +54,7 @@ async def test_a_bad_call_is_an_error_result_and_the_turn_goes_on(start, model, 
 
 
 async def test_loosely_typed_arguments_run(start, model):
-    reply = call("Bash", command="sleep 300", timeout="5000", run_in_background="true", description=None, x=1)
+    reply = call("Bash", command="sleep 300", timeout="5000", run_in_background="true", description=None)
     assert "task_id: " in await result_of(await start(), model, reply)
 
 

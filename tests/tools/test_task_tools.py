@@ -86,7 +86,7 @@ async def test_a_stop_confirms_once_the_process_is_gone_and_starts_no_turn(talk,
 @pytest.mark.parametrize("tool", ["TaskOutput", "TaskStop", "TaskInput"])
 async def test_an_unknown_id_names_those_that_exist(use, launch, tool):
     task = await launch("sleep 300")
-    text = await use(tool, task_id="../nope", text="x")
+    text = await use(tool, task_id="../nope", **({"text": "x"} if tool == "TaskInput" else {}))
     assert "not found" in text and task in text
 
 
@@ -239,3 +239,9 @@ async def test_what_a_background_command_left_running_is_named_and_stopped_with_
 
 async def test_a_pattern_too_large_to_compile_is_refused(use, launch):
     assert "multiply" in await use("TaskOutput", task_id=await launch("sleep 300"), until="(a{1500}){1500}")
+
+
+async def test_output_that_is_cut_to_its_last_lines_says_so(use, launch):
+    for count in (100, 101):
+        text = await use("TaskOutput", task_id=await launch(f"seq {count}"), block=True)
+        assert ("earlier output is left out" in text) == (count > 100)

@@ -1,19 +1,16 @@
 """The task that a keeper holds: its record, its log, and what its output gives rise to."""
 
-import os
 import time
 from collections.abc import Callable
 from typing import Any
 
 from codewave.tasks.keeper import tree
-from codewave.tasks.keeper.capped_log import CappedLog
+from codewave.tasks.keeper.files import MEND_SECONDS, TAIL_BYTES, TaskFiles
 from codewave.tasks.keeper.loop import Loop
-from codewave.tasks.keeper.record import RecordFile
 from codewave.tasks.keeper.redaction import StreamRedactor
 from codewave.tasks.keeper.text import decode, last_lines, plain
 from codewave.tasks.keeper.watch import PatternTooSlow, Watch, looks_like_prompt
 
-TAIL_BYTES = 16_384
 # A prompt within this time after input is that input's answer, and no news.
 ANSWER_SECONDS = 3.0
 
@@ -30,23 +27,22 @@ class HeldTask:
         self.record = record
         self.task: dict[str, Any] = record["task"]
         self._loop, self._on_change = loop, on_change
-        self._file = RecordFile(os.path.splitext(self.task["outputPath"])[0])
-        self._log = CappedLog(self.task["outputPath"], record["logLimit"])
-        self._tails = {"output": b"", "stdout": b"", "stderr": b""}
+        self._files = TaskFiles(self.task["outputPath"], record["logLimit"], secrets)
         self._redactors = {stream: StreamRedactor(secrets) for stream in ("stdout", "stderr")}
         self._watch = Watch(record["notifyOn"]) if record["notifyOn"] else None
         self._answer_until = 0.0
         self._typed, self._since_input = "", b""
-        self._secrets = secrets
-        self._file.write(record, secrets)
+        self.stored = False
+        self._files.save(record)
+        loop.after(MEND_SECONDS, self._mend)
 
     @property
-    def tails(self) -> dict[str, str]:
-        return {name: decode(tail) for name, tail in self._tails.items()}
+    def tails(self) -> dict[str, Any]:
+        return self._files.tails
 
     def change(self, **fields: object) -> None:
         self.task.update(fields)
-        self._file.write(self.record, self._secrets)
+        self._files.save(self.record)
         self._on_change()
 
     def take(self, stream: str, data: bytes) -> None:
@@ -60,9 +56,7 @@ class HeldTask:
                 self._keep(stream, redactor.flush())
 
     def _keep(self, stream: str, data: bytes) -> None:
-        self._log.write(data)
-        for name in ("output", stream):
-            self._tails[name] = (self._tails[name] + data[-TAIL_BYTES:])[-TAIL_BYTES:]
+        self._files.write(data, stream)
         if self._watch:
             self._match(self._watch.lines.feed(data))
             self._loop.within(_REST_OF_LINE_SECONDS, self._match_unfinished_line)
@@ -75,7 +69,7 @@ class HeldTask:
     def note_input(self, text: str) -> None:
         self._typed, self._since_input = text, b""
         self.record["inputs"] += 1
-        self.record["inputOffset"] = self._log.written
+        self.record["inputOffset"] = self._files.log.written
         self._answer_until = time.monotonic() + ANSWER_SECONDS
         self.change(waitingFor=None)
 
@@ -83,11 +77,19 @@ class HeldTask:
         self._release_held_output()
         self._match_unfinished_line()
         self.task.update(fields, endTime=time.time_ns() // 1_000_000, waitingFor=None)
-        self.record["tails"] = self.tails
         self._watch = None
-        self._log.close()
-        self._file.write(self.record, self._secrets)
-        self._file.close()
+        self._mend()
+
+    def _mend(self) -> None:
+        if self.stored:
+            return
+        if self.task["status"] == "running":
+            self._files.mend()
+        else:
+            # An attached command's outcome goes to its waiter, and nobody looks for it later.
+            self.stored = self._files.finish(self.record, patient=self.record["background"])
+            self.record["tails"] = self.tails
+        self._loop.after(MEND_SECONDS, self._mend)
 
     def _tell(self, event: str, detail: str) -> None:
         if all(news["event"] != event for news in self.record["news"]):

@@ -13,6 +13,7 @@ import time
 from typing import Any
 
 from codewave.tasks.keeper import tree
+from codewave.tasks.keeper.files import MEND_SECONDS
 from codewave.tasks.keeper.held import HeldTask
 from codewave.tasks.keeper.loop import Loop, Outbox
 from codewave.tasks.keeper.peer import Message, Peer
@@ -37,7 +38,8 @@ class Keeper:
         self._shell_status: int | None = None
         self._stopping_since: float | None = None
         self._stopped_by: str | None = None
-        self._started = False
+        self._started = self._ended = False
+        self._handed_over: HeldTask | None = None
 
     def run(self) -> None:
         tree.adopt_orphans()
@@ -47,8 +49,8 @@ class Keeper:
 
     def _start(self, order: Message) -> None:
         self._loop.on_signal(signal.SIGCHLD, self._child_ended)
-        self._loop.on_signal(signal.SIGTERM, lambda: self._stop(None))
-        record = {**order["record"], "keeperPid": os.getpid()}
+        self._loop.on_signal(signal.SIGTERM, self._terminate)
+        record = {**order["record"], "keeperPid": os.getpid(), "marker": order["record"]["task"]["id"]}
         if record["socket"]:
             self._listen(record["socket"])
         self._secrets: list[str] = order["secrets"]
@@ -65,7 +67,12 @@ class Keeper:
         if (terminal := self._shell.terminal) is not None:
             self._keyboard = Outbox(self._loop, terminal, functools.partial(self._copy, terminal, 1))
         self._started = True
-        self._announce()
+        if self._shell.pid:
+            record.update(shellPid=self._shell.pid, shellBirth=tree.birth(self._shell.pid))
+        if record["background"]:
+            self._held.change()
+        else:  # It is stored if it goes to the background.
+            self._announce()
         if self._shell.pid is None:
             self._shell_status = _COULD_NOT_START
             self._end()
@@ -85,8 +92,10 @@ class Keeper:
             self._loop.watch(listener.fileno(), accept)
 
     def _obey(self, peer: Peer, message: Message) -> None:
+        if self._ended:
+            return
         match message["do"]:
-            case "start":
+            case "start" if not self._started:
                 self._start(message)
             case "own":
                 self._owner = peer
@@ -139,8 +148,14 @@ class Keeper:
         if self._owner and not self._owner.behind:
             self._owner.send({"progress": self._held.tails["output"]})
 
+    def _terminate(self) -> None:
+        if self._ended:
+            self._leave()
+        else:
+            self._stop(None)
+
     def _stop(self, by: str | None) -> None:
-        if self._stopping_since is not None:
+        if self._ended or self._stopping_since is not None:
             return
         self._reap()
         self._stopping_since = time.monotonic()
@@ -154,6 +169,8 @@ class Keeper:
     def _kill(self) -> None:
         """Repeats, because a process may fork between the look and the signal."""
         assert self._stopping_since is not None
+        if self._ended:
+            return
         tree.send((signal.SIGKILL,), self._marker)
         if time.monotonic() - self._stopping_since > _SECONDS_UNTIL_GIVING_UP:
             self._end(reason="Some of its processes could not be stopped; they may belong to another user.")
@@ -186,7 +203,7 @@ class Keeper:
 
     def _hand_over_leftovers(self) -> None:
         """Ends the command's task, and holds the processes that it left as a task of their own."""
-        if self._stopping_since is not None or self._leftover is None:
+        if self._ended or self._stopping_since is not None or self._leftover is None:
             return
         record = json.loads(json.dumps(self._held.record))
         record.update(background=True, notifyOn=None, news=[])
@@ -194,14 +211,29 @@ class Keeper:
         self._held.record["leftoverId"] = self._leftover["id"]
         successor = HeldTask(self._loop, record, self._secrets, self._announce)
         self._report_end(successor=record)
-        self._held, self._leftover = successor, None
+        self._handed_over, self._held, self._leftover = self._held, successor, None
         self._review()
 
     def _end(self, reason: str | None = None) -> None:
+        if not self._ended:
+            self._ended = True
+            self._report_end(reason=reason)
+            self._leave_once_stored()
+
+    def _leave_once_stored(self) -> None:
+        """While the disk is full, only this process knows the outcome."""
+        if all(held.stored for held in (self._handed_over, self._held) if held):
+            self._leave()
+        else:
+            self._loop.after(MEND_SECONDS, self._leave_once_stored)
+
+    def _leave(self) -> None:
+        self._close_socket()
+        self._loop.running = False
+
+    def _close_socket(self) -> None:
         with contextlib.suppress(OSError):
             os.unlink(self._held.record["socket"])
-        self._report_end(reason=reason)
-        self._loop.running = False
 
     def _report_end(self, reason: str | None = None, successor: dict[str, Any] | None = None) -> None:
         for descriptor in list(self._shell.outputs):
@@ -214,6 +246,8 @@ class Keeper:
             code = code if code >= 0 else 128 - code
         status = "killed" if self._stopped_by else "failed" if code else "completed"
         self._held.end(status=status, exitCode=code, stoppedBy=self._stopped_by, reason=reason)
+        if self._ended and self._held.stored:
+            self._close_socket()
         for peer in self._peers:
             shell = parse_state(self._state) if peer is self._owner else None
             peer.send({"record": self._held.record, "shell": shell, "successor": successor})

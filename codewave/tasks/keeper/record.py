@@ -32,21 +32,27 @@ def is_held(stem: str) -> bool:
 
 
 class RecordFile:
-    """Holds the lock until closed. A disk that cannot be written costs the record, never the task."""
+    """Holds the lock until closed. A disk that cannot be written never stops the task.
+
+    `fault` says why the latest record is not stored.
+    """
 
     def __init__(self, stem: str) -> None:
         self._stem = stem
         self._lock: int | None = None
+        self._latest = b""
+        self.fault: OSError | None = None
         with contextlib.suppress(OSError):
-            make_private_folder(os.path.dirname(stem))
-            self._lock = open_private(f"{stem}.lock", os.O_RDWR)
-            fcntl.flock(self._lock, fcntl.LOCK_EX)
+            self._take_lock()
 
     def write(self, record: object, secrets: Collection[str] = ()) -> None:
-        with contextlib.suppress(OSError):
-            with open(f"{self._stem}.new", "wb", opener=open_private) as file:
-                file.write(redact(json.dumps(record).encode(), secrets))
-            os.replace(f"{self._stem}.new", f"{self._stem}.json")
+        self._latest = redact(json.dumps(record).encode(), secrets)
+        self._store()
+
+    def mend(self) -> None:
+        """Stores the latest record again, if the disk refused it or someone deleted it."""
+        if self.fault or not all(os.path.exists(self._stem + suffix) for suffix in (".json", ".lock")):
+            self._store()
 
     def close(self) -> None:
         if self._lock is not None:
@@ -54,3 +60,26 @@ class RecordFile:
                 os.unlink(f"{self._stem}.lock")
             os.close(self._lock)
             self._lock = None
+        self._latest = b""
+
+    def _take_lock(self) -> None:
+        make_private_folder(os.path.dirname(self._stem))
+        deleted, self._lock = self._lock, open_private(f"{self._stem}.lock", os.O_RDWR)
+        if deleted is not None:
+            os.close(deleted)
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+
+    def _store(self) -> None:
+        try:
+            # Without its lock, a running task would be read as lost.
+            if self._lock is None or not os.path.exists(f"{self._stem}.lock"):
+                self._take_lock()
+            with open(f"{self._stem}.new", "wb", opener=open_private) as file:
+                file.write(self._latest)
+            os.replace(f"{self._stem}.new", f"{self._stem}.json")
+        except OSError as error:
+            self.fault = error.with_traceback(None)
+            with contextlib.suppress(OSError):
+                os.unlink(f"{self._stem}.new")
+        else:
+            self.fault = None

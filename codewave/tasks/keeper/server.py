@@ -31,15 +31,16 @@ def main() -> None:
         signal.signal(number, signal.SIG_DFL)
     gc.freeze()  # keeps the pages that keepers share with this process shared
     while channels := socket.recv_fds(app, 1, 1)[1]:
-        app.send(b"k")
+        pid = 0
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         with socket.socket(fileno=channels[0]) as channel:
             try:
-                keepers.add(os.fork() or _become_keeper(channel))
+                keepers.add(pid := os.fork() or _become_keeper(channel))
             except OSError:
                 pass  # out of processes: the app sees the channel close, and says so
             finally:
                 signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+        app.send(b"%d" % pid)
 
 
 def _become_keeper(channel: socket.socket) -> int:

@@ -49,6 +49,14 @@ def send(signals: Collection[int], marker: str, sparing: Collection[int] = ()) -
             _send_unless_reused(pid, seen, signals)
 
 
+def birth(pid: int) -> str | None:
+    """Tells a process from any other that has or had its id. None where the system does not say."""
+    with contextlib.suppress(OSError):
+        if seen := _parent_and_birth(pid):
+            return f"{_read('/proc/sys/kernel/random/boot_id').decode().strip()}:{seen[1]}"
+    return None
+
+
 def may_be_reading() -> bool:
     """False only where the kernel shows that each descendant sleeps or waits for another."""
     try:

@@ -135,6 +135,12 @@ class LogView(ScrollView, can_focus=True):
     def selection_updated(self, selection: Selection | None) -> None:
         self.refresh()
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual can omit Show and Resize, and output that came before there was a width would stay unseen.
+        if self._width != self.scrollable_content_region.width or self._shown is list:
+            self._catch_up()
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         width, index = self.scrollable_content_region.width, self.scroll_offset.y + y
         if index >= len(self._page.rows):

@@ -196,3 +196,13 @@ async def test_a_step_opens_its_own_log_and_follows_it_from_its_start(home, proj
         press("c", "escape")
         await sees(app, "› test")
         assert app.clipboard == str(log)
+
+
+async def test_output_that_came_before_the_layout_shows_without_word_of_that_layout(home):
+    source = MemorySource(task("t1", type="subagent"), t1="its first step")
+    async with staged(source, home) as (app, press):
+        await sees(app, "t1")
+        # Textual sends neither if a look at any widget's region has already arranged the screen.
+        app.dialog.query_one("#tail").disable_messages(events.Show, events.Resize)
+        press("enter")
+        await sees(app, "its first step")

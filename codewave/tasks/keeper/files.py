@@ -1,0 +1,60 @@
+"""A task's record, log and tails, for whoever holds the task."""
+
+import errno
+import os
+from collections.abc import Collection
+from typing import Any
+
+from codewave.tasks.keeper.capped_log import CappedLog
+from codewave.tasks.keeper.record import RecordFile
+from codewave.tasks.keeper.text import decode, last_frames
+
+TAIL_BYTES = 16_384
+MEND_SECONDS = 2.0
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class TaskFiles:
+    """Call `mend` every MEND_SECONDS while the task runs, and then `finish` until it succeeds."""
+
+    def __init__(self, log_path: str, log_limit: int, secrets: Collection[str]) -> None:
+        self._record = RecordFile(os.path.splitext(log_path)[0])
+        self.log = CappedLog(log_path, log_limit)
+        self._secrets = secrets
+        self._tails = {"output": b"", "stdout": b"", "stderr": b""}
+        self._cut = False
+
+    @property
+    def tails(self) -> dict[str, Any]:
+        texts = {name: decode(tail) for name, tail in self._tails.items()}
+        return {**texts, "cut": self._cut, "unlogged": self.log.unlogged}
+
+    def write(self, data: bytes, *streams: str) -> None:
+        self.log.write(data)
+        data = last_frames(data)
+        for name in ("output", *streams):
+            tail = last_frames(self._tails[name] + data[-TAIL_BYTES - 1 :])
+            self._cut |= max(len(tail), len(data)) > TAIL_BYTES
+            self._tails[name] = tail[-TAIL_BYTES:]
+
+    def save(self, record: dict[str, Any]) -> None:
+        self._record.write(record, self._secrets)
+
+    def mend(self) -> None:
+        self._record.mend()
+        self.log.mend()
+
+    def finish(self, record: dict[str, Any], patient: bool) -> bool:
+        """Stores the ended record with its tails, and lets go. If `patient`, a full disk gives False."""
+        if not self.log.unlogged:  # otherwise, what little room there is goes to the outcome first
+            self.log.mend()
+        self.save({**record, "tails": self.tails})
+        if patient and self._record.fault and self._record.fault.errno in _NO_ROOM:
+            return False
+        if self.log.unlogged:
+            self.log.mend()
+            self.save({**record, "tails": self.tails})
+        self.log.close()
+        self._record.close()
+        return True
