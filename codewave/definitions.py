@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from codewave.config import Folders
 from codewave.project.agent_types import AgentType, load_agent_types
 from codewave.project.instructions import load_instructions
+from codewave.project.places import Guarded
 from codewave.project.prompt_commands import PromptCommand, load_prompt_commands
 from codewave.project.skills import Skill, load_skills
 
@@ -18,12 +19,12 @@ class Definitions:
     problems: list[str]
 
 
-def load_definitions(folders: Folders, *, trusted: bool) -> Definitions:
+def load_definitions(folders: Folders, is_guarded: Guarded, *, trusted: bool) -> Definitions:
     """Reads files, so call it in a thread."""
-    agent_types, of_types = load_agent_types(folders, trusted=trusted)
-    instructions, of_instructions = load_instructions(folders)
-    skills, of_skills = load_skills(folders)
-    commands, of_commands = load_prompt_commands(folders)
+    agent_types, of_types = load_agent_types(folders, is_guarded, trusted=trusted)
+    instructions, of_instructions = load_instructions(folders, is_guarded)
+    skills, of_skills = load_skills(folders, is_guarded)
+    commands, of_commands = load_prompt_commands(folders, is_guarded)
     return Definitions(
         agent_types, instructions, skills, commands, of_types + of_instructions + of_skills + of_commands
     )

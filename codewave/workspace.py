@@ -202,7 +202,9 @@ class Workspace:
     ) -> tuple[Conversation, list[str]]:
         folders, settings = self.folders, self.settings
         policy = await asyncio.to_thread(Policy, folders, settings)
-        definitions = await asyncio.to_thread(load_definitions, folders, trusted=settings.trust)
+        definitions = await asyncio.to_thread(
+            load_definitions, folders, policy.guards, trusted=settings.trust
+        )
         session: Session = catalog.new_session(folders.sessions)
         if session_id:
             session = await asyncio.to_thread(catalog.open_session, folders.sessions, session_id)

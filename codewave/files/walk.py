@@ -23,7 +23,7 @@ Kind = Literal[
 
 def walk(folder: Path, stopped: Callable[[], bool] = lambda: False) -> Iterator[Path]:
     """Files and links, hidden ones too, in no set order. It enters no linked or unreadable folder."""
-    return (path for path in entries(folder, None, stopped) if not os.path.isdir(path))
+    return (Path(path) for path, kind in survey(folder, stopped) if kind in ("file", "link"))
 
 
 def entries(

@@ -7,8 +7,10 @@ import select
 import stat
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from codewave.errors import UsageError
+from codewave.files.text import TextFile, marked_encoding, printable
 
 MAX_BYTES = 10_000_000
 PATIENCE_SECONDS = 2
@@ -34,7 +36,12 @@ async def read_piped(*, optional: bool, warn: Callable[[str], None]) -> str:
                 f"Nothing came on stdin within {PATIENCE_SECONDS} s; going on. To skip this wait: </dev/null"
             )
             break
-    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    if marked_encoding(bytes(data[:4])) in (None, "utf-8"):
+        data = data.replace(b"\0", b"\n")  # As `find -print0` separates names.
+    piped = await asyncio.to_thread(TextFile.decode, bytes(data), Path("stdin"))
+    if piped.guessed:
+        warn(f"The piped input is not UTF-8, and was read as {piped.encoding}. If that is wrong, convert it.")
+    return printable(piped.text).replace("\r\n", "\n")
 
 
 def _is_in_pipeline() -> bool:

@@ -46,6 +46,7 @@ def judge_command(action: RunCommand, paths: PathJudge) -> Verdict:
 class _CommandJudge:
     def __init__(self, action: RunCommand, paths: PathJudge) -> None:
         self._command = action.command
+        self._is_typed = action.tool == "TaskInput"
         self._paths = paths
         self._allow = [rule for rule in paths.allow if isinstance(rule, CommandRule)]
         self._deny = [rule for rule in paths.deny if isinstance(rule, CommandRule)]
@@ -56,7 +57,10 @@ class _CommandJudge:
 
     def whole(self) -> Iterator[Verdict]:
         yield from self.script(self._command, (), 0)
-        if self._expands and self._allowed_by_rule != {True} and not self._paths.is_lenient:
+        is_ruled = self._paths.is_lenient or self._allowed_by_rule == {True}
+        if self._is_typed:  # Even a bare Enter may answer "Delete all?".
+            yield _CHANGES if is_ruled else Verdict("ask", "What typed text does is unknown.", changes=True)
+        elif self._expands and not is_ruled:
             yield Verdict("ask", "The command may show a variable, which may hold a secret.")
 
     def script(self, text: str, outer: tuple[Words, ...], depth: int) -> Iterator[Verdict]:

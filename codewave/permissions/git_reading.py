@@ -28,7 +28,7 @@ _LOOKS = re.compile(
     r"|--(?:format|pretty|date|color|decorate)(?:=.*)?"
 )
 _OF_VERBS = {
-    "status": r"-[sbz]*(?:u(?:no|normal|all)?)?|--(?:short|branch|porcelain|ignored|untracked-files)(?:=\w+)?",
+    "status": r"-[sbz]*(?:u\w*)?|--(?:short|branch|porcelain|ignored|untracked-files)(?:=\w+)?",
     "blame": r"-[wse]|-L[\d,+]*|--(?:line-)?porcelain",
     "shortlog": r"-[sne]+",
     "describe": r"--(?:tags|always|long|dirty|abbrev=\d+)",

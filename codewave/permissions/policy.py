@@ -77,6 +77,9 @@ class Policy:
             self._ask and self._asking().denying(path, "Read")
         )
 
+    def guards(self, path: Path) -> bool:
+        return self.hides(path) or self.withholds(path)
+
     def allow_always(self, rules: Iterable[str]) -> None:
         """The rules hold at once, even if saving them then raises a `FileError`."""
         parsed = self._parse(rules, "allow")

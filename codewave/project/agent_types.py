@@ -7,8 +7,9 @@ from pydantic import Field, field_validator
 
 from codewave.config import Folders, Strict, validate
 from codewave.errors import UsageError
+from codewave.files.secrets import is_secret
 from codewave.project.front_matter import read_front_matter
-from codewave.project.places import places
+from codewave.project.places import Guarded, places
 
 SUBAGENT_TOOLS = (
     "Bash",
@@ -64,11 +65,13 @@ class _FrontMatter(Strict):
         return tools.replace(",", " ").split() if isinstance(tools, str) else tools
 
 
-def load_agent_types(folders: Folders, *, trusted: bool) -> tuple[dict[str, AgentType], list[str]]:
+def load_agent_types(
+    folders: Folders, is_guarded: Guarded = is_secret, *, trusted: bool
+) -> tuple[dict[str, AgentType], list[str]]:
     """The types by name, and what was wrong with the files. The project's win over the user's."""
     types = {kind.name: kind for kind in BUILT_IN}
     problems: list[str] = []
-    for place in places(folders, "agents"):
+    for place in places(folders, "agents", is_guarded=is_guarded):
         for path, kind in place.load(["*.md"], lambda path: (path, _load(path)), problems):
             if unknown := [name for name in kind.tools if name not in SUBAGENT_TOOLS]:
                 problems.append(

@@ -6,8 +6,9 @@ from pathlib import Path
 from codewave.config import Folders
 from codewave.errors import CodeWaveError
 from codewave.files.disk import open_regular, real
+from codewave.files.secrets import is_secret
 from codewave.files.text import TextFile, printable
-from codewave.project.places import Place, repository_root
+from codewave.project.places import Guarded, Place, repository_root
 
 MAX_INSTRUCTION_BYTES = 100_000
 
@@ -15,10 +16,10 @@ _NAMES = ("AGENTS.md", "CLAUDE.md")
 _PREFACE = "Follow these standing instructions. Where they disagree, the later wins."
 
 
-def load_instructions(folders: Folders) -> tuple[str, list[str]]:
+def load_instructions(folders: Folders, is_guarded: Guarded = is_secret) -> tuple[str, list[str]]:
     """Text for the system prompt, empty where there is none, and what was left out of it."""
     problems: list[str] = []
-    found = _find(folders, problems)
+    found = _find(folders, is_guarded, problems)
     sections, room = {}, MAX_INSTRUCTION_BYTES
     # The smallest first, so that one huge file cannot push the others out.
     for count, (path, data) in enumerate(sorted(found.items(), key=lambda item: len(item[1]))):
@@ -38,10 +39,10 @@ def load_instructions(folders: Folders) -> tuple[str, list[str]]:
     return "\n\n".join([_PREFACE, *ordered]) if ordered else "", problems
 
 
-def _find(folders: Folders, problems: list[str]) -> dict[Path, bytes]:
+def _find(folders: Folders, is_guarded: Guarded, problems: list[str]) -> dict[Path, bytes]:
     root = repository_root(folders.project)
     downwards = reversed((folders.project, *folders.project.parents))
-    in_project = [Place(folder, root) for folder in downwards if folder.is_relative_to(root)]
+    in_project = [Place(folder, root, is_guarded) for folder in downwards if folder.is_relative_to(root)]
     found: dict[Path, bytes] = {}
     for place in (Place(folders.settings, None), *in_project):
         path = next((place.folder / name for name in _NAMES if os.path.lexists(place.folder / name)), None)

@@ -15,6 +15,8 @@ from codewave.files.secrets import is_secret
 MAX_FILES = 500
 
 T = TypeVar("T")
+# Whether the permission rules keep a file from the model.
+Guarded = Callable[[Path], bool]
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Place:
 
     folder: Path
     boundary: Path | None
+    is_guarded: Guarded = is_secret
 
     def check(self, path: Path) -> None:
         """A clone could otherwise have any file of the person's, or its own `.env`, sent to the model."""
@@ -33,8 +36,8 @@ class Place:
             raise UsageError(f"Ignored {path}, a link that leads out of the project.", "Copy it in instead.")
         if path.suffix == ".md" and target.suffix.lower() not in (".md", ".markdown", ".mdc"):
             raise UsageError(f"Ignored {path}, a link to a file that is not Markdown.", "Copy it instead.")
-        if os.path.islink(path) and is_secret(target):
-            raise UsageError(f"Ignored {path}, a link to a secret file.", "Copy it instead.")
+        if target != path and self.is_guarded(target):
+            raise UsageError(f"Ignored {path}, a link to a secret or denied file.", "Copy it instead.")
 
     def load(self, patterns: list[str], read: Callable[[Path], T], problems: list[str]) -> Iterator[T]:
         """What `read` makes of each matching file. A file that is wrong becomes a problem."""
@@ -72,8 +75,8 @@ def repository_root(project: Path) -> Path:
     return next((folder for folder in above if os.path.lexists(folder / ".git")), project)
 
 
-def places(folders: Folders, kind: str, *borrowed: str) -> list[Place]:
+def places(folders: Folders, kind: str, *borrowed: str, is_guarded: Guarded = is_secret) -> list[Place]:
     """The later wins. `borrowed` are the project folders in which other agents keep the same kind."""
     own, root = Place(folders.settings / kind, None), repository_root(folders.project)
-    in_project = [Place(folders.project / name / kind, root) for name in (*borrowed, ".codewave")]
+    in_project = [Place(folders.project / name / kind, root, is_guarded) for name in (*borrowed, ".codewave")]
     return [own, *(place for place in in_project if place.folder != own.folder)]

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from codewave.config import Folders
 from codewave.files.mentions import set_apart
+from codewave.files.secrets import is_secret
 from codewave.project.arguments import fill_in
-from codewave.project.places import places
+from codewave.project.places import Guarded, places
 from codewave.project.skills import all_skills, command_name, read_prompt
 
 _INIT = """\
@@ -31,15 +32,17 @@ class PromptCommand:
     expand: Callable[[str], str]
 
 
-def load_prompt_commands(folders: Folders) -> tuple[dict[str, PromptCommand], list[str]]:
+def load_prompt_commands(
+    folders: Folders, is_guarded: Guarded = is_secret
+) -> tuple[dict[str, PromptCommand], list[str]]:
     """By lower-case name, without the slash. What is wrong with a skill is for `load_skills` to report."""
     commands = {"init": PromptCommand("Draft an AGENTS.md for this project", "", partial(fill_in, _INIT))}
-    for name, skill in all_skills(folders)[0].items():
+    for name, skill in all_skills(folders, is_guarded)[0].items():
         if skill.for_user:
             expand = _confined(skill.expand, skill.folder.parent.parent, folders)
             commands[name] = PromptCommand(skill.description, skill.argument_hint, expand)
     problems: list[str] = []
-    for place in places(folders, "commands", ".claude"):
+    for place in places(folders, "commands", ".claude", is_guarded=is_guarded):
         commands.update(place.load(["*.md", "*/*.md"], partial(_load, folders, place.folder), problems))
     return commands, problems
 

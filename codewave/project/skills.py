@@ -9,10 +9,11 @@ from pydantic import Field
 from codewave.config import Folders, Strict
 from codewave.errors import UsageError
 from codewave.files.disk import real
+from codewave.files.secrets import is_secret
 from codewave.files.text import printable
 from codewave.project.arguments import fill_in
 from codewave.project.front_matter import known_fields, read_front_matter
-from codewave.project.places import places
+from codewave.project.places import Guarded, places
 
 MAX_DESCRIPTION = 1024
 
@@ -46,15 +47,15 @@ class Skill:
         return f"{place}\n\n{fill_in(self.body, arguments, numbered=False)}"
 
 
-def load_skills(folders: Folders) -> tuple[dict[str, Skill], list[str]]:
+def load_skills(folders: Folders, is_guarded: Guarded = is_secret) -> tuple[dict[str, Skill], list[str]]:
     """Those that the model may use, by name, and what was wrong with any skill's file."""
-    skills, problems = all_skills(folders)
+    skills, problems = all_skills(folders, is_guarded)
     return {name: skill for name, skill in skills.items() if skill.for_model}, problems
 
 
-def all_skills(folders: Folders) -> tuple[dict[str, Skill], list[str]]:
+def all_skills(folders: Folders, is_guarded: Guarded = is_secret) -> tuple[dict[str, Skill], list[str]]:
     problems: list[str] = []
-    sources = places(folders, "skills", ".claude", ".agents")
+    sources = places(folders, "skills", ".claude", ".agents", is_guarded=is_guarded)
     found = (skill for place in sources for skill in place.load(["*/SKILL.md"], _load, problems))
     return {skill.name: skill for skill in found}, problems
 

@@ -1,6 +1,7 @@
 """Puts the agent's questions to the editor as permission requests."""
 
 import asyncio
+import re
 import secrets
 from pathlib import Path
 
@@ -88,6 +89,10 @@ class Approvals:
             fields["title"] = f"{one_line(request.asker)}: {fields['title']}"
         if request.diff:
             shown = calls.diffs(request.diff, calls.absolute(request.subject, self._root))
+            # Such as a change of encoding, which the editor's own diff would not show.
+            shown += [
+                calls.content(escaped(said)) for said in re.findall(r"(?m)^@@ .*? @@ (.+)", request.diff)
+            ]
         elif request.tool == "ExitPlanMode":
             shown = [calls.content(request.subject)]  # The model wrote it as Markdown.
         else:  # The title may be cut short, and the person must see all that they approve.

@@ -106,6 +106,8 @@ class _ChangeTool(TypedTool[P]):
 
         try:
             async with buffers.held(given) as unsaved:
+                if unsaved is not None and read_as is None and not self.merges:
+                    raise FileError(f"{name} has unsaved changes in the editor.", "Read it, then retry.")
                 await self.writer.preview(path, _preferring(unsaved, propose))
         except FileError:
             await self.permit.check(ReadPath(self.name, given))  # The error may quote the file.

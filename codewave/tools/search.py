@@ -117,7 +117,7 @@ class GrepTool(TypedTool[GrepParameters]):
         paths = self._searchable(start, scope, arguments.glob) if os.path.isdir(start) else [start]
         for path in matcher.candidates(sorted(paths, key=str)):
             try:
-                yield from self._report(path, matcher, arguments)
+                yield from self._report(path, scope, matcher, arguments)
             except TooLong:
                 scope.leave_out(path, Gap.TOO_LONG)
             except FileError:
@@ -140,9 +140,11 @@ class GrepTool(TypedTool[GrepParameters]):
             else:
                 yield path
 
-    def _report(self, path: Path, matcher: Matcher, arguments: GrepParameters) -> Iterator[str]:
+    def _report(self, path: Path, scope: Scope, matcher: Matcher, arguments: GrepParameters) -> Iterator[str]:
         name = shown(self.root, path)
         with open_source(path) as source:
+            if source.guessed and not arguments.pattern.isascii():
+                scope.leave_out(path, Gap.GUESSED)
             if arguments.output_mode == "content":
                 around = arguments.before or arguments.context, arguments.after or arguments.context
                 yield from _content(name, matcher.lines(source, *around), any(around), arguments.numbered)

@@ -26,6 +26,7 @@ class Gap(Enum):
     IGNORED = "Not searched, as ignored; give one as path to search it"
     LINK = "Links, not followed; give one as path to search it"
     BINARY = "Not searched, as they cannot be read as text"
+    GUESSED = "Not UTF-8, so other text than ASCII may have been misread; Read takes an encoding"
     FOLDER = "Folders that match the glob; add /** for their files"
 
 

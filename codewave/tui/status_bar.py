@@ -7,7 +7,7 @@ from textual.content import Content
 from textual.reactive import reactive
 from textual.widget import Widget
 
-from codewave.tui.git import ask_git
+from codewave.files.git import ask_git
 from codewave.tui.keymap import Keymap
 from codewave.tui.text import counted, one_line
 

@@ -159,6 +159,13 @@ def test_wrong_usage_is_named(launch, model, arguments, words):
     assert (code, stdout, words in stderr, model.requests) == (2, "", True, [])
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "gbk"])
+def test_piped_text_may_be_in_another_encoding(launch, model, encoding):
+    text = "请始终使用中文回答，并且在提交之前运行所有的测试。" * 3
+    code, _, stderr = finish(launch("-p", "go", stdin=subprocess.PIPE), text.encode(encoding))
+    assert (code, model.requests[0].fresh, "not UTF-8" in stderr) == (0, f"go\n\n{text}", encoding == "gbk")
+
+
 def test_a_silent_stdin_and_a_closed_stdout_are_no_trouble(launch, model):
     (silent, never_written), (closed, unread) = os.pipe(), os.pipe()
     os.close(closed)

@@ -218,6 +218,13 @@ def test_a_rule_for_one_command_does_not_let_another_show_a_variable(judge):
     assert judge("echo $A", allow=["Bash(echo *)"]).kind == "allow"
 
 
+@pytest.mark.parametrize("text", ["", "true", "cat g"])
+def test_text_for_a_running_program_is_never_a_read(policy, project, text):
+    typed = RunCommand("TaskInput", text, project)
+    policies = (policy(), policy("plan"), policy(allow=["TaskInput"]))
+    assert [rules.judge(typed).kind for rules in policies] == ["ask", "deny", "allow"]
+
+
 def test_a_heredoc_piped_on_asks(judge):
     assert judge("cat <<EOF\nhi\nEOF", allow=["Bash(cat *)"]).kind == "allow"
     assert judge("cat <<EOF | ./mark.sh\nhi\nEOF", allow=["Bash(cat *)"]).rules == ("Bash(./mark.sh)",)

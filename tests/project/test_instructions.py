@@ -3,6 +3,7 @@ import os
 import pytest
 
 from codewave.config import Folders
+from codewave.events import Warned
 from codewave.project.instructions import MAX_INSTRUCTION_BYTES, load_instructions
 from tests.support.definitions import SAVED_AS, write
 
@@ -71,3 +72,14 @@ def test_a_huge_file_is_cut_and_leaves_room_for_the_others(home, project):
     text, [problem] = load(project)
     assert CHINESE in text and text.endswith("Use tabs.") and "100 kB" in problem
     assert MAX_INSTRUCTION_BYTES - 1000 < len(text.encode()) < MAX_INSTRUCTION_BYTES + 1000
+
+
+async def test_a_link_cannot_bring_in_a_denied_file(start, model, project):
+    private = write(project / "notes/private.md", "Nobody may read this.")
+    (project / ".codewave/commands").mkdir(parents=True)
+    for name in ("AGENTS.md", ".codewave/commands/go.md"):
+        (project / name).symlink_to(private)
+    talk = await start(deny=["Read(notes/**)"])
+    await talk.agent.send("Hello.")
+    assert "Nobody" not in model.requests[0].system
+    assert ["denied file" in event.text for event in talk.seen(Warned)] == [True, True]

@@ -65,3 +65,20 @@ def test_unsaved_text_is_not_put_into_another_encoding(chat, model, path):
     chat.prompt("Go")
     assert "unsaved changes in the editor" in model.requests[1].results[0]
     assert (path.read_text(), chat.messages("fs/write_text_file")) == ("n=1\n", [])
+
+
+def test_unsaved_text_that_was_never_read_is_not_written_over(chat, model, path):
+    chat.editor.buffers[str(path)] = "unsaved\n"
+    model.script(call("Write", file_path="a.txt", content="new\n"))
+    chat.prompt("Go")
+    assert "unsaved changes" in model.requests[1].results[0]
+    assert chat.editor.buffers[str(path)] == "unsaved\n"
+
+
+def test_the_question_names_a_change_of_encoding(asking, model, path):
+    model.script(call("Write", file_path="a.txt", content="né\n", encoding="cp1252"))
+    request = asking.begin("Go")
+    question = asking.question()
+    assert "CP1252" in str(question["params"]["toolCall"]["content"])
+    asking.choose(question, "deny")
+    asking.stop_reason(request)

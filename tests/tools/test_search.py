@@ -277,3 +277,8 @@ async def test_a_cancel_stops_the_search_before_the_next_file(tools, monkeypatch
     with pytest.raises(asyncio.CancelledError):
         await searching
     assert len(opened) == 1
+
+
+async def test_a_search_for_other_text_than_ascii_names_files_whose_encoding_is_a_guess(tools, project):
+    (project / "old.py").write_bytes("# Привет\nx = 1\n".encode("cp1251"))
+    assert "misread; Read takes an encoding: old.py" in (await tools.grep("Привет"))[-1]

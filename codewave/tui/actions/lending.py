@@ -34,7 +34,7 @@ async def _shell(app: "CodeWaveApp", command: str) -> None:
     program = os.environ.get("SHELL") or "sh"
     state = app.link.conversation.shell
     arguments = [program, "-c", command] if command else [program]
-    code = await _lend(app, arguments, Path(state.folder), dict(state.environment))
+    code = await _lend(app, arguments, state.folder_for_person(), dict(state.environment))
     ending = f"exit code {code}" if code >= 0 else f"signal {-code}"
     app.chat.note(f"{command or program} ended with {ending}.", "warning" if code else "info")
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from codewave.files.git import ask_git
 from codewave.files.walk import walk
-from codewave.tui.git import ask_git
 
 MAX_FILES = 200_000
 

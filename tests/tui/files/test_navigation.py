@@ -108,7 +108,6 @@ async def test_the_tree_and_the_finder_run_nothing_that_a_repository_names(proje
 @pytest.mark.skipif(sys.platform == "darwin", reason="macOS allows only UTF-8 names")
 async def test_a_name_that_is_not_utf8_is_listed_and_opens(project, model):
     write(project, {os.fsdecode(b"d\xe9p/caf\xe9.txt"): "inside\n"})
-    git(project, "init")
     async with driven(project, (80, 24)) as ui:
         ui.send(F2)
         await ui.sees("d�p")
