@@ -14,12 +14,14 @@ _MAX_SUBMODULES = 50
 _INERT = re.compile(
     r"core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks"
     r"|autocrlf|safecrlf|eol|longpaths|sparsecheckout(?:cone)?|untrackedcache|quotepath|whitespace"
+    r"|excludesfile|abbrev|commentchar|compression|preloadindex|sharedrepository"
     # Reading starts no editor and no connection. Where the other two lead is checked.
     r"|editor|sshcommand|hookspath|worktree)"
     r"|(?:user|branch|pull|push|fetch|rebase|rerere|commit|tag|init|color|advice|gc|maintenance|index|pack"
-    r"|alias|credential|http|url|gui|gitflow|github)\..+"
+    r"|alias|credential|http|url|gui|gitflow|github|difftool|mergetool|feature|column)\..+"
     r"|remote\.(?:pushdefault|.+\.(?:url|pushurl|fetch|push|tagopt|prune|gh-resolved))"
-    r"|submodule\.(?:active|recurse|.+\.(?:url|active|branch))|merge\.(?:ff|conflictstyle)"
+    r"|submodule\.(?:active|recurse|.+\.(?:url|active|branch))|merge\.(?:ff|conflictstyle|tool)"
+    r"|diff\.(?:algorithm|tool|renames|colormoved|noprefix)|status\.(?:showuntrackedfiles|short|branch)|gpg\.format"
     r"|extensions\.(?:objectformat|worktreeconfig|refstorage)|lfs\.(?:repositoryformatversion|.+\.access)",
     re.DOTALL,
 )

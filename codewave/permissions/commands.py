@@ -9,6 +9,7 @@ from pathlib import Path
 from codewave.files.disk import real
 from codewave.files.secrets import has_secret_name
 from codewave.permissions.actions import RunCommand
+from codewave.permissions.git_reading import is_embedded, moved
 from codewave.permissions.indirect import changed_by, guesses, words_run_by
 from codewave.permissions.paths import PathJudge, denied_by
 from codewave.permissions.reach import STREAM, Reach, names_in
@@ -107,6 +108,17 @@ class _CommandJudge:
         else:
             yield self._program(whole if risky else words, words, outer)
             yield from self._denied_files(words)
+            if os.path.basename(words[0].text) == "git" and self._paths.mode != "bypass":
+                yield from self._embedded_repository(_texts(words))
+
+    def _embedded_repository(self, texts: tuple[str, ...]) -> Iterator[Verdict]:
+        """A rule for git was not written with such a one in mind, unless it names the folder with -C."""
+        if any(rule.matches(texts) and rule.fixed[1:2] == ("-C",) and rule.fixed[2:] for rule in self._allow):
+            return
+        places = (moved(list(texts[1:]), folder)[1] for folder in self._folders)
+        if any(is_embedded(place, self._paths.folders.project) for place in places):
+            why = "Git would use a repository among the project's files, and may run what that names."
+            yield Verdict("ask", why, (rule_for_command(texts),) if texts[1:2] == ("-C",) else ())
 
     def _denials(self, whole: Words, words: Words) -> Iterator[Verdict]:
         forms = [_texts(whole), *_spellings(_texts(words))]
@@ -166,13 +178,17 @@ class _CommandJudge:
         """The verdict on what a read-only command reads, or None for any other command."""
         if (program := words[0].text) not in READERS:
             return None
-        expanded = [word.expand(reach.folder) for word in words[1:]]
+        start = reach.folder
+        expanded = [word.expand(start) for word in words[1:]]
         arguments = [argument for values in expanded for argument in values or ()]
+        if program == "git":
+            arguments, folder = moved(arguments, reach.folder)
+            reach = dataclasses.replace(reach, folder=folder)
         if not (reader := reader_for(program, arguments)):
             return None
         # Whatever the program does with them, the shell has listed the folders of these.
         listed = {
-            (reach.folder / name).parent
+            (start / name).parent
             for word, names in zip(words[1:], expanded, strict=True)
             if word.pattern
             for name in names or ()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from codewave.files.disk import real
 from codewave.files.git import NoAnswer, foreign_setting, work_tree
-from codewave.permissions.git_reading import compares_folders, shown_files
+from codewave.permissions.git_reading import compares_folders, shown_files, unusual_use
 from codewave.permissions.paths import PathJudge
 from codewave.permissions.readonly import Reader
 from codewave.permissions.verdict import ALLOW, Verdict
@@ -34,20 +34,24 @@ class Reach:
         named = {self.folder / os.path.expanduser(name) for given in arguments for name in names_in(given)}
         named = {path for path in named if not STREAM.fullmatch(str(path))}
         folders = set(filter(os.path.isdir, named))
-        yield from (self.file(path) for path in named - folders if os.path.exists(path) or _is_relayed(path))
+        files = {path for path in named - folders if os.path.exists(path) or _is_relayed(path)}
+        # A secret file's name is no secret.
+        listing = replace(self, paths=replace(self.paths, guards_secrets=False))
+        yield from map((listing if reader.reads == "names" else self).file, files)
         if reader.reads in ("names", "contents"):
             yield from map(self.file, {self.folder, *folders})
         elif reader.reads == "pairs":
             yield from self._compared(folders)
         if reader.reads == "contents":
-            # Without a path, it searches the folder that it starts in.
-            searched = folders or ([] if any(map(os.path.isfile, named)) else [self.folder])
+            searched = folders if _has_paths(arguments, self.folder) else {self.folder, *folders}
             yield from self._searched(searched, reader.skips_hidden(arguments))
         if program == "git" and (self.paths.mode != "bypass" or self.paths.hides_files):
-            yield from self._git(arguments, folders)
+            yield from self._git(arguments, files, folders)
 
     def file(self, path: Path) -> Verdict:
         verdict = self.paths.read("Read", path)
+        if verdict.kind == "ask" and self.exact and self.paths.is_guarded_secret(path):
+            return replace(verdict, rules=self.exact)  # A rule for the file would open it to every call.
         if verdict.kind == "allow" and _is_relayed(path):
             return self._doubt("reads through /proc, which looks different to each process")
         return verdict
@@ -62,7 +66,7 @@ class Reach:
 
     def _searched(self, folders: Iterable[Path], skips_hidden: bool) -> Iterator[Verdict]:
         yield self._doubt(
-            "reads whole folders, which may hold a link or a secret file; Grep needs no approval"
+            "may search whole folders, with their links and secret files; Grep needs no approval"
         )
         if not self.paths.is_lenient:
             return
@@ -86,29 +90,27 @@ class Reach:
         if self.paths.guards_secrets or self.paths.hides_files:
             yield from itertools.islice(_nearest_first(folders, skips_hidden), _MAX_FILES_LOOKED_AT)
 
-    def _git(self, arguments: list[str], folders: set[Path]) -> Iterator[Verdict]:
+    def _git(self, arguments: list[str], files: set[Path], folders: set[Path]) -> Iterator[Verdict]:
+        if word := unusual_use(arguments):
+            yield self._doubt(f"may show a secret with git's {word[:40]}")
+            yield from map(self.file, files)
         try:
             top = work_tree(self.folder)
             found = foreign_setting(top) if top and self.paths.mode != "bypass" else ""
         except NoAnswer:
-            if self.paths.guards_secrets:  # A clone can bring such a repository, so no wildcard allows it.
-                yield Verdict(
-                    "ask", "This is no ordinary repository, and git may run what it names.", self.exact
-                )
+            yield self._doubt("is in no ordinary repository, so git may run what that names")
             return
-        if found and (self.paths.mode == "plan" or not self.paths.is_lenient):
+        if found and (not self.paths.is_lenient or (self.paths.mode == "plan" and self.paths.guards_secrets)):
             yield Verdict("ask", f"Git may run a program, since the repository has {found}.", self.exact)
         if compares_folders(arguments, top, self.folder):
-            yield from self._compared(folders)
+            yield from (*map(self.file, files), *self._compared(folders))
         elif top:
             try:
-                files = shown_files(arguments, top, self.folder)
+                listed = shown_files(arguments, top, self.folder)
             except NoAnswer:
-                yield self._doubt(
-                    "may show a secret file, since git cannot list beforehand what it would show"
-                )
+                yield self._doubt("names a commit or a file for which git cannot list what it would show")
             else:
-                yield from (self.paths.read("Read", path) for path in files)
+                yield from map(self.file, listed)
 
     def _doubt(self, why: str) -> Verdict:
         return ALLOW if self.paths.is_lenient else Verdict("ask", f"The command {why}.", self.exact)
@@ -119,6 +121,15 @@ def names_in(argument: str) -> list[str]:
     bundled = [argument[start:] for start in range(2, 64)] if re.match(r"-\w", argument) else []
     names = [argument, argument.partition("=")[2], argument.partition(":")[2], *bundled]
     return [name for name in names if name and "\0" not in name]
+
+
+def _has_paths(arguments: list[str], folder: Path) -> bool:
+    """Whether a path follows a search's pattern, and no option might take it for its own value."""
+    if not all(
+        re.fullmatch(r"[^-].*|-[rRnilwFEHhoscvI]+|--[\w-]+=.*", word, re.DOTALL) for word in arguments
+    ):
+        return False
+    return any(os.path.exists(folder / word) for word in [w for w in arguments if w[0] != "-"][1:])
 
 
 def _is_relayed(path: Path) -> bool:

@@ -13,7 +13,7 @@ class Reader:
     """`short` and `long` are the options that write, execute or follow links out of a folder.
 
     `reads` says what it does with an argument that is a path: nothing, read it if it is a file,
-    also list it if it is a folder, search all that is in that folder, or compare it with another.
+    show only names and sizes, search all that is in that folder, or compare it with another.
     """
 
     reads: Literal["nothing", "files", "names", "contents", "pairs"] = "files"
@@ -59,8 +59,8 @@ READERS = {
         ("echo", "true", "false", ":", "pwd", "sleep", "seq", "tr", "which", "type"), Reader("nothing")
     ),
     **dict.fromkeys(("basename", "dirname", "uname", "whoami", "id", "nproc", "exit"), Reader("nothing")),
-    **dict.fromkeys(("cat", "head", "tail", "cut", "nl", "tac", "cmp", "comm", "stat"), Reader()),
-    **dict.fromkeys(("realpath", "readlink"), Reader()),
+    **dict.fromkeys(("cat", "head", "tail", "cut", "nl", "tac", "cmp", "comm"), Reader()),
+    **dict.fromkeys(("realpath", "readlink", "stat"), Reader("names")),
     "test": _TEST,
     "[": _TEST,
     "[[": Reader("nothing", check=_none("-v|-R|-eq|-ne|-[lg][te]")),  # These evaluate what they compare.
@@ -79,7 +79,12 @@ READERS = {
     "ls": Reader("names", "L", ("dereference",)),
     "du": Reader("names", "L", ("dereference", *_FROM_LIST)),
     "find": Reader("names", check=_none(r"-(?:exec.*|ok.*|delete|fprint.*|fls|L|follow|files0-from)")),
-    "git": Reader("names", check=only_reads),
+    "git": Reader(
+        "names",
+        "O",
+        ("output", "ext-diff", "textconv", "show-signature", "help", "open-files-in-pager"),
+        only_reads,
+    ),
     "diff": Reader("pairs", "l", ("paginate",)),
     "grep": Reader(),
     "rg": Reader(

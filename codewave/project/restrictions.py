@@ -1,12 +1,11 @@
 """The deny and ask rules that people wrote outside this project's own settings."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from codewave.config import Folders, read_definition, read_settings_file
 from codewave.errors import UsageError
@@ -60,7 +59,9 @@ def load_restrictions(folders: Folders) -> tuple[list[Restriction], list[str]]:
 def _claude_rules(path: Path, problems: list[str]) -> Iterator[tuple[Literal["deny", "ask"], str]]:
     try:
         text = read_definition(path).strip() if os.path.lexists(path) else ""
-        permissions = json.loads(text or "{}").get("permissions") or {}
+        if not text:
+            return
+        permissions = _parsed(text).get("permissions") or {}
         lists = {kind: permissions.get(kind) or [] for kind in _KINDS}
     except UsageError as error:
         problems.append(f"{error} Its deny and ask rules do not hold.")
@@ -73,6 +74,15 @@ def _claude_rules(path: Path, problems: list[str]) -> Iterator[tuple[Literal["de
         for rule in rules if isinstance(rules, list) else [rules]:
             if str(rule).partition("(")[0] not in _NOT_HERE:
                 yield kind, _in_our_words(str(rule))
+
+
+def _parsed(text: str) -> Any:
+    import pyjson5  # People leave comments and last commas in these files.
+
+    try:
+        return pyjson5.decode(text)
+    except pyjson5.Json5Exception as error:
+        raise ValueError(error.message) from None
 
 
 def _in_our_words(rule: str) -> str:

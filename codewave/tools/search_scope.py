@@ -31,7 +31,7 @@ class Gap(Enum):
 
 
 # Nearly every search has these, so they are said only where they may be why nothing was found.
-_ROUTINE = (Gap.IGNORED, Gap.LINK, Gap.BINARY, Gap.FOLDER)
+_ROUTINE = (Gap.IGNORED, Gap.LINK, Gap.BINARY, Gap.GUESSED, Gap.FOLDER)
 _NOT_ENTERED: dict[Kind, Gap] = {
     "ignored folder": Gap.IGNORED,
     "linked folder": Gap.LINK,

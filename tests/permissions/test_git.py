@@ -99,13 +99,34 @@ def test_git_runs_nothing_that_a_repository_names(judge, project, program, tmp_p
         ask_git(folder, "ls-files", "--deleted", "--modified")
     assert not (tmp_path / "ran").exists()
 
-    assert judge(command, allow=judge(command).rules).kind == "allow"
+    assert judge(command, allow=judge(command).rules).kind == ("ask" if kind == "embedded" else "allow")
     subprocess.run(["bash", "-c", command], cwd=project, capture_output=True)
     assert (tmp_path / "ran").exists()
 
 
-def test_no_wildcard_allows_git_in_a_repository_that_a_clone_brought(judge, project, program):
-    assert judge(embedded(project, program), allow=["Bash(git *)"]).kind == "ask"
+@pytest.mark.parametrize("command", ["cd docs && git status", "git -C docs status", "cd docs; git add ."])
+def test_only_a_rule_with_its_folder_allows_git_in_a_repository_that_a_clone_brought(
+    judge, project, program, command
+):
+    embedded(project, program)
+    assert judge(command, allow=["Bash", "Bash(git *)", "Bash(git status)"]).kind == "ask"
+    assert judge("git -C docs status", allow=["Bash(git -C docs *)"]).kind == "allow"
+
+
+@pytest.mark.parametrize("verb", ["diff HEAD~1", "show", "log"])
+def test_no_option_gets_a_secret_past_a_rule_for_git(judge, project, verb):
+    commit(project, **{".env": "A=hunter2\n"})
+    options = "--stat --shortstat --numstat --name-only --name-status --summary --no-patch --quiet --raw -s"
+    for option in (*options.split(), "--exit-code", "--color-words", "--cc", "--patch-with-stat", "-W", "-R"):
+        if judge(command := f"git -C . {verb} {option}", allow=["Bash(git *)"]).kind == "allow":
+            assert b"hunter2" not in subprocess.run(command.split(), cwd=project, capture_output=True).stdout
+    assert judge("git grep A", allow=["Bash(git *)"]).kind == "ask"
+
+
+def test_an_unusual_option_is_named_and_a_rule_allows_it_while_planning(judge):
+    verdict = judge("git remote -v", "plan")
+    assert verdict.kind == "ask" and "git's -v" in verdict.why
+    assert judge("git remote -v", "plan", allow=["Bash(git *)"]).kind == "allow"
 
 
 def test_the_status_of_a_repository_with_a_filter_is_still_given(judge, project, program):
@@ -139,6 +160,7 @@ def test_usual_repositories_need_no_rule(judge, policy, project, tmp_path):
         "git status -sb && git diff HEAD~1 -- a.py && git diff --stat --cached",
         "git log --oneline -n 5 && git log -p -1 --format=%h && git show HEAD && git show HEAD~1:a.py",
         "git blame -L1,1 a.py; git rev-parse --abbrev-ref HEAD; git ls-files",
+        "git status .env; git -C library diff -W --no-prefix; ls -l .env; stat .env; find . -name .env",
         "cd library && git log -p",
         "cd side && git status",
     ):
@@ -154,7 +176,7 @@ def test_history_shows_no_file_that_read_would_not(judge, project, name, rules, 
     commit(project, **{"a.py": "two\n"})
     for command in (
         *("git log -p", "git log --stat -p", "git log -GA=1", "git show HEAD~1", "git diff HEAD~2"),
-        *(f"git show 'HEAD~2:{name}'", f"git blame HEAD~2 -- '{name}'"),
+        *(f"git show 'HEAD~2:{name}'", f"git blame HEAD~2 -- '{name}'", f"git log '-L1,1:{name}'"),
     ):
         assert judge(command, deny=rules).kind == kind, command
         assert judge(command, deny=rules, allow=["Bash(git *)"]).kind == kind, command
@@ -162,7 +184,6 @@ def test_history_shows_no_file_that_read_would_not(judge, project, name, rules, 
         f"git show {blob}",
         f"git diff {blob}..{blob}",
         "git status -v",
-        f"git log '-L1,1:{name}'",
     ):
         assert judge(command, deny=rules).kind == "ask", command
     for command in ("git log --stat", "git show", "git log -p -- a.py", "git diff HEAD~2 --name-only"):

@@ -31,6 +31,11 @@ def test_it_holds_however_the_file_was_saved(policy, project, saved):
     assert policy().hides(project / "café")
 
 
+def test_it_holds_beside_a_comment_and_a_last_comma(policy, project):
+    write(project / ".claude/settings.json", '{"permissions": {\n// private\n"deny": ["Read(a.md)",]}}')
+    assert policy().hides(project / "a.md")
+
+
 def test_rules_are_read_as_claude_code_reads_them(policy, project, monkeypatch, tmp_path):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / ".claude"))
     claude(tmp_path, deny=["Bash(git push:*)", "WebSearch", "Task", "mcp__db__drop_*", "NotebookEdit"])
@@ -79,7 +84,7 @@ def test_a_rule_that_cannot_be_understood_is_named_with_its_file(policy, project
     assert str(rule) in warning and str(path) in warning and rules.hides(project / "a.md")
 
 
-@pytest.mark.parametrize("text", ['{"permissions": {"deny": [],}}', "[]", '{"permissions": 3}', b"\xff"])
+@pytest.mark.parametrize("text", ['{"permissions": {"deny": [}}', "[]", '{"permissions": 3}', b"\xff"])
 def test_a_file_that_cannot_be_understood_is_named(policy, project, text):
     path = write(project / ".claude/settings.json", text)
     [warning] = policy().warnings
