@@ -4,20 +4,20 @@
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from codewave.agent.agent import Agent
-    from codewave.agent.handle import AgentHandle
+    from codewave.core.handle import AgentHandle
+    from codewave.core.workspace import Workspace
     from codewave.errors import AgentTerminating, CodeWaveError
     from codewave.records import BackgroundTask
-    from codewave.workspace import Workspace
 
 __all__ = ["Agent", "AgentHandle", "AgentTerminating", "BackgroundTask", "CodeWaveError", "Workspace"]
 
 _HOMES = {
     "Agent": "codewave.agent.agent",
-    "AgentHandle": "codewave.agent.handle",
+    "AgentHandle": "codewave.core.handle",
     "AgentTerminating": "codewave.errors",
     "BackgroundTask": "codewave.records",
     "CodeWaveError": "codewave.errors",
-    "Workspace": "codewave.workspace",
+    "Workspace": "codewave.core.workspace",
 }
 
 

@@ -8,18 +8,18 @@ from typing import get_args
 
 from codewave.agent.agent import AgentIdentity, AgentOptions
 from codewave.agent.file_memory import FileMemory
-from codewave.agent.handle import AgentHandle
 from codewave.agent.protocols import Tool
 from codewave.agent.session import Session
 from codewave.agent.turn import Turn
 from codewave.agent.worker import Worker
 from codewave.config import PermissionMode
+from codewave.core.handle import AgentHandle
 from codewave.definitions import Definitions
-from codewave.engines.budget import Budget
-from codewave.engines.compaction import Compactor
-from codewave.engines.model_loop import ModelLoop
-from codewave.engines.outside.engine import OutsideEngine
-from codewave.engines.system_prompt import PLAN_MODE, system_prompt
+from codewave.engines.acp.engine import OutsideEngine
+from codewave.engines.native.budget import Budget
+from codewave.engines.native.compaction import Compactor
+from codewave.engines.native.model_loop import ModelLoop
+from codewave.engines.native.system_prompt import PLAN_MODE, system_prompt
 from codewave.errors import UsageError
 from codewave.events import Approver, Listener, ModeChanged, Warned
 from codewave.files.buffers import Buffers

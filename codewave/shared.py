@@ -4,14 +4,14 @@ import asyncio
 import os
 from dataclasses import dataclass, field
 
-from codewave.concurrency import Changes
+from codewave.base.concurrency import Changes
 from codewave.config import Folders, OutsideAgentSettings, Settings
 from codewave.errors import UsageError
 from codewave.files.writer import FileWriter
 from codewave.llm.pool import ModelPool
+from codewave.mcp.servers import McpServers
 from codewave.project.mcp_file import load_mcp_file
 from codewave.tasks.spawner import Spawner
-from codewave.tools.mcp.servers import McpServers
 
 SOCKET_VARIABLE = "CODEWAVE_SOCKET"
 

@@ -16,7 +16,7 @@ Errand = Callable[["Turn"], Coroutine[Any, Any, None]]
 
 
 @dataclass(eq=False)
-class Prompt:
+class PendingPrompt:
     """With an `errand`, such as a compaction, that runs instead of the engine; the message only names it."""
 
     message: UserMessage
@@ -28,22 +28,22 @@ class Inbox:
     """Waking items start a turn, in order. Steering joins the running one. Parked ones go with the next."""
 
     def __init__(self) -> None:
-        self.waking: deque[Prompt | Notice] = deque()
-        self.steering: list[Prompt] = []
+        self.waking: deque[PendingPrompt | Notice] = deque()
+        self.steering: list[PendingPrompt] = []
         self.parked: list[Record] = []
 
     def queue(self) -> QueueChanged:
-        prompts = (item.message.text for item in self.waking if isinstance(item, Prompt))
+        prompts = (item.message.text for item in self.waking if isinstance(item, PendingPrompt))
         return QueueChanged(tuple(prompts), tuple(prompt.message.text for prompt in self.steering))
 
-    def take_for_turn(self) -> list[Prompt | Notice]:
+    def take_for_turn(self) -> list[PendingPrompt | Notice]:
         """One prompt, or all the notices that stand before the next prompt."""
         taken = [self.waking.popleft()] if self.waking else []
         while self.waking and isinstance(taken[0], Notice) and isinstance(self.waking[0], Notice):
             taken.append(self.waking.popleft())
         return taken
 
-    def take_steering(self) -> list[Prompt]:
+    def take_steering(self) -> list[PendingPrompt]:
         taken, self.steering = self.steering, []
         return taken
 
@@ -51,8 +51,8 @@ class Inbox:
         taken, self.parked = self.parked, []
         return taken
 
-    def take_prompts(self) -> list[Prompt]:
-        prompts = [item for item in self.waking if isinstance(item, Prompt)]
+    def take_prompts(self) -> list[PendingPrompt]:
+        prompts = [item for item in self.waking if isinstance(item, PendingPrompt)]
         self.waking = deque(item for item in self.waking if isinstance(item, Notice))
         return [*self.take_steering(), *prompts]
 

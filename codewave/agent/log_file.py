@@ -5,7 +5,7 @@ import fcntl
 import os
 from pathlib import Path
 
-from codewave.tasks.keeper.record import make_private_folder, open_private
+from codewave.base.locks import make_private_folder, open_private
 
 
 class LogFile:

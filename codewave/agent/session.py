@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, Self
 
 from codewave.agent.log_file import LogFile
 from codewave.agent.log_reading import FORMAT_VERSION, LogReader, as_record
+from codewave.base.redaction import redact
 from codewave.errors import SessionError
 from codewave.events import Listener, Recorded, Warned
 from codewave.records import (
@@ -24,7 +25,6 @@ from codewave.records import (
     UserMessage,
     now_ms,
 )
-from codewave.tasks.keeper.redaction import redact
 
 _RETRY_SECONDS = 1
 _CRASHED = (

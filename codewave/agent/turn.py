@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
-from codewave.agent.inbox import Prompt
+from codewave.agent.inbox import PendingPrompt
 from codewave.agent.session import Session, unanswered_calls
 from codewave.events import (
     CallProgress,
@@ -26,11 +26,11 @@ from codewave.records import Compacted, Interruption, Record, Reply, ToolCall, T
 
 class Turn:
     def __init__(
-        self, session: Session, listener: Listener, take_steering: Callable[[], list[Prompt]]
+        self, session: Session, listener: Listener, take_steering: Callable[[], list[PendingPrompt]]
     ) -> None:
         self.outcome: Outcome | None = None
         self.released = False
-        self.prompts: list[Prompt] = []
+        self.prompts: list[PendingPrompt] = []
         self._session, self._listener, self._take_steering = session, listener, take_steering
         self._first_record = len(session.records)
         self._streamed: list[str] = []
@@ -55,7 +55,7 @@ class Turn:
         if not self.outcome:
             self.join(self._take_steering())
 
-    def join(self, prompts: list[Prompt]) -> None:
+    def join(self, prompts: list[PendingPrompt]) -> None:
         self.prompts += prompts
         for prompt in prompts:
             self._session.append(prompt.message)

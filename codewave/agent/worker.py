@@ -5,11 +5,11 @@ import contextlib
 import functools
 from collections.abc import AsyncIterator, Callable, Iterable
 
-from codewave.agent.inbox import Errand, Inbox, Prompt
+from codewave.agent.inbox import Errand, Inbox, PendingPrompt
 from codewave.agent.protocols import Engine
 from codewave.agent.session import Session
 from codewave.agent.turn import Turn
-from codewave.concurrency import Changes
+from codewave.base.concurrency import Changes
 from codewave.errors import AgentDisposed, AgentTerminating, CodeWaveError, LimitReached
 from codewave.events import AgentStatus, Listener, Noticed, Outcome, QueueChanged, StatusChanged, Warned
 from codewave.records import Notice, Record, UserMessage
@@ -41,7 +41,7 @@ class Worker:
         self.refuse_if_closed()
         if self.status == "terminating":
             raise AgentTerminating
-        prompt = Prompt(message, asyncio.get_running_loop().create_future(), errand)
+        prompt = PendingPrompt(message, asyncio.get_running_loop().create_future(), errand)
         prompt.outcome.add_done_callback(self._withdraw)
         (self._inbox.steering if steer and self.status == "running" else self._inbox.waking).append(prompt)
         self._show_queue()
@@ -143,12 +143,12 @@ class Worker:
         turn = self._turn = self._new_turn()
         items = self._inbox.take_for_turn()
         # Known to the turn before any listener runs, since a listener may cancel.
-        turn.prompts = [item for item in items if isinstance(item, Prompt)]
+        turn.prompts = [item for item in items if isinstance(item, PendingPrompt)]
         self._show_queue()
         self._record_parked()
         errand = turn.prompts[0].errand if turn.prompts else None
         for item in () if errand else items:
-            self.session.append(item.message if isinstance(item, Prompt) else item)
+            self.session.append(item.message if isinstance(item, PendingPrompt) else item)
         if turn.outcome:
             return
         step = self._step = asyncio.create_task((errand or self.engine.run_turn)(turn), name="engine")
@@ -193,7 +193,7 @@ class Worker:
                     record = record.model_copy(update={"already_heard": True})
                 self.session.append(record)
 
-    def _take_steering(self) -> list[Prompt]:
+    def _take_steering(self) -> list[PendingPrompt]:
         self._inbox.drop_withdrawn()
         steering = self._inbox.take_steering()
         asyncio.get_running_loop().call_soon(self._show_queue)

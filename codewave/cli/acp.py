@@ -20,6 +20,6 @@ def main(argv: list[str]) -> int:
     if "output_format" in flags or "max_time" in flags:
         raise UsageError("--output-format and --max-time belong to print mode.", "Leave them out.")
 
-    from codewave.serve.run import run_server
+    from codewave.acp_server.run import run_server
 
     return run_server(flags)

@@ -4,12 +4,12 @@ import argparse
 import asyncio
 import sys
 
+from codewave.base.text import plain
 from codewave.config import Folders
-from codewave.control.client import AppError, find_sessions, post, sessions_of
-from codewave.control.project import enclosing_project
-from codewave.control.registry import App, running_apps
 from codewave.errors import UsageError
-from codewave.tasks.keeper.text import plain
+from codewave.host.client import AppError, find_sessions, post, sessions_of
+from codewave.host.project import enclosing_project
+from codewave.host.registry import App, running_apps
 
 
 def main(argv: list[str]) -> int:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Literal
 
+from codewave.base.text import plain
 from codewave.cli.arguments import add_setting_flags, given_settings
 from codewave.config import Folders, Settings, load_settings
 from codewave.errors import CodeWaveError, UsageError
@@ -25,7 +26,6 @@ from codewave.project.prompt_commands import load_prompt_commands
 from codewave.project.skills import load_skills
 from codewave.project.trust import is_trusted
 from codewave.project.workflows import load_workflow, workflow_names
-from codewave.tasks.keeper.text import plain
 from codewave.tasks.shell import Shell
 
 SHELL_SECONDS = 15

@@ -17,7 +17,7 @@ def main() -> int:
         if sys.stdout:
             sys.stdout.flush()
     except CodeWaveError as error:
-        from codewave.tasks.keeper.text import plain
+        from codewave.base.text import plain
 
         print(f"codewave: {plain(str(error))}", file=sys.stderr)
         return error.exit_code

@@ -11,15 +11,15 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from codewave.base.locks import is_held
+from codewave.base.text import plain
 from codewave.config import Folders, load_settings
-from codewave.control.index import TaskIndex
-from codewave.control.logs import print_log
-from codewave.control.project import enclosing_project
-from codewave.control.source import FolderTasks
 from codewave.errors import UsageError
+from codewave.host.index import TaskIndex
+from codewave.host.logs import print_log
+from codewave.host.project import enclosing_project
+from codewave.host.source import FolderTasks
 from codewave.records import BackgroundTask, format_duration
-from codewave.tasks.keeper.record import is_held
-from codewave.tasks.keeper.text import plain
 from codewave.tasks.sampling import Sampler
 from codewave.tasks.store import TaskRecord
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from codewave.concurrency import despite_cancel
+from codewave.base.concurrency import despite_cancel
 from codewave.errors import FileError
 from codewave.files.checkpoint_store import Edit, Store
 from codewave.files.disk import read_bytes, real, write_bytes

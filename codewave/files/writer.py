@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from codewave.concurrency import despite_cancel
+from codewave.base.concurrency import despite_cancel
 from codewave.files.disk import read_bytes, write_bytes
 from codewave.files.seen import Version, version_of
 

@@ -4,11 +4,11 @@ import json
 from typing import Any
 
 from codewave import events
+from codewave.base.outlet import Outlet
+from codewave.base.text import plain
 from codewave.config import OutputFormat
-from codewave.conversation import Conversation
-from codewave.outlet import Outlet
+from codewave.core.conversation import Conversation
 from codewave.records import Notice, Reply, ToolResult, Usage, UserMessage, format_duration
-from codewave.tasks.keeper.text import plain
 
 
 class Report:

@@ -5,14 +5,14 @@ import signal
 from collections.abc import Mapping
 from typing import Any
 
-from codewave.control.server import serving
-from codewave.conversation import Conversation
+from codewave.base.outlet import Outlet
+from codewave.core.conversation import Conversation
+from codewave.core.workspace import Workspace
 from codewave.errors import CodeWaveError, UsageError
 from codewave.headless.piped import read_piped
 from codewave.headless.report import Report
+from codewave.host.server import serving
 from codewave.llm.pool import NO_MODEL
-from codewave.outlet import Outlet
-from codewave.workspace import Workspace
 
 FAILED, DENIED, LIMIT, CANCELLED = 1, 3, 124, 130
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from codewave.concurrency import importing_gently
+from codewave.base.concurrency import importing_gently
 from codewave.errors import ModelError
 from codewave.events import Listener, Retrying
 from codewave.llm import chat_wire, messages_wire, responses_wire

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
-from codewave.concurrency import despite_cancel
+from codewave.base.concurrency import despite_cancel
 from codewave.config import RetrySettings
 from codewave.errors import ModelError
 from codewave.llm.choice import ModelChoice

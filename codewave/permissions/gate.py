@@ -4,7 +4,7 @@ import asyncio
 import shlex
 from pathlib import Path
 
-from codewave.concurrency import despite_cancel
+from codewave.base.concurrency import despite_cancel
 from codewave.errors import Denied, FileError
 from codewave.events import ApprovalRequest, Approver, CallDenied, Listener, Warned
 from codewave.files.disk import shown

@@ -9,12 +9,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from codewave.base.locks import is_held
+from codewave.base.text import plain
 from codewave.errors import TaskError
 from codewave.records import Stopper, now_ms
 from codewave.tasks.keeper.files import TAIL_BYTES
-from codewave.tasks.keeper.record import is_held
-from codewave.tasks.keeper.text import plain
-from codewave.tasks.link import KeeperLink
+from codewave.tasks.keeper.held import ANSWER_SECONDS
+from codewave.tasks.keeper_connection import KeeperConnection
 from codewave.tasks.store import MAIN, Tails, TaskRecord, is_lost_command, read_record, save_unheld
 from codewave.tasks.survivors import as_stopped, end_processes, wake
 from codewave.tasks.task import Task
@@ -24,9 +25,12 @@ _LOCK_POLL_SECONDS = 0.1
 # A sound keeper has sent SIGKILL by the first of these, and answers within the second.
 _SECONDS_TO_STOP, _SECONDS_TO_ANSWER = 1.3, 0.7
 
+# By then, a prompt that answers typed input has been seen.
+INPUT_SETTLES_SECONDS = ANSWER_SECONDS + 0.3
+
 
 class CommandTask(Task):
-    def __init__(self, record: TaskRecord, on_change: Callable[[Task], None], link: KeeperLink) -> None:
+    def __init__(self, record: TaskRecord, on_change: Callable[[Task], None], link: KeeperConnection) -> None:
         super().__init__(record, on_change)
         self.link = link
         self.environment: dict[str, str] = {}

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Callable, Collection, Coroutine
 from typing import Any
 
+from codewave.base.redaction import StreamRedactor
 from codewave.errors import CodeWaveError
 from codewave.records import Stopper, now_ms
 from codewave.tasks.keeper.files import MEND_SECONDS, TaskFiles
-from codewave.tasks.keeper.redaction import StreamRedactor
 from codewave.tasks.store import Tails, TaskRecord
 from codewave.tasks.task import Task
 

@@ -7,14 +7,14 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from pathlib import Path
 
-from codewave.concurrency import Changes
+from codewave.base.concurrency import Changes
+from codewave.base.redaction import MARK
 from codewave.errors import TaskError
+from codewave.protocol.tasks import TaskOutput
 from codewave.records import BackgroundTask
 from codewave.tasks.command import CommandTask
-from codewave.tasks.keeper.redaction import MARK
 from codewave.tasks.sampling import Sampler
-from codewave.tasks.scope import Command, TaskScope
-from codewave.tasks.source import TaskOutput
+from codewave.tasks.scope import ShellCommand, TaskScope
 from codewave.tasks.task import Task
 
 SAMPLE_SECONDS = 1.5
@@ -73,7 +73,7 @@ class LocalTasks:
         if MARK in was.command:
             raise TaskError("The command held the model's key, which is not stored.", "Run it anew.")
         description = "" if was.leftover else was.description
-        command = Command(
+        command = ShellCommand(
             was.command, description, True, was.service, was.keep, was.interactive, task.record.notify_on
         )
         await scope.clear(command, folder := Path(task.record.folder), approved)

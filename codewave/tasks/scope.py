@@ -23,7 +23,7 @@ _IDS_NAMED = 30
 
 
 @dataclass(frozen=True)
-class Command:
+class ShellCommand:
     text: str
     description: str = ""
     background: bool = False
@@ -58,7 +58,7 @@ class Command:
 
 # Raises unless the rules let a command run in a folder now. It never asks: the flag says
 # whether the person has approved.
-Clearance = Callable[[Command, Path, bool], Awaitable[None]]
+Clearance = Callable[[ShellCommand, Path, bool], Awaitable[None]]
 
 
 def check_pattern(pattern: str, name: str) -> None:
@@ -101,7 +101,7 @@ class TaskScope:
         remedy = f"These tasks exist: {', '.join(known)}." if known else "There are no background tasks."
         raise TaskError(f"Task {task_id[:80]!r} was not found.", remedy)
 
-    def start_command(self, command: Command, folder: Path | None = None) -> CommandTask:
+    def start_command(self, command: ShellCommand, folder: Path | None = None) -> CommandTask:
         record = self._supervisor.new_record(
             "shell",
             self.owner,

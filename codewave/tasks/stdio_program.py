@@ -12,10 +12,10 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from codewave.concurrency import despite_cancel
+from codewave.base.concurrency import despite_cancel
+from codewave.base.text import decode, last_lines, plain
 from codewave.errors import TaskError
 from codewave.tasks.keeper.tether import STARTED
-from codewave.tasks.keeper.text import decode, last_lines, plain
 
 MAX_MESSAGE_BYTES = 32_000_000
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from pydantic import Field
 
+from codewave.base.locks import RecordFile, is_held
 from codewave.records import BackgroundTask, Stored, now_ms
-from codewave.tasks.keeper.record import RecordFile, is_held
 
 FORMAT_VERSION = 1
 MAIN = "main"

@@ -8,12 +8,12 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
+from codewave.base.redaction import redact_text
 from codewave.errors import TaskError
 from codewave.records import BackgroundTask, Stopper, TaskType, now_ms
 from codewave.tasks.command import CommandTask
 from codewave.tasks.hosted import HostedTask, Work
-from codewave.tasks.keeper.redaction import redact_text
-from codewave.tasks.link import KeeperLink
+from codewave.tasks.keeper_connection import KeeperConnection
 from codewave.tasks.shell import Shell
 from codewave.tasks.sockets import socket_folder
 from codewave.tasks.spawner import Spawner
@@ -56,7 +56,7 @@ class Supervisor:
         )
 
     def start_command(self, record: TaskRecord, command: str, shell: Shell) -> CommandTask:
-        task = CommandTask(record, self._changed, KeeperLink())
+        task = CommandTask(record, self._changed, KeeperConnection())
         task.environment = shell.task_environment(record.task.interactive)
         spare = self._new_identity("shell")
         leftover = {"id": spare["id"], "outputPath": spare["output_path"]}
@@ -85,7 +85,7 @@ class Supervisor:
             if record.task.type == "shell" and not record.background:
                 continue
             if record.task.running:
-                self.tasks[record.task.id] = task = CommandTask(record, self._changed, KeeperLink())
+                self.tasks[record.task.id] = task = CommandTask(record, self._changed, KeeperConnection())
                 self._own(self._take_over(task))
             else:
                 self.tasks[record.task.id] = Task(record, self._changed)

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 from collections.abc import Callable
 
-from codewave.concurrency import Changes, despite_cancel
+from codewave.base.concurrency import Changes, despite_cancel
+from codewave.base.text import last_lines, plain
+from codewave.files.logs import read_excerpt, read_head, read_tail
+from codewave.protocol.tasks import TaskOutput
 from codewave.records import ENDED, BackgroundTask, Notice, Stopper
-from codewave.tasks.keeper.text import last_lines, plain
-from codewave.tasks.log import read_excerpt, read_head, read_tail
-from codewave.tasks.source import TaskOutput
 from codewave.tasks.store import Tails, TaskRecord, is_lost_command
 from codewave.tasks.survivors import stop_lost
 

@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 
 from codewave.errors import TaskError
+from codewave.files.logs import changes_of
 from codewave.tasks.keeper.watch import SECONDS_FOR_A_MATCH, SLOW_LINES_ALLOWED, Lines
-from codewave.tasks.log import LogReader, changes_of
+from codewave.tasks.log import LogReader
 from codewave.tasks.store import Tails
 from codewave.tasks.task import Task
 

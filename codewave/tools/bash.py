@@ -6,21 +6,21 @@ import re
 from pydantic import Field
 
 from codewave.agent.protocols import Call, ToolOutput
-from codewave.concurrency import despite_cancel
+from codewave.base.concurrency import despite_cancel
+from codewave.base.text import plain
 from codewave.errors import ToolError
 from codewave.permissions.actions import Permit, RunCommand
 from codewave.records import format_duration
 from codewave.tasks.command import CommandTask
-from codewave.tasks.keeper.text import plain
-from codewave.tasks.scope import Command, TaskScope
-from codewave.tasks.store import MAIN
-from codewave.tools.reports import (
+from codewave.tasks.reports import (
     OUTPUT_CHARACTERS,
     OUTPUT_SO_FAR_CHARACTERS,
     left_running,
     still_running,
     whereabouts,
 )
+from codewave.tasks.scope import ShellCommand, TaskScope
+from codewave.tasks.store import MAIN
 from codewave.tools.typed import Parameters, TypedTool
 
 _ONLY_WAITS = re.compile(r"\s*sleep(?![^\s;&|])")
@@ -55,7 +55,7 @@ class BashTool(TypedTool[BashParameters]):
                 "A subagent's commands end with it.", "Leave out keep, or ask the caller to run it."
             )
         implied = arguments.service or arguments.keep or arguments.interactive or arguments.notify_on
-        command = Command(
+        command = ShellCommand(
             arguments.command,
             arguments.description,
             background=bool(arguments.run_in_background or implied),

@@ -10,18 +10,18 @@ from typing import ClassVar, TypeVar
 from pydantic import Field
 
 from codewave.agent.protocols import Call, ToolOutput
-from codewave.concurrency import despite_cancel
+from codewave.base.concurrency import despite_cancel
+from codewave.base.redaction import MARK
 from codewave.errors import FileError
 from codewave.files.buffers import Buffers
 from codewave.files.disk import MAX_FILE_BYTES, locate, real, shown
+from codewave.files.reading import LINE_CUT
 from codewave.files.replace import flatten, keep_line_ends, replace
 from codewave.files.revision import revision_diff
 from codewave.files.seen import SeenFiles, Version, version_of
 from codewave.files.text import TextFile
 from codewave.files.writer import FileWriter, Revise
 from codewave.permissions.actions import EditPath, Permit, ReadPath
-from codewave.tasks.keeper.redaction import MARK
-from codewave.tools.reading import LINE_CUT
 from codewave.tools.typed import Parameters, TypedTool
 
 

@@ -12,19 +12,19 @@ from codewave.agent.protocols import Call, ToolOutput
 from codewave.errors import FileError
 from codewave.files.buffers import Buffers
 from codewave.files.disk import locate, open_regular, real
-from codewave.files.seen import SeenFiles, version_of
-from codewave.files.text import printable
-from codewave.permissions.actions import Permit, ReadPath
-from codewave.records import Image
-from codewave.tools.reading import (
+from codewave.files.reading import (
     BLOCK_BYTES,
     MAX_OUTPUT_CHARACTERS,
     Source,
     Stopped,
     clip,
     in_thread,
-    open_source,
+    open_text,
 )
+from codewave.files.seen import SeenFiles, version_of
+from codewave.files.text import printable
+from codewave.permissions.actions import Permit, ReadPath
+from codewave.records import Image
 from codewave.tools.typed import Parameters, TypedTool
 
 MAX_LINES = 2000
@@ -69,7 +69,7 @@ class ReadTool(TypedTool[ReadParameters]):
     ) -> ToolOutput:
         if unsaved is None and (image := _image(path)):
             return image
-        with open_source(path, unsaved, arguments.encoding) as source:
+        with open_text(path, unsaved, arguments.encoding) as source:
             limit = min(arguments.limit or MAX_LINES, MAX_LINES)
             text = _page(source, arguments.offset or 1, limit, stopped)
         if source.original is not None and not stopped():

@@ -16,9 +16,9 @@ from codewave.agent.protocols import Call, ToolOutput
 from codewave.errors import FileError
 from codewave.files import globs
 from codewave.files.disk import locate, shown
+from codewave.files.matching import Line, Matcher, TooLong
+from codewave.files.reading import MAX_OUTPUT_CHARACTERS, Stopped, clip, in_thread, open_text
 from codewave.permissions.actions import Permit, ReadPath
-from codewave.tools.matching import Line, Matcher, TooLong
-from codewave.tools.reading import MAX_OUTPUT_CHARACTERS, Stopped, clip, in_thread, open_source
 from codewave.tools.search_scope import Gap, Scope
 from codewave.tools.typed import Parameters, TypedTool
 
@@ -142,7 +142,7 @@ class GrepTool(TypedTool[GrepParameters]):
 
     def _report(self, path: Path, scope: Scope, matcher: Matcher, arguments: GrepParameters) -> Iterator[str]:
         name = shown(self.root, path)
-        with open_source(path) as source:
+        with open_text(path) as source:
             if source.guessed and not arguments.pattern.isascii():
                 scope.leave_out(path, Gap.GUESSED)
             if arguments.output_mode == "content":

@@ -11,9 +11,9 @@ from pathlib import Path
 from codewave.errors import ToolError
 from codewave.files import globs
 from codewave.files.disk import shown
+from codewave.files.reading import Stopped
 from codewave.files.walk import Kind, survey
 from codewave.permissions.actions import Permit
-from codewave.tools.reading import Stopped
 
 MAX_NAMED = 10
 

@@ -9,19 +9,18 @@ from pathlib import Path
 from pydantic import Field
 
 from codewave.agent.protocols import Call, ToolOutput
+from codewave.base.text import decode, last_lines, marked_end, plain
 from codewave.errors import ToolError
 from codewave.permissions.actions import Permit, RunCommand, UseTool
 from codewave.records import MATCHED, format_duration
-from codewave.tasks.command import CommandTask
-from codewave.tasks.keeper.held import ANSWER_SECONDS
-from codewave.tasks.keeper.text import decode, last_lines, marked_end, plain
+from codewave.tasks.command import INPUT_SETTLES_SECONDS, CommandTask
 from codewave.tasks.log import LogReader
+from codewave.tasks.reports import OUTPUT_SO_FAR_CHARACTERS, whereabouts
 from codewave.tasks.sampling import Sampler
-from codewave.tasks.scope import Command, TaskScope, check_pattern
+from codewave.tasks.scope import ShellCommand, TaskScope, check_pattern
 from codewave.tasks.store import is_lost_command
 from codewave.tasks.task import Task, result_of
 from codewave.tasks.until import matching_line
-from codewave.tools.reports import OUTPUT_SO_FAR_CHARACTERS, whereabouts
 from codewave.tools.typed import P, Parameters, TypedTool
 
 MAX_INPUT_CHARACTERS = 100_000
@@ -157,11 +156,11 @@ class TaskInputTool(_TaskTool[InputParameters]):
         folder = Path(task.record.folder)
         await self._permit.check(RunCommand(self.name, arguments.text, folder, (effect,)))
         if task.unfinished_input.strip():  # A deny holds for a line that is typed in pieces, too.
-            await self._tasks.clear(Command(task.unfinished_input + arguments.text), folder, True)
+            await self._tasks.clear(ShellCommand(task.unfinished_input + arguments.text), folder, True)
         call.if_interrupted(lambda: "It had already taken effect: the text was typed.")
         await task.type(arguments.text if "\0" <= arguments.text[-1:] < " " else arguments.text + "\n")
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(ANSWER_SECONDS + 0.3):
+            async with asyncio.timeout(INPUT_SETTLES_SECONDS):
                 await task.changes.until(lambda: not task.running or task.state.waiting_for)
         return await _report(task, since=task.record.input_offset)
 

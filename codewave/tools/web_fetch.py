@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from codewave.agent.protocols import Call, ToolOutput
 from codewave.errors import FileError, ToolError
+from codewave.files.reading import MAX_OUTPUT_CHARACTERS
 from codewave.files.text import TextFile, printable
 from codewave.permissions.actions import FetchUrl, Permit
-from codewave.tools.reading import MAX_OUTPUT_CHARACTERS
 from codewave.tools.typed import Parameters, TypedTool
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
 
+from codewave.core.workspace import Workspace
 from codewave.errors import CodeWaveError
 from codewave.tui import keyboard
 from codewave.tui.actions import files, reading, sessions
@@ -27,7 +28,6 @@ from codewave.tui.status_bar import StatusBar
 from codewave.tui.text import safe
 from codewave.tui.themes import match_log_colours
 from codewave.tui.theming import Theming
-from codewave.workspace import Workspace
 
 
 class _Chat(ChatView):

@@ -34,9 +34,9 @@ def run_app(folder: str, flags: dict[str, Any], typed_so_far: Callable[[], bytes
     gc.disable()
     _give_back_large_buffers()
     _import_textual()
+    from codewave.core.workspace import Workspace
     from codewave.tui.app import CodeWaveApp
     from codewave.tui.driver import QuickDriver, escape_hold
-    from codewave.workspace import Workspace
 
     typed_so_far = _settle_trust(folder, flags, typed_so_far)
     workspace = Workspace(folder, flags)

@@ -5,8 +5,8 @@ import signal
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from codewave.control.server import serving
 from codewave.errors import CodeWaveError
+from codewave.host.server import serving
 from codewave.tui.dialogs.quit import QuitChoice, QuitDialog
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from codewave import events
-from codewave.commands.table import COMMANDS, Command
-from codewave.conversation import Conversation
+from codewave.core.conversation import Conversation
 from codewave.errors import UsageError
+from codewave.protocol.slash import COMMANDS, SlashCommand
 from codewave.records import Compacted, Image, Reply, SubagentUsage, UserCommand
 from codewave.tui.meter import Meter, context_tokens, window_of
 from codewave.tui.toasts import Toasts
@@ -73,10 +73,10 @@ class ConversationLink:
         self._count_tasks()
 
     @property
-    def own_commands(self) -> dict[str, Command]:
+    def own_commands(self) -> dict[str, SlashCommand]:
         """The person's commands and skills, less those that a built-in one hides."""
         return {
-            name: Command(name, own.description, f"[{own.argument_hint.strip('[]<>') or '…'}]")
+            name: SlashCommand(name, own.description, f"[{own.argument_hint.strip('[]<>') or '…'}]")
             for name, own in self.conversation.prompt_commands.items()
             if name not in COMMANDS
         }

@@ -6,8 +6,8 @@ from rich.ansi import AnsiDecoder
 from rich.cells import cell_len, split_graphemes
 from rich.text import Text
 
+from codewave.base.text import plain
 from codewave.records import ENDED, MATCHED, Notice, StepStatus, format_duration
-from codewave.tasks.keeper.text import plain
 
 TAB_SIZE = 4
 

@@ -8,7 +8,7 @@ import pytest
 
 from codewave import CodeWaveError, Workspace, events
 from codewave.agent.session import Session
-from codewave.engines.transcript import to_messages
+from codewave.engines.native.transcript import to_messages
 from codewave.records import Context, Reply, ToolResult, UserMessage
 from tests.support.agents import notices_in, opened, talk_in, waits_for
 from tests.support.model_server import call, say

@@ -4,11 +4,11 @@ import stat
 
 import pytest
 
+from codewave.core.workspace import Workspace
 from codewave.errors import FileError
 from codewave.files import checkpoint_limits
 from codewave.files.checkpoints import ChangedSince, Checkpoints
 from codewave.files.writer import FileWriter
-from codewave.workspace import Workspace
 from tests.support.waiting import until
 
 

@@ -4,9 +4,9 @@ import contextlib
 import os
 from types import SimpleNamespace
 
-from codewave.concurrency import Changes
+from codewave.base.concurrency import Changes
 from codewave.tasks.local import LocalTasks
-from codewave.tasks.scope import Command, TaskScope
+from codewave.tasks.scope import ShellCommand, TaskScope
 from codewave.tasks.shell import Shell
 from codewave.tasks.spawner import Spawner
 from codewave.tasks.store import MAIN
@@ -26,7 +26,7 @@ async def supervised(session_folder, project, log_limit=100_000_000):
     scope = TaskScope(supervisor, MAIN, Shell(project, os.environ.copy), _no_rules)
 
     async def start(text, background=True, **options):
-        task = scope.start_command(Command(text, background=background, **options))
+        task = scope.start_command(ShellCommand(text, background=background, **options))
         await task.started()
         return task
 

@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 
-from codewave.control.http import exchange
-from codewave.control.server import serving
 from codewave.errors import Denied, TaskError
 from codewave.events import Approval
+from codewave.host.http import exchange
+from codewave.host.server import serving
 from codewave.records import ToolResult
-from codewave.tasks.scope import Command
+from codewave.tasks.scope import ShellCommand
 from tests.support.agents import field, pid_of, waits_for
 from tests.support.model_server import call, calls
 
@@ -22,7 +22,7 @@ async def results_of(talk, model, *replies):
 
 
 async def earlier_task(talk, project):
-    task = talk.conversation.scope.start_command(Command("touch x", background=True))
+    task = talk.conversation.scope.start_command(ShellCommand("touch x", background=True))
     await task.ended()
     await talk.handle.when_finished()
     (project / "x").unlink()
@@ -108,7 +108,7 @@ async def test_a_question_on_typed_text_names_the_task(start, model):
         return Approval("deny")
 
     talk = await start(permission_mode="default", allow=["Bash(sh -i)"], approve=refuse)
-    task = talk.conversation.scope.start_command(Command("sh -i", background=True, interactive=True))
+    task = talk.conversation.scope.start_command(ShellCommand("sh -i", background=True, interactive=True))
     await results_of(talk, model, call("TaskInput", task_id=task.id, text="make"))
     assert f"typed to task {task.id}, which runs: sh -i" in asked[0]
 

@@ -11,7 +11,7 @@ import pytest
 from codewave.errors import TaskError
 from codewave.tasks.keeper import tree
 from codewave.tasks.keeper.watch import looks_like_prompt
-from codewave.tasks.scope import Command
+from codewave.tasks.scope import ShellCommand
 from tests.support.waiting import PATIENCE, alive, number_in, until, wait_until
 
 ESCAPISTS = """
@@ -74,7 +74,7 @@ async def test_a_command_longer_than_an_argument_may_be_runs(run):
 @pytest.mark.parametrize("text", ["", " \n", "echo \0", "echo \ud800", "x" * 1_000_001], ids=len)
 def test_a_command_that_cannot_run_is_refused(text):
     with pytest.raises(TaskError, match="The command"):
-        Command(text)
+        ShellCommand(text)
 
 
 async def test_nothing_waits_for_input_or_a_terminal(run, project):
@@ -130,7 +130,7 @@ async def test_a_stop_lets_a_command_clean_up_and_is_still_a_kill(tasks, project
 
 
 async def test_a_stop_before_the_start_is_heeded(tasks):
-    task = tasks.scope.start_command(Command("sleep 300"))
+    task = tasks.scope.start_command(ShellCommand("sleep 300"))
     task.stop("user")
     await task.ended()
     assert (task.state.status, task.state.exit_code) == ("killed", 128 + signal.SIGTERM)
@@ -148,7 +148,7 @@ async def test_a_cancelled_wait_stops_the_command_first(tasks, project):
 
 async def test_a_release_that_races_the_end_gives_a_result_or_a_notice(tasks):
     for delay in range(20):
-        task = tasks.scope.start_command(Command("true"))
+        task = tasks.scope.start_command(ShellCommand("true"))
         await asyncio.sleep(delay / 2000)
         released = task.release()
         await task.ended()
@@ -209,7 +209,7 @@ async def test_a_state_folder_that_cannot_be_written_costs_only_the_log(tasks, r
 
 
 async def test_many_commands_at_once_each_end_once(tasks):
-    started = [tasks.scope.start_command(Command(f"exit {n}", background=True)) for n in range(60)]
+    started = [tasks.scope.start_command(ShellCommand(f"exit {n}", background=True)) for n in range(60)]
     await asyncio.gather(*(task.ended() for task in started))
     assert [[notice.task.exit_code for notice in task.notices()] for task in started] == [
         [n] for n in range(60)

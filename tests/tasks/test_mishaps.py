@@ -13,11 +13,11 @@ from pathlib import Path
 import psutil
 import pytest
 
+from codewave.base.locks import is_held
+from codewave.files.logs import read_excerpt, read_tail
 from codewave.tasks import command
 from codewave.tasks.keeper import capped_log, tree
 from codewave.tasks.keeper.capped_log import CappedLog
-from codewave.tasks.keeper.record import is_held
-from codewave.tasks.log import read_excerpt, read_tail
 from codewave.tasks.store import read_record
 from codewave.tasks.survivors import stop_lost
 from tests.support.agents import pid_of, waits_for

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codewave.agent.catalog import reported_tasks
+from codewave.base.redaction import StreamRedactor
 from codewave.config import TaskSettings
 from codewave.tasks.keeper.capped_log import CappedLog
-from codewave.tasks.keeper.redaction import StreamRedactor
 from codewave.tasks.keeper.watch import Lines
 from codewave.tasks.log import LogReader
 from codewave.tasks.pruning import prune

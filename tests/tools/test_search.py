@@ -7,7 +7,8 @@ import pytest
 
 from codewave.errors import CodeWaveError, Denied, ToolError
 from codewave.events import Approval
-from codewave.tools import matching, reading, search
+from codewave.files import matching, reading
+from codewave.tools import search
 from codewave.tools.search_scope import Gap
 from tests.support.definitions import write
 from tests.support.file_tools import FileTools
@@ -267,9 +268,9 @@ async def test_a_cancel_stops_the_search_before_the_next_file(tools, monkeypatch
     def slow_open(path):
         opened.append(path)
         go_on.wait()
-        return reading.open_source(path)
+        return reading.open_text(path)
 
-    monkeypatch.setattr(search, "open_source", slow_open)
+    monkeypatch.setattr(search, "open_text", slow_open)
     searching = asyncio.create_task(tools.grep("."))
     await until(lambda: opened)
     searching.cancel()

@@ -4,10 +4,10 @@ from contextlib import asynccontextmanager
 
 from textual.pilot import Pilot
 
+from codewave.core.workspace import Workspace
 from codewave.tui.app import CodeWaveApp
 from codewave.tui.input_decoder import InputDecoder
 from codewave.tui.pauses import LONG_PAUSE
-from codewave.workspace import Workspace
 from tests.support.screen import shows
 from tests.support.terminal import ENTER, keystrokes
 from tests.support.waiting import until

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from codewave.commands.table import COMMANDS
 from codewave.errors import UsageError
+from codewave.protocol.slash import COMMANDS
 from codewave.tui.actions.table import ACTIONS, OF_EDITOR
 from codewave.tui.keymap import Keymap
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 
-from codewave.tasks.keeper.record import make_private_folder, open_private
+from codewave.base.locks import make_private_folder, open_private
 
 _GAP = b"\n[CodeWave dropped %15d bytes of output here, to keep this log below its size limit]\n"
 GAP_SIZE = len(_GAP % 0)

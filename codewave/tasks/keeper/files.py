@@ -5,9 +5,9 @@ import os
 from collections.abc import Collection
 from typing import Any
 
+from codewave.base.locks import RecordFile
+from codewave.base.text import decode, last_frames
 from codewave.tasks.keeper.capped_log import CappedLog
-from codewave.tasks.keeper.record import RecordFile
-from codewave.tasks.keeper.text import decode, last_frames
 
 TAIL_BYTES = 16_384
 MEND_SECONDS = 2.0

@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from codewave.base.redaction import StreamRedactor
+from codewave.base.text import decode, last_lines, plain
 from codewave.tasks.keeper import tree
 from codewave.tasks.keeper.files import MEND_SECONDS, TAIL_BYTES, TaskFiles
 from codewave.tasks.keeper.loop import Loop
-from codewave.tasks.keeper.redaction import StreamRedactor
-from codewave.tasks.keeper.text import decode, last_lines, plain
 from codewave.tasks.keeper.watch import PatternTooSlow, Watch, looks_like_prompt
 
 # A prompt within this time after input is that input's answer, and no news.

@@ -3,7 +3,7 @@
 import re
 import signal
 
-from codewave.tasks.keeper.text import decode, plain
+from codewave.base.text import decode, plain
 
 MAX_LINE_BYTES = 1 << 16
 SECONDS_FOR_A_MATCH = 0.25

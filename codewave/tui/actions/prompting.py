@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from codewave.commands.table import COMMANDS, parse
+from codewave.protocol.slash import COMMANDS, parse
 
 if TYPE_CHECKING:
     from codewave.tui.app import CodeWaveApp

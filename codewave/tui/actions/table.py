@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from codewave.commands.table import COMMANDS
+from codewave.protocol.slash import COMMANDS
 from codewave.tui.actions import files, lending, options, prompting, reading, sessions, tasks
 from codewave.tui.dialogs.help import HelpDialog
 from codewave.tui.dialogs.picker import Pick, Picker

@@ -4,8 +4,8 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from codewave.base.text import last_lines, plain
 from codewave.records import ENDED, Notice, UserMessage
-from codewave.tasks.keeper.text import last_lines, plain
 from codewave.tui.chat.parts import Header, Output, Part, Plain, cut
 from codewave.tui.chat.splitter import Splitter
 from codewave.tui.text import notice_colour, notice_headline
@@ -70,7 +70,7 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text}\n{fence}\n\n" if text else ""
 
 
-class Prompt(Block):
+class PromptBlock(Block):
     speaker = "You"
 
     def __init__(self, message: UserMessage) -> None:

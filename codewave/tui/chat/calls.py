@@ -4,8 +4,8 @@ import json
 import time
 from collections.abc import Sequence
 
+from codewave.base.text import plain
 from codewave.records import BackgroundTask, ToolCall, ToolResult, format_duration
-from codewave.tasks.keeper.text import plain
 from codewave.tui.chat.blocks import Block, fenced, marked, output, tail
 from codewave.tui.chat.diff import diff_summary, hunks
 from codewave.tui.chat.parts import Diff, Header, Output, Part, cut
@@ -125,7 +125,7 @@ class Call(Block):
         return parts
 
 
-class Command(Block):
+class CommandBlock(Block):
     """A `!command`. The person ran it for its output, so even folded it shows the last of that."""
 
     speaker = "You"

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable
 
 from codewave import events, records
-from codewave.tui.chat.blocks import Answer, Aside, Block, News, Note, Prompt
-from codewave.tui.chat.calls import Call, Command
+from codewave.tui.chat.blocks import Answer, Aside, Block, News, Note, PromptBlock
+from codewave.tui.chat.calls import Call, CommandBlock
 
 NOTE_LOOKS = {"info": ("muted", "·"), "warning": ("warning", "!"), "error": ("error", "✗")}
 
@@ -17,7 +17,7 @@ class Transcript:
         self.last_reply = ""
         self._stream: tuple[Aside, Answer] | None = None
         self._calls: dict[str, Call] = {}
-        self._commands: dict[str, Command] = {}
+        self._commands: dict[str, CommandBlock] = {}
         self._shown_early: set[tuple[str, str]] = set()
         for record in history:
             self._record(record)
@@ -64,7 +64,7 @@ class Transcript:
     def _record(self, record: records.Record) -> None:
         match record:
             case records.UserMessage():
-                self.blocks.append(Prompt(record))
+                self.blocks.append(PromptBlock(record))
             case records.Context():
                 self.blocks.append(Aside("Context", record.text))
             case records.Compacted():
@@ -118,7 +118,7 @@ class Transcript:
 
     def _command(self, task: records.BackgroundTask, printed: str) -> None:
         if task.id not in self._commands:
-            self._commands[task.id] = Command(task, printed)
+            self._commands[task.id] = CommandBlock(task, printed)
             self.blocks.append(self._commands[task.id])
         block = self._commands[task.id]
         block.task, block.printed = task, printed

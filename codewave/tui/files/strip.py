@@ -8,8 +8,8 @@ from textual.content import Content
 from textual.timer import Timer
 from textual.widget import Widget
 
+from codewave.files.logs import read_tail
 from codewave.records import BackgroundTask
-from codewave.tasks.log import read_tail
 from codewave.tui.text import log_text, one_line
 
 SECONDS_BETWEEN_READS = 1.0

@@ -9,7 +9,7 @@ from pathlib import Path
 from textual.content import Content
 from textual.widgets import OptionList
 
-from codewave.commands.table import Command, completions
+from codewave.protocol.slash import SlashCommand, completions
 from codewave.tui.prompt.box import PromptBox
 from codewave.tui.prompt.files import best_matches, list_files
 from codewave.tui.text import one_line
@@ -44,7 +44,7 @@ class CompletionList(OptionList, can_focus=False):
 
     def __init__(self, box: PromptBox, project: Path) -> None:
         super().__init__()
-        self.own_commands: dict[str, Command] = {}
+        self.own_commands: dict[str, SlashCommand] = {}
         self._box = box
         self._project = project
         self._word = ""

@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from codewave.base.redaction import redact_text
 from codewave.config import Folders
 from codewave.errors import FileError
 from codewave.files.disk import write_bytes
-from codewave.tasks.keeper.redaction import redact_text
 
 MAX_ENTRY_CHARACTERS = 100_000
 MAX_FILE_BYTES = 1_000_000

@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 from typing import TYPE_CHECKING
 
-from codewave.concurrency import despite_cancel
-from codewave.tasks.keeper.redaction import redact_text
+from codewave.base.concurrency import despite_cancel
+from codewave.base.redaction import redact_text
 from codewave.tui.prompt.unsent_store import UnsentStore, unsent_folder
 
 if TYPE_CHECKING:

@@ -6,13 +6,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 
-from codewave.concurrency import despite_cancel
+from codewave.base.concurrency import despite_cancel
 from codewave.config import Folders, Settings
 from codewave.errors import CodeWaveError
 from codewave.llm.choice import PROVIDERS
 from codewave.llm.trial import model_names, try_model
+from codewave.tui.setup.offers import ModelOffer, ModelOffers, server_at
 from codewave.tui.setup.pages import Page, PagedDialog, Row
-from codewave.tui.setup.sources import Source, Sources, server_at
 
 _TITLES = {"openai": "OpenAI", "openrouter": "OpenRouter", "deepseek": "DeepSeek"}
 _NOT_FOR_CHAT = re.compile(r"embed|whisper|dall-e|moderation|transcribe|realtime|\b(tts|imagen|veo|sora)\b")
@@ -26,7 +26,7 @@ class SetupDialog(PagedDialog):
 
     def __init__(self, folders: Folders, settings: Settings) -> None:
         super().__init__("Set up a model")
-        self._sources = Sources(folders, settings)
+        self._sources = ModelOffers(folders, settings)
         self._agents = settings.agents
 
     def first_page(self) -> Page:
@@ -40,12 +40,14 @@ class SetupDialog(PagedDialog):
     def _model_rows(self) -> list[Row]:
         if url := self._sources.fixed_url:
             return [
-                Row("The server in your settings", partial(self._list_models, Source(provider, url)), wire)
+                Row(
+                    "The server in your settings", partial(self._list_models, ModelOffer(provider, url)), wire
+                )
                 for provider, wire in (("openai", "Chat Completions"), ("anthropic", "Anthropic Messages"))
             ]
         ready, others = [], []
         for name, provider in PROVIDERS.items():
-            source, title = Source(name), _title(name)
+            source, title = ModelOffer(name), _title(name)
             if not provider.key_variables:
                 others.append(Row(title, partial(self._list_models, source), "on this machine"))
             elif self._sources.has_key(source):
@@ -56,7 +58,7 @@ class SetupDialog(PagedDialog):
         server = Row("A local or other server…", self._ask_address, "llama.cpp, LM Studio, vLLM")
         return [*ready, *others, server]
 
-    def _ask_key(self, source: Source) -> None:
+    def _ask_key(self, source: ModelOffer) -> None:
         whose = "the server's" if source.base_url else f"your {_title(source.provider)}"
         text = f"Paste {whose} API key. It is saved in a file that only you can read."
         self.show(Page(text, (), lambda key: self._list_models(replace(source, key=key)), "API key", True))
@@ -74,13 +76,13 @@ class SetupDialog(PagedDialog):
         text = "Type the command that starts the agent in its Agent Client Protocol mode."
         self.show(Page(text, (), use, "such as: opencode acp", for_prompt="!"))
 
-    def _ask_name(self, source: Source, names: list[str]) -> None:
+    def _ask_name(self, source: ModelOffer, names: list[str]) -> None:
         rows = [Row(name, partial(self._try, source, names, name)) for name in names]
         text = "Choose a model. One short request tries it." if names else "No models are listed. Name one."
         hint = "Type to search" if names else "The model's name"
         self.show(Page(text, rows, partial(self._try, source, names), hint))
 
-    def _list_models(self, source: Source) -> None:
+    def _list_models(self, source: ModelOffer) -> None:
         choice = self._sources.choice(source)
 
         async def work() -> None:
@@ -94,7 +96,7 @@ class SetupDialog(PagedDialog):
         ]
         self._attempt(f"Asking {choice.host} for its models…", work, remedies)
 
-    def _try(self, source: Source, names: list[str], name: str) -> None:
+    def _try(self, source: ModelOffer, names: list[str], name: str) -> None:
         choice = self._sources.choice(source, name)
 
         async def work() -> None:
@@ -108,7 +110,7 @@ class SetupDialog(PagedDialog):
         ]
         self._attempt(f"Trying {choice.label}…", work, remedies)
 
-    def _key_row(self, source: Source) -> list[Row]:
+    def _key_row(self, source: ModelOffer) -> list[Row]:
         outranked = self._sources.outranking_key(source)
         return [] if outranked else [Row("Paste a key…", partial(self._ask_key, source))]
 

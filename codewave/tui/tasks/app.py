@@ -7,7 +7,7 @@ from typing import ClassVar
 from textual.app import App
 from textual.binding import Binding, BindingType
 
-from codewave.tasks.source import TaskSource
+from codewave.protocol.tasks import TaskSource
 from codewave.tui.clipboard import copy_text
 from codewave.tui.driver import QuickDriver, escape_hold
 from codewave.tui.tasks.dialog import TasksDialog

@@ -8,9 +8,9 @@ from textual.containers import HorizontalGroup, Vertical, VerticalScroll
 from textual.widget import Widget
 from textual.widgets import Label, Static
 
+from codewave.files.logs import read_tail
+from codewave.protocol.tasks import TaskOutput, TaskSource
 from codewave.records import BackgroundTask, WorkflowStep
-from codewave.tasks.log import read_tail
-from codewave.tasks.source import TaskOutput, TaskSource
 from codewave.tui.tasks import describe
 from codewave.tui.tasks.keyboard import Keyboard
 from codewave.tui.tasks.output import OutputPane

@@ -13,8 +13,8 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
 from codewave.errors import CodeWaveError
+from codewave.protocol.tasks import TaskSource
 from codewave.records import BackgroundTask, WorkflowStep
-from codewave.tasks.source import TaskSource
 from codewave.tui.clipboard import copy_text
 from codewave.tui.tasks.describe import brief
 from codewave.tui.tasks.detail import TaskDetail

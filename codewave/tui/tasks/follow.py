@@ -5,8 +5,8 @@ import importlib
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from codewave.concurrency import despite_cancel
-from codewave.tasks.log import changes_of
+from codewave.base.concurrency import despite_cancel
+from codewave.files.logs import changes_of
 
 # For a log that is missing, and for file systems that give no events.
 SLOW_SECONDS = 1.0

@@ -12,9 +12,9 @@ from textual import work
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
+from codewave.base.text import last_lines
 from codewave.errors import TaskError
-from codewave.tasks.keeper.text import last_lines
-from codewave.tasks.source import TaskOutput
+from codewave.protocol.tasks import TaskOutput
 from codewave.tui.tasks.follow import follow
 from codewave.tui.tasks.log_view import LogView
 from codewave.tui.tasks.query_box import QueryBox

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from codewave.tasks.keeper.text import decode, plain
+from codewave.base.text import decode, plain
 
 MAX_MATCHES = 500
 CONTEXT_LINES = 2

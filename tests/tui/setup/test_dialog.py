@@ -10,7 +10,7 @@ from codewave.config import Folders, Settings, load_settings
 from codewave.llm.choice import choose_model
 from codewave.tui.setup import pages
 from codewave.tui.setup.dialog import SetupDialog
-from codewave.tui.setup.sources import Source, Sources, server_at
+from codewave.tui.setup.offers import ModelOffer, ModelOffers, server_at
 from codewave.tui.themes import load_themes
 from tests.support.definitions import write
 from tests.support.model_server import ModelServer, fail, say
@@ -133,10 +133,10 @@ def test_a_key_in_the_file_never_follows_to_a_new_address(project, home):
     folders = Folders.of(project)
 
     def sources():
-        return Sources(folders, load_settings(folders, {})[0])
+        return ModelOffers(folders, load_settings(folders, {})[0])
 
-    assert not sources().has_key(Source("deepseek"))
-    sources().save_model(Source("deepseek", key="new"), "b")
+    assert not sources().has_key(ModelOffer("deepseek"))
+    sources().save_model(ModelOffer("deepseek", key="new"), "b")
     assert (home / "config.toml").read_text() == 'model = "deepseek:b" # mine\n'
     assert saved_choice(project).api_key == "new"
     assert sources().choice(server_at("http://old.invalid")).api_key == KEY
@@ -145,8 +145,8 @@ def test_a_key_in_the_file_never_follows_to_a_new_address(project, home):
 def test_what_variables_fix_is_tried_and_not_copied_into_the_file(project, home, monkeypatch):
     monkeypatch.setenv("CODEWAVE_BASE_URL", "http://fixed.invalid")
     monkeypatch.setenv("CODEWAVE_API_KEY", KEY)
-    sources = Sources(Folders.of(project), load_settings(Folders.of(project), {})[0])
-    source = Source("openai", sources.fixed_url)
+    sources = ModelOffers(Folders.of(project), load_settings(Folders.of(project), {})[0])
+    source = ModelOffer("openai", sources.fixed_url)
     sources.save_model(source, "a")
     assert sources.choice(source, "a") == saved_choice(project)
     assert (home / "config.toml").read_text() == 'model = "openai:a"\n'

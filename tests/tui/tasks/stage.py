@@ -7,10 +7,10 @@ from functools import partial
 from textual import events
 from textual.app import App
 
-from codewave.concurrency import Changes
+from codewave.base.concurrency import Changes
 from codewave.errors import TaskError
+from codewave.protocol.tasks import TaskOutput
 from codewave.records import BackgroundTask, now_ms
-from codewave.tasks.source import TaskOutput
 from codewave.tui.tasks.dialog import TasksDialog
 from codewave.tui.themes import load_themes, match_log_colours
 from tests.support.screen import shows

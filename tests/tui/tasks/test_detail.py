@@ -1,8 +1,8 @@
 import pytest
 from textual import events
 
+from codewave.protocol.tasks import TaskOutput
 from codewave.records import WorkflowStep
-from codewave.tasks.source import TaskOutput
 from codewave.tui.tasks import follow
 from codewave.tui.tasks.detail import FactLines
 from codewave.tui.tasks.dialog import OpenLocation

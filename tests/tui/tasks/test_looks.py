@@ -1,7 +1,7 @@
 import pytest
 
+from codewave.protocol.tasks import TaskOutput
 from codewave.records import WorkflowStep
-from codewave.tasks.source import TaskOutput
 from codewave.tui.tasks.log_view import LogView
 from tests.support.waiting import until
 from tests.tui.tasks.stage import MemorySource, Stage, sees, task, type_ahead

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from codewave.tasks.log import read_tail
+from codewave.files.logs import read_tail
 from tests.support.tasks import supervised
 from tests.support.waiting import alive, number_in, until
 from tests.tui.tasks.stage import sees, staged

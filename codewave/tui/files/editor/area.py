@@ -10,8 +10,8 @@ from textual.widgets import TextArea
 from textual.widgets.text_area import Location, Selection
 
 from codewave.tui.clipboard import copy_text
+from codewave.tui.files.editor.disk_text import MAX_BYTES, disguised, undisguised
 from codewave.tui.files.editor.painted import PaintedArea
-from codewave.tui.files.editor.source import MAX_BYTES, disguised, undisguised
 from codewave.tui.keymap import in_typed_order
 
 # The app's key map owns these.

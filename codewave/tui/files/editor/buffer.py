@@ -8,18 +8,18 @@ from pathlib import Path
 from codewave.errors import FileError
 from codewave.files.disk import write_bytes
 from codewave.tui.files.editor.area import CodeArea
+from codewave.tui.files.editor.disk_text import DiskText, read_for_editing
 from codewave.tui.files.editor.drafts import Draft
 from codewave.tui.files.editor.encodings import recast
-from codewave.tui.files.editor.source import Source, read_for_editing
 
 # What the disk holds where that is not what was read, or why it cannot be loaded.
-Rival = Source | FileError | None
+Rival = DiskText | FileError | None
 
 
 class Buffer:
     """`lock` keeps the agent's edits out from between a look at the disk and a save."""
 
-    def __init__(self, path: Path, source: Source, lock: asyncio.Lock) -> None:
+    def __init__(self, path: Path, source: DiskText, lock: asyncio.Lock) -> None:
         self.path, self.source, self._lock = path, source, lock
         self.area = CodeArea(path, source.text)
         self.rival: Rival = None
@@ -31,7 +31,7 @@ class Buffer:
 
     @property
     def is_missing(self) -> bool:
-        return isinstance(disk := self.rival or self.source, Source) and disk.data is None
+        return isinstance(disk := self.rival or self.source, DiskText) and disk.data is None
 
     @property
     def is_contested(self) -> bool:
@@ -68,11 +68,11 @@ class Buffer:
         await self.look_at_mode()
         async with self._lock:
             self.rival = rival = await asyncio.to_thread(self._rival)
-        if isinstance(rival, Source) and (not self.is_dirty or rival.text == self.area.text):
+        if isinstance(rival, DiskText) and (not self.is_dirty or rival.text == self.area.text):
             self.take_rival()
 
     def take_rival(self) -> None:
-        if isinstance(self.rival, Source) and self.rival.data is not None:
+        if isinstance(self.rival, DiskText) and self.rival.data is not None:
             self.source, self.rival = self.rival, None
             if self.area.text != self.source.text:
                 self.area.become(self.source.text)
@@ -91,7 +91,7 @@ class Buffer:
     def _rival(self) -> Rival:
         try:
             data = read_for_editing(self.path)
-            return None if data == self.source.data else Source.of(data, self.path, self.source.file)
+            return None if data == self.source.data else DiskText.of(data, self.path, self.source.file)
         except FileError as error:
             return error
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
-from codewave.concurrency import despite_cancel
+from codewave.base.concurrency import despite_cancel
 from codewave.tui.files.editor.drafts import Draft, Drafts
 
 # Counted from the first key that is not stored, so that typing without a pause does not put it off.

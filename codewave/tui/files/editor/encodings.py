@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codewave.files.text import CODE_PAGES, FOREIGN_RUN, TextFile
-from codewave.tui.files.editor.source import Source, disguised, undisguised
+from codewave.tui.files.editor.disk_text import DiskText, disguised, undisguised
 
 _OFFERED = (
     *CODE_PAGES,
@@ -26,7 +26,7 @@ class Reading(NamedTuple):
     lacking: str
 
 
-def readings(source: Source, text: str) -> list[Reading]:
+def readings(source: DiskText, text: str) -> list[Reading]:
     """Those that can hold what was typed come first."""
     typed, found = sorted(set(undisguised(text)) - set(source.file.text)), []
     for file in _fitting(source):
@@ -39,9 +39,9 @@ def readings(source: Source, text: str) -> list[Reading]:
     )
 
 
-def recast(source: Source, text: str, encoding: str, path: Path) -> tuple[Source, str]:
+def recast(source: DiskText, text: str, encoding: str, path: Path) -> tuple[DiskText, str]:
     """The source in `encoding`, and `text` with the parts that came from it read likewise."""
-    known = replace(Source.of(_bytes_of(source), path, TextFile.named(encoding)), data=source.data)
+    known = replace(DiskText.of(_bytes_of(source), path, TextFile.named(encoding)), data=source.data)
     old, new = source.text.split("\n"), text.split("\n")
     same_lines = dict(zip(old, known.text.split("\n"), strict=True))
     runs: dict[str, str] = {}
@@ -54,16 +54,16 @@ def recast(source: Source, text: str, encoding: str, path: Path) -> tuple[Source
     return known, "\n".join(same_lines.get(line) or kept.sub(lambda run: runs[run[0]], line) for line in new)
 
 
-def as_drafted(source: Source, base: str, path: Path) -> Source:
+def as_drafted(source: DiskText, base: str, path: Path) -> DiskText:
     """A draft's text goes with the reading in which it was begun. That is still no more than a guess."""
     if source.file.guessed and source.text != base:
         for file in _fitting(source):
             if disguised(file.text.replace("\r\n", "\n")) == base:
-                return Source.of(source.data, path, replace(file, guessed=True))
+                return DiskText.of(source.data, path, replace(file, guessed=True))
     return source
 
 
-def _fitting(source: Source) -> Iterator[TextFile]:
+def _fitting(source: DiskText) -> Iterator[TextFile]:
     data = _bytes_of(source)
     for name in _OFFERED:
         with contextlib.suppress(UnicodeError):
@@ -71,5 +71,5 @@ def _fitting(source: Source) -> Iterator[TextFile]:
                 yield replace(TextFile.named(name), text=text)
 
 
-def _bytes_of(source: Source) -> bytes:
+def _bytes_of(source: DiskText) -> bytes:
     return source.file.encode(source.file.text)

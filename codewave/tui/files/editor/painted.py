@@ -21,7 +21,7 @@ from textual.widgets.text_area import (
 
 from codewave.tui.chat.highlight import Highlighter
 from codewave.tui.files.editor.colours import grammar_of, lexer_name_of, syntax_theme
-from codewave.tui.files.editor.source import as_signs
+from codewave.tui.files.editor.disk_text import as_signs
 from codewave.tui.typing_area import TypingArea
 
 # Colouring takes quadratic time on a line, as in minified code.

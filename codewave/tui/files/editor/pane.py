@@ -14,10 +14,10 @@ from codewave.errors import FileError
 from codewave.files.disk import real, shown
 from codewave.tui.disk_watch import DiskWatch
 from codewave.tui.files.editor.buffer import Buffer, Rival
+from codewave.tui.files.editor.disk_text import DiskText, read_for_editing
 from codewave.tui.files.editor.drafting import Drafting
 from codewave.tui.files.editor.drafts import Drafts
 from codewave.tui.files.editor.encodings import as_drafted
-from codewave.tui.files.editor.source import Source, read_for_editing
 from codewave.tui.files.pane import Pane, line
 from codewave.tui.text import one_line, shortened
 
@@ -132,11 +132,11 @@ class EditorPane(Pane):
     async def _load(self, path: Path) -> Buffer:
         draft, rival = await asyncio.to_thread(self._drafts.find, path), None
         try:
-            source = await asyncio.to_thread(lambda: Source.of(read_for_editing(path), path))
+            source = await asyncio.to_thread(lambda: DiskText.of(read_for_editing(path), path))
         except FileError as error:
             if not draft:
                 raise
-            source, rival = Source.of(None, path), error
+            source, rival = DiskText.of(None, path), error
         if draft:
             source = await asyncio.to_thread(as_drafted, source, draft.base, path)
         buffer = Buffer(path, source, self._lock)

@@ -1,0 +1,57 @@
+"""Turns a prompt's content blocks into the text and images that the agent takes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
+
+from acp import schema
+
+from codewave.errors import UsageError
+from codewave.records import Image
+
+
+@dataclass(frozen=True)
+class EditorPrompt:
+    """`typed` is what the person wrote; `attached` is what the editor embedded for it."""
+
+    typed: str
+    attached: str
+    images: tuple[Image, ...]
+
+
+def read_prompt(blocks: Iterable[object]) -> EditorPrompt:
+    typed, attached, images = "", "", []
+    after_text = False
+    for block in blocks:
+        match block:
+            case schema.TextContentBlock(text=text):
+                typed += f"\n{text}" if after_text else text
+            case schema.ImageContentBlock():
+                images.append(Image(media_type=block.mime_type, base64=block.data))
+            case schema.ResourceContentBlock():
+                typed = _with_mention(typed, block.uri)
+            case schema.EmbeddedResourceContentBlock(resource=resource):
+                typed = _with_mention(typed, resource.uri)
+                if isinstance(resource, schema.TextResourceContents):
+                    attached += f"\n\nThe editor's text of {_place(resource.uri)}:\n{resource.text}"
+                elif resource.mime_type and resource.mime_type.startswith("image/"):
+                    images.append(Image(media_type=resource.mime_type, base64=resource.blob))
+            case _:
+                raise UsageError("CodeWave takes no audio.", "Send text, images or files.")
+        after_text = isinstance(block, schema.TextContentBlock)
+    if not typed.strip() and not images:
+        raise UsageError("The prompt is empty.", "Send some text.")
+    return EditorPrompt(typed if typed.strip() else "(See the image.)", attached.lstrip(), tuple(images))
+
+
+def _with_mention(typed: str, uri: str) -> str:
+    gap = " " if typed[-1:].strip() else ""
+    return f"{typed}{gap}`{_place(uri)}`"
+
+
+def _place(uri: str) -> str:
+    """A file's path, which the tools take, with the lines that the editor marked."""
+    if not uri.startswith("file:///"):
+        return uri
+    parts = urlsplit(uri)
+    return unquote(parts.path) + (f"#{parts.fragment}" if parts.fragment else "")

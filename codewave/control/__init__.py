@@ -1,1 +1,0 @@
-"""The socket through which other terminals and programs steer a running app."""

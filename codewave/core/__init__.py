@@ -1,0 +1,1 @@
+"""Workspaces and conversations: everything that all front ends do alike."""

@@ -1,0 +1,1 @@
+"""Our own engine: a loop around a model."""

@@ -1,0 +1,76 @@
+"""Our own engine: ask the model, run its calls, and repeat until it has none."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from codewave.agent.protocols import Tool
+from codewave.agent.turn import Turn
+from codewave.engines.native.budget import Budget
+from codewave.engines.native.calls import as_meant, run_calls
+from codewave.engines.native.compaction import Compactor
+from codewave.engines.native.transcript import to_messages
+from codewave.errors import ContextTooLong, ModelError
+from codewave.events import Warned
+from codewave.llm.model import Model
+from codewave.llm.request import Request
+from codewave.records import Reply
+
+
+@dataclass(frozen=True)
+class ModelLoop:
+    """The model, the system prompt and the tools are asked for at each request, since they may change."""
+
+    model: Callable[[], Model]
+    system: Callable[[], str]
+    tools: Callable[[], Sequence[Tool]]
+    compactor: Compactor
+    budget: Budget
+    agent: str
+
+    async def run_turn(self, turn: Turn) -> None:
+        while not turn.released and not turn.outcome:
+            model, tools = self.model(), self.tools()
+            await self.budget.allow_request(model.choice.label, self.agent)
+            reply = await self._ask(turn, model, tools)
+            reply = reply.having(calls=tuple(as_meant(call, tools) for call in reply.calls))
+            turn.record_reply(reply)
+            await self.budget.charge(reply)
+            if not reply.calls:
+                return
+            await run_calls(turn, reply.calls, tools)
+
+    async def compact(self, turn: Turn, instructions: str) -> None:
+        if not await self._compact(turn, self.model(), instructions):
+            turn.emit(Warned("There is nothing to compact yet."))
+
+    def _request(self, turn: Turn, tools: Sequence[Tool]) -> Request:
+        turn.join_steering()
+        return Request(self.system(), to_messages(turn.history), [tool.spec for tool in tools])
+
+    async def _ask(self, turn: Turn, model: Model, tools: Sequence[Tool]) -> Reply:
+        request = self._request(turn, tools)
+        if await self.compactor.is_nearly_full(model, request, turn.history):
+            try:
+                await self._compact(turn, model)
+            except ModelError as error:
+                turn.emit(Warned(f"The conversation could not be compacted, and goes on whole. {error}"))
+            request = self._request(turn, tools)
+        # If the server finds it too long: first keep all that is unanswered whole, then summarise that too.
+        ways_to_compact = iter((False, True))
+        while True:
+            try:
+                return await model.reply(request, turn.emit)
+            except ContextTooLong:
+                for tightly in ways_to_compact:
+                    if await self._compact(turn, model, tightly=tightly):
+                        break
+                else:
+                    raise
+                request = self._request(turn, tools)
+
+    async def _compact(
+        self, turn: Turn, model: Model, instructions: str = "", *, tightly: bool = False
+    ) -> bool:
+        if summary := await self.compactor.compact(turn, model, instructions, tightly=tightly):
+            await self.budget.charge(summary)
+        return summary is not None

@@ -1,0 +1,60 @@
+"""The running apps of one home. Everything here blocks, so call it in a thread.
+
+Sockets live in the temporary folder, which two terminals may not agree on and which homes share.
+So each app leaves an entry in its home, and holds that entry's lock for as long as it lives.
+"""
+
+import contextlib
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from codewave.base.locks import RecordFile, is_held
+from codewave.tasks.store import remove_files
+
+
+@dataclass(frozen=True)
+class App:
+    """One open workspace. A process may have several."""
+
+    socket: str
+    project: str
+    pid: int
+
+    def __str__(self) -> str:
+        return f"CodeWave in {self.project} (process {self.pid})"
+
+
+class Entry:
+    def __init__(self, state: Path, app: App) -> None:
+        self._app, self._stem = app, str(state / "apps" / Path(app.socket).stem)
+        self._file = RecordFile(self._stem)
+        self._file.write(asdict(app))
+
+    def mend(self) -> None:
+        self._file.mend()
+
+    def remove(self) -> None:
+        _remove(self._stem, self._app)
+        self._file.close()
+
+
+def running_apps(state: Path) -> list[App]:
+    """On the way, removes the entry and the socket of each app that was killed."""
+    apps = []
+    for path in sorted(state.glob("apps/*.json")):
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            app, stem = App(**json.loads(path.read_bytes())), str(path.with_suffix(""))
+            if is_held(stem):
+                apps.append(app)
+            else:
+                _remove(stem, app)
+    return apps
+
+
+def _remove(stem: str, app: App) -> None:
+    remove_files(stem)
+    with contextlib.suppress(OSError):
+        if Path(app.socket).is_socket():
+            os.unlink(app.socket)

@@ -1,0 +1,96 @@
+"""The socket through which other terminals and programs control a workspace."""
+
+import asyncio
+import contextlib
+import importlib
+import os
+import secrets
+import socket
+from collections.abc import AsyncIterator
+from functools import partial
+
+from codewave.base.concurrency import despite_cancel
+from codewave.core.workspace import Workspace
+from codewave.errors import TaskError
+from codewave.host.registry import App, Entry, running_apps
+from codewave.host.routes import respond
+from codewave.tasks.sockets import socket_folder
+
+# A cancel ends print mode, and whoever asked for it must still get the answer.
+_SECONDS_TO_FINISH = 1
+
+
+@contextlib.asynccontextmanager
+async def serving(workspace: Workspace) -> AsyncIterator[None]:
+    """Enter it before the first conversation. A failure to serve is added to `workspace.warnings`."""
+    server = _Server(workspace)
+    try:
+        try:
+            await despite_cancel(server.open())
+        except (OSError, TaskError) as error:
+            workspace.warnings.append(f"Other terminals cannot control this CodeWave: {error}")
+        yield
+    finally:
+        await despite_cancel(server.close())
+
+
+class _Server:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._entry: Entry | None = None
+        self._listener: asyncio.Server | None = None
+        self._mending: asyncio.Task[None] | None = None
+        self._clients: set[asyncio.Task[None]] = set()
+
+    async def open(self) -> None:
+        bound = await asyncio.to_thread(self._bind)
+        self._listener = await asyncio.start_unix_server(self._accept, sock=bound)
+        self._workspace.control_socket = bound.getsockname()
+        self._mending = asyncio.create_task(self._stay_listed(), name="keep the app listed")
+
+    async def close(self) -> None:
+        self._workspace.control_socket = ""
+        if self._mending:
+            self._mending.cancel()
+            await asyncio.wait([self._mending])
+        if self._entry:
+            await asyncio.to_thread(self._entry.remove)
+        if self._listener:
+            self._listener.close()
+        if self._clients:
+            await asyncio.wait(self._clients, timeout=_SECONDS_TO_FINISH)
+        for client in self._clients:
+            client.cancel()
+        await asyncio.gather(*self._clients, return_exceptions=True)
+
+    async def _stay_listed(self) -> None:
+        """The state folder may be deleted. An idle app runs no timer, so it looks as work comes and goes."""
+        while self._entry:
+            await self._workspace.tasks.next_change()
+            self._entry.mend()
+
+    def _bind(self) -> socket.socket:
+        folders = self._workspace.folders
+        running_apps(folders.state)  # clears away what killed apps left
+        path = str(socket_folder() / f"app-{secrets.token_hex(6)}.sock")
+        with contextlib.ExitStack() as on_failure:
+            bound = on_failure.enter_context(socket.socket(socket.AF_UNIX))
+            bound.bind(path)
+            os.chmod(path, 0o600)
+            bound.listen()
+            on_failure.pop_all()
+        self._entry = Entry(folders.state, App(path, str(folders.project), os.getpid()))
+        return bound
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        client = asyncio.create_task(self._serve(reader, writer), name="serve a control client")
+        self._clients.add(client)
+        client.add_done_callback(self._clients.discard)
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+            # Most runs never have a client, so they never pay for the HTTP library.
+            await asyncio.to_thread(importlib.import_module, "codewave.host.http")
+            from codewave.host.http import answer_one
+
+            await answer_one(reader, writer, partial(respond, self._workspace))

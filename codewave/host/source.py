@@ -1,0 +1,140 @@
+"""One folder's tasks, across all sessions and processes, as a `TaskSource`."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+from urllib.parse import quote
+
+from codewave.config import Folders
+from codewave.errors import TaskError
+from codewave.host.client import find_sessions, post
+from codewave.host.index import TaskIndex
+from codewave.host.keepers import KeeperUnreachable, visiting
+from codewave.host.registry import App
+from codewave.host.watching import watching
+from codewave.protocol.tasks import TaskOutput
+from codewave.records import BackgroundTask
+from codewave.tasks.local import SAMPLE_SECONDS
+from codewave.tasks.sampling import Sampler
+from codewave.tasks.store import Tails, TaskRecord
+from codewave.tasks.survivors import stop_lost, wake
+from codewave.tasks.task import output_of
+
+# A holder that is killed changes no file.
+_SECONDS_BETWEEN_LOOKS = 0.75
+# Logs lie beside the records, and a flood of output must leave time for keys.
+_REST_SECONDS = 0.1
+
+
+class FolderTasks:
+    """Wherever a method takes an id, a unique prefix is enough."""
+
+    def __init__(self, folders: Folders) -> None:
+        self._folders = folders
+        self._index = TaskIndex(folders.sessions)
+        self._looking = asyncio.Lock()
+
+    async def find(self, task_id: str) -> TaskRecord:
+        return await asyncio.to_thread(self._index.find, task_id)
+
+    async def watch(self) -> AsyncIterator[Sequence[BackgroundTask]]:
+        sampler, samples, next_sample = Sampler(), dict[str, dict[str, object]](), 0.0
+        shown = None
+        async with watching(self._folders.sessions, _SECONDS_BETWEEN_LOOKS) as changes:
+            while True:
+                async with self._looking:
+                    records = await asyncio.to_thread(self._index.records)
+                    if time.monotonic() >= next_sample:
+                        samples = await asyncio.to_thread(sampler.sample, records)
+                        next_sample = time.monotonic() + SAMPLE_SECONDS
+                if shown != (records, samples):
+                    shown = (records, samples)
+                    tasks = (record.task for record in records)
+                    yield [
+                        task.model_copy(update=samples.get(task.id)) if task.running else task
+                        for task in tasks
+                    ]
+                await asyncio.sleep(_REST_SECONDS)
+                await changes.get()
+
+    async def output(self, task_id: str) -> TaskOutput:
+        record = await self.find(task_id)
+        return await output_of(record, await self.tails(record))
+
+    async def tails(self, record: TaskRecord) -> Tails:
+        if record.task.running and record.task.type == "shell":
+            with contextlib.suppress(TaskError):  # the log can be read without the keeper
+                async with visiting(record) as task:
+                    return await task.tails()
+        return record.tails
+
+    async def stop(self, task_id: str) -> None:
+        record = await self.find(task_id)
+        if not record.task.running:
+            await asyncio.to_thread(stop_lost, record, "user")
+            return
+        if record.task.type != "shell":
+            await self._ask_app(record, "stop")
+            return
+        wake(record.keeper_pid)  # It holds the record's lock, so the id is still its own.
+        try:
+            async with visiting(record) as task:
+                task.stop("user")
+                await task.ended()
+        except KeeperUnreachable:
+            if (await self.find(record.task.id)).task.running:
+                if not await self._app_of(record):
+                    raise
+                await self._ask_app(record, "stop")
+
+    async def set_keep(self, task_id: str, keep: bool) -> None:
+        record = await self._running_command(task_id, "outlive the app")
+        if not keep and not await self._app_of(record):
+            raise TaskError(f"Task {record.task.id} has outlived its app already.", "Stop it to end it.")
+        async with visiting(record) as task:
+            await task.set_keep(keep)
+
+    async def send_input(self, task_id: str, text: str) -> None:
+        async with visiting(await self._running_command(task_id, "take input")) as task:
+            await task.type(text)
+
+    async def run_again(self, task_id: str) -> BackgroundTask:
+        answer = await self._ask_app(await self.find(task_id), "again")
+        async with self._looking:  # so that no list from before the start is shown after it
+            return BackgroundTask.model_validate(answer["task"])
+
+    async def check_holder(self, record: TaskRecord) -> None:
+        """Raises if a task cannot get on, because the process that holds it is hung."""
+        if not record.task.running:
+            return
+        if record.task.type == "shell":
+            with contextlib.suppress(KeeperUnreachable):
+                async with visiting(record):
+                    pass
+        else:
+            await self._app_of(record)
+
+    async def _running_command(self, task_id: str, ability: str) -> TaskRecord:
+        task = (record := await self.find(task_id)).task
+        if not task.running:
+            raise TaskError(f"Task {task.id} has already finished ({task.status}).")
+        if task.type != "shell":
+            raise TaskError(f"Only a command can {ability}; task {task.id} is a {task.type}.")
+        return record
+
+    async def _app_of(self, record: TaskRecord) -> App | None:
+        session_id = record.task.session_id
+        return (await find_sessions(self._folders.state, session_id)).get(session_id)
+
+    async def _ask_app(self, record: TaskRecord, verb: str) -> dict[str, Any]:
+        task = record.task
+        if app := await self._app_of(record):
+            return await post(app, f"/tasks/{quote(task.id, safe='')}/{verb}")
+        if task.running and task.type != "shell":
+            raise TaskError(f"The program that runs task {task.id} has no control socket.", "Stop it there.")
+        raise TaskError(
+            f"No running CodeWave has the session of task {task.id} open.",
+            f"Open it with codewave --resume {task.session_id}.",
+        )
