@@ -15,7 +15,7 @@ from codewave.files.disk import locate, open_regular, real
 from codewave.files.reading import (
     BLOCK_BYTES,
     MAX_OUTPUT_CHARACTERS,
-    Source,
+    OpenedText,
     Stopped,
     clip,
     in_thread,
@@ -79,7 +79,7 @@ class ReadTool(TypedTool[ReadParameters]):
         return ToolOutput(_encoding_line(source) + text)
 
 
-def _encoding_line(source: Source) -> str:
+def _encoding_line(source: OpenedText) -> str:
     if not source.guessed:
         return f"[Encoding: {source.encoding}]\n" * (source.encoding != "utf-8")
     guess = "unknown, and not UTF-8" if source.encoding == "utf-8" else f"{source.encoding}, a guess"
@@ -100,7 +100,7 @@ def _image(path: Path) -> ToolOutput | None:
     return ToolOutput(printable(f"{path.name}: {image.media_type}, {len(data)} bytes"), images=(image,))
 
 
-def _page(source: Source, first: int, limit: int, stopped: Stopped) -> str:
+def _page(source: OpenedText, first: int, limit: int, stopped: Stopped) -> str:
     skipped = _skip_lines(source.stream, first - 1, stopped)
     lines: list[str] = []
     room = MAX_OUTPUT_CHARACTERS

@@ -9,7 +9,7 @@ import pytest
 
 from codewave import AgentTerminating
 from codewave.agent.session import unanswered_calls
-from codewave.engines.acp import connection as link
+from codewave.engines.acp import connection
 from codewave.events import TextDelta
 from codewave.records import Reply, ToolResult
 from tests.support.waiting import alive, number_in, until, wait_until
@@ -84,7 +84,7 @@ async def test_a_cancel_ends_a_start_that_hangs(drive):
 
 
 async def test_a_start_has_a_time_limit(drive, monkeypatch):
-    monkeypatch.setattr(link, "START_SECONDS", 0.1)
+    monkeypatch.setattr(connection, "START_SECONDS", 0.1)
     assert "did not answer within 0.1 s" in (await (await drive("mute")).run("pass")).reason
 
 
