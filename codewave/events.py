@@ -1,13 +1,18 @@
 """What front ends see of an agent, and the one question that it asks them."""
 
+import os
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from codewave.config import PermissionMode
+from codewave.config import Effort, PermissionMode
 from codewave.records import BackgroundTask, Notice, Record, ToolCall
 
 AgentStatus = Literal["idle", "running", "terminating", "disposed"]
+
+
+def new_id() -> str:
+    return os.urandom(6).hex()
 
 
 @dataclass(frozen=True)
@@ -25,11 +30,24 @@ class StatusChanged:
 
 
 @dataclass(frozen=True)
+class Queued:
+    id: str
+    text: str
+
+
+@dataclass(frozen=True)
 class QueueChanged:
     """The prompts that wait for a turn, and the steering that waits for the next request."""
 
-    prompts: tuple[str, ...]
-    steering: tuple[str, ...]
+    prompts: tuple[Queued, ...] = ()
+    steering: tuple[Queued, ...] = ()
+
+
+@dataclass(frozen=True)
+class PromptsReturned:
+    """These were cancelled or taken back before their turn, and so were never sent."""
+
+    prompts: tuple[Queued, ...]
 
 
 @dataclass(frozen=True)
@@ -62,6 +80,13 @@ class Recorded:
 
 
 @dataclass(frozen=True)
+class WentBack:
+    """A rewind has left only so many records."""
+
+    records_left: int
+
+
+@dataclass(frozen=True)
 class CallStarted:
     """A call of the last reply began. It ends with a `Recorded` result."""
 
@@ -85,7 +110,10 @@ class ReleasableChanged:
 
 @dataclass(frozen=True)
 class TurnEnded:
+    """`prompts` has the ids of those that it answered or cancelled."""
+
     outcome: Outcome
+    prompts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -134,6 +162,56 @@ class Warned:
     text: str
 
 
+@dataclass(frozen=True)
+class ModelChanged:
+    model: str
+
+
+@dataclass(frozen=True)
+class EffortChanged:
+    effort: Effort | None
+
+
+@dataclass(frozen=True)
+class FilesChanged:
+    """An agent edited a file, or an edit was undone."""
+
+
+@dataclass(frozen=True)
+class ApprovalRequest:
+    """`subject` is the whole command or the path. `asker` names a subagent or a workflow.
+
+    `call_id` is that of the main agent's call that asks, if it is one.
+    """
+
+    tool: str
+    subject: str
+    why: str = ""
+    diff: str | None = None
+    always_rules: tuple[str, ...] = ()
+    asker: str | None = None
+    call_id: str | None = None
+    id: str = field(default_factory=new_id, compare=False)
+
+
+@dataclass(frozen=True)
+class Approval:
+    choice: Literal["once", "always", "deny"]
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class ApprovalAsked:
+    request: ApprovalRequest
+
+
+@dataclass(frozen=True)
+class ApprovalClosed:
+    """Someone has answered, or the question no longer matters."""
+
+    approval_id: str
+
+
 Event = (
     StatusChanged
     | QueueChanged
@@ -152,27 +230,14 @@ Event = (
     | Compacting
     | ModeChanged
     | Warned
+    | PromptsReturned
+    | WentBack
+    | ModelChanged
+    | EffortChanged
+    | FilesChanged
+    | ApprovalAsked
+    | ApprovalClosed
 )
 Listener = Callable[[Event], None]
-
-
-@dataclass(frozen=True)
-class ApprovalRequest:
-    """`subject` is the whole command or the path. `asker` names a subagent or a workflow."""
-
-    tool: str
-    subject: str
-    why: str = ""
-    diff: str | None = None
-    always_rules: tuple[str, ...] = ()
-    asker: str | None = None
-
-
-@dataclass(frozen=True)
-class Approval:
-    choice: Literal["once", "always", "deny"]
-    reason: str = ""
-
-
 # The awaiting task is cancelled when the question no longer matters.
 Approver = Callable[[ApprovalRequest], Awaitable[Approval]]

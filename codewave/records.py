@@ -3,6 +3,8 @@
 import functools
 import sys
 import time
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -17,6 +19,7 @@ FileVersions = tuple[tuple[str, Annotated[str, Field(pattern="^[0-9a-f]{64}$")]]
 
 ENDED = "ended"
 MATCHED = "matched"
+LOST = "It was lost"
 
 
 def now_ms() -> int:
@@ -97,6 +100,11 @@ class BackgroundTask(Stored):
     @property
     def running(self) -> bool:
         return self.status == "running"
+
+    @property
+    def is_lost_command(self) -> bool:
+        """Its processes may have outlived their keeper."""
+        return self.type == "shell" and (self.reason or "").startswith(LOST)
 
     @property
     def title(self) -> str:
@@ -239,6 +247,23 @@ class Rewound(Stored):
 
     kind: Literal["rewound"] = "rewound"
     prompt: int
+
+
+@dataclass(frozen=True)
+class SessionSummary:
+    id: str
+    title: str
+    updated_ms: int
+
+
+@dataclass(frozen=True)
+class ChangedFile:
+    """The sum of some edits to one file. Each version is a hash; an empty one means no file."""
+
+    path: Path
+    first_prompt: int
+    before: str
+    after: str
 
 
 Paid = Reply | SubagentUsage | Compacted

@@ -3,34 +3,15 @@
 import contextlib
 import fcntl
 import os
-import secrets
-from dataclasses import dataclass
 from pathlib import Path
 
 from codewave.agent.log_reading import read_entries
-from codewave.agent.session import Session
 from codewave.errors import UsageError
-from codewave.records import ENDED
+from codewave.records import ENDED, SessionSummary
 
 LOG_NAME = "session.jsonl"
 
 _BYTES_READ_FOR_TITLE = 1 << 16
-
-
-@dataclass(frozen=True)
-class SessionSummary:
-    id: str
-    title: str
-    updated_ms: int
-
-
-def new_session(folder: Path) -> Session:
-    session_id = secrets.token_hex(6)
-    return Session(session_id, folder / session_id / LOG_NAME)
-
-
-def open_session(folder: Path, session_id: str) -> Session:
-    return Session.reopen(session_id, folder / session_id / LOG_NAME)
 
 
 def find_session(folder: Path, prefix: str | None) -> str:

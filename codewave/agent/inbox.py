@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from codewave.events import Outcome, QueueChanged
+from codewave.events import Outcome, QueueChanged, Queued
 from codewave.records import Notice, Record, UserMessage
 
 if TYPE_CHECKING:
@@ -19,9 +19,14 @@ Errand = Callable[["Turn"], Coroutine[Any, Any, None]]
 class PendingPrompt:
     """With an `errand`, such as a compaction, that runs instead of the engine; the message only names it."""
 
+    id: str
     message: UserMessage
     outcome: "asyncio.Future[Outcome]"
     errand: "Errand | None" = None
+
+    @property
+    def queued(self) -> Queued:
+        return Queued(self.id, self.message.text)
 
 
 class Inbox:
@@ -33,8 +38,12 @@ class Inbox:
         self.parked: list[Record] = []
 
     def queue(self) -> QueueChanged:
-        prompts = (item.message.text for item in self.waking if isinstance(item, PendingPrompt))
-        return QueueChanged(tuple(prompts), tuple(prompt.message.text for prompt in self.steering))
+        prompts = (item.queued for item in self.waking if isinstance(item, PendingPrompt))
+        return QueueChanged(tuple(prompts), tuple(prompt.queued for prompt in self.steering))
+
+    def find(self, prompt_id: str) -> PendingPrompt | None:
+        waiting = (item for item in (*self.steering, *self.waking) if isinstance(item, PendingPrompt))
+        return next((prompt for prompt in waiting if prompt.id == prompt_id), None)
 
     def take_for_turn(self) -> list[PendingPrompt | Notice]:
         """One prompt, or all the notices that stand before the next prompt."""

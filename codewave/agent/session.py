@@ -8,11 +8,12 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
+from codewave.agent.file_memory import FileMemory
 from codewave.agent.log_file import LogFile
 from codewave.agent.log_reading import FORMAT_VERSION, LogReader, as_record
 from codewave.base.redaction import redact
 from codewave.errors import SessionError
-from codewave.events import Listener, Recorded, Warned
+from codewave.events import Listener, Recorded, Warned, WentBack
 from codewave.records import (
     Notice,
     Paid,
@@ -35,14 +36,18 @@ _CRASHED = (
 class Session:
     """The file is made with the first record, and locked for as long as the session is open."""
 
-    def __init__(self, session_id: str, path: Path) -> None:
-        self.id, self.path = session_id, path
+    def __init__(
+        self,
+        session_id: str,
+        path: Path,
+        listener: Listener = lambda _event: None,
+        secrets: Callable[[], Collection[str]] = tuple,
+    ) -> None:
+        self.id, self.path, self.listener, self._secrets = session_id, path, listener, secrets
         self.usage = Usage()
-        self.listener: Listener = lambda _event: None
-        self.secrets: Callable[[], Collection[str]] = tuple
-        self.annotate: Callable[[Record], Record] = lambda record: record
         self.spending: list[Paid] = []
-        self.file_versions: dict[str, bytes] = {}
+        self.files = FileMemory(lambda: self.began)
+        self.failure: str | None = None
         self.began = self.last_prompt_number = self.damaged_lines = 0
         self._records: list[Record] = []
         self._prompt_places: dict[int, int] = {}
@@ -50,32 +55,31 @@ class Session:
         self._shown: set[tuple[str, str]] = set()
         self._log = LogFile(path)
         self._is_new = True
-        self._failure: str | None = None
         self._retry: asyncio.TimerHandle | None = None
 
-    @classmethod
-    def reopen(cls, session_id: str, path: Path) -> Self:
-        """Blocks, so call it in a thread."""
-        session = cls(session_id, path)
+    def reopen(self) -> Self:
+        """Loads what the file holds. Blocks, so call it in a thread; the listener hears nothing of it."""
         try:
-            session._log.open()
-            with path.open("rb") as log:
-                held = session._load(log)
+            self._log.open()
+            with self.path.open("rb") as log:
+                held = self._load(log)
         except BaseException as error:
-            session._log.close()
+            self._log.close()
             if isinstance(error, BlockingIOError):
-                cause = f"Session {session_id} is open in another CodeWave."
+                cause = f"Session {self.id} is open in another CodeWave."
                 raise SessionError(cause, "Close it there first, or start a new session.") from None
             if isinstance(error, OSError):
                 raise SessionError(
-                    f"Cannot open {path}: {error.strerror}.", "Check its permissions."
+                    f"Cannot open {self.path}: {error.strerror}.", "Check its permissions."
                 ) from None
             raise
-        for call in unanswered_calls(session.records):
-            session.append(ToolResult(call_id=call.id, text=_CRASHED, status="interrupted"))
+        for call in unanswered_calls(self.records):
+            self._add(ToolResult(call_id=call.id, text=_CRASHED, status="interrupted"))
         for record in held:
-            session.append(record)
-        return session
+            self._add(record)
+        with contextlib.suppress(OSError):  # The next record tries again, and tells of a failure.
+            self._log.flush()
+        return self
 
     @property
     def records(self) -> Sequence[Record]:
@@ -99,19 +103,16 @@ class Session:
         return notice.key in self._shown
 
     def append(self, record: Record) -> None:
-        record = self.annotate(record)
-        number = self.last_prompt_number + isinstance(record, UserMessage)
-        # On every line, so that the loss of any one leaves the numbers of the prompts as they were.
-        line = _line(record.model_dump() | {"promptNumber": number})
-        if (redacted := redact(line, self.secrets())) != line:
-            line, record = redacted, as_record(json.loads(redacted))
-        self._take(record, number)
-        self._write(line)
+        record = self._add(self.files.annotated(record))
+        self.save()
         self.listener(Recorded(record))
+        if isinstance(record, Rewound):
+            self.listener(WentBack(len(self._records)))
 
     def hold(self, record: Record) -> None:
         """Saves a record that must wait for the turn's end, so that a crash before then cannot lose it."""
-        self._write(redact(_line({"kind": "parked", "record": record.model_dump()}), self.secrets()))
+        self._write(redact(_line({"kind": "parked", "record": record.model_dump()}), self._secrets()))
+        self.save()
 
     def save(self) -> str | None:
         """Gives the cause if the disk refuses. The rest then waits in memory, and is tried again."""
@@ -119,15 +120,14 @@ class Session:
         try:
             self._log.flush()
         except OSError as error:
-            is_news, self._failure = self._failure is None, error.strerror or str(error)
-            with contextlib.suppress(RuntimeError):  # `reopen` runs in a thread, with no loop
-                self._retry = asyncio.get_running_loop().call_later(_RETRY_SECONDS, self.save)
+            is_news, self.failure = self.failure is None, error.strerror or str(error)
+            self._retry = asyncio.get_running_loop().call_later(_RETRY_SECONDS, self.save)
             if is_news:
-                cause = f"Cannot save this conversation to {self.path}: {self._failure}."
+                cause = f"Cannot save this conversation to {self.path}: {self.failure}."
                 self.listener(Warned(f"{cause} It goes on, and is saved as soon as there is room."))
         else:
-            self._failure = None
-        return self._failure
+            self.failure = None
+        return self.failure
 
     def unsaved(self) -> str | None:
         """Tries once more, and gives a sentence on what is still only in memory."""
@@ -145,12 +145,22 @@ class Session:
             self._retry.cancel()
             self._retry = None
 
+    def _add(self, record: Record) -> Record:
+        """Gives the record as it is stored."""
+        number = self.last_prompt_number + isinstance(record, UserMessage)
+        # On every line, so that the loss of any one leaves the numbers of the prompts as they were.
+        line = _line(record.model_dump() | {"promptNumber": number})
+        if (redacted := redact(line, self._secrets())) != line:
+            line, record = redacted, as_record(json.loads(redacted))
+        self._take(record, number)
+        self._write(line)
+        return record
+
     def _write(self, line: bytes) -> None:
         if self._is_new:
             self._is_new, self.began = False, now_ms()
             self._log.pending += _line({"kind": "session", "version": FORMAT_VERSION, "created": self.began})
         self._log.pending += line
-        self.save()
 
     def _load(self, log: BinaryIO) -> list[Record]:
         """Gives the held records that never followed."""
@@ -169,7 +179,7 @@ class Session:
             self._go_back(record.prompt)
             return
         self._records.append(record)
-        self._note_files(record)
+        self.files.note(record)
         if isinstance(record, UserMessage):
             self._prompt_places[prompt_number] = len(self._records) - 1
         elif isinstance(record, Paid) and record.model:
@@ -185,13 +195,7 @@ class Session:
         end = min((p for n, p in self._prompt_places.items() if n >= prompt), default=len(self._records))
         del self._records[end:]
         self._prompt_places = {n: p for n, p in self._prompt_places.items() if p < end}
-        self.file_versions.clear()
-        for record in self._records:
-            self._note_files(record)
-
-    def _note_files(self, record: Record) -> None:
-        if isinstance(record, UserMessage | ToolResult):
-            self.file_versions.update((path, bytes.fromhex(digest)) for path, digest in record.seen)
+        self.files.start_over(self._records)
 
 
 def unanswered_calls(records: Sequence[Record]) -> list[ToolCall]:

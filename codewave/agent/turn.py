@@ -148,7 +148,7 @@ class Turn:
         for prompt in self.prompts:
             if not prompt.outcome.done():
                 prompt.outcome.set_result(outcome)
-        self._listener(TurnEnded(outcome))
+        self._listener(TurnEnded(outcome, tuple(prompt.id for prompt in self.prompts)))
 
 
 class RunningCall:

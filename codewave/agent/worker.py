@@ -11,22 +11,41 @@ from codewave.agent.session import Session
 from codewave.agent.turn import Turn
 from codewave.base.concurrency import Changes
 from codewave.errors import AgentDisposed, AgentTerminating, CodeWaveError, LimitReached
-from codewave.events import AgentStatus, Listener, Noticed, Outcome, QueueChanged, StatusChanged, Warned
+from codewave.events import (
+    AgentStatus,
+    Listener,
+    Noticed,
+    Outcome,
+    PromptsReturned,
+    QueueChanged,
+    StatusChanged,
+    Warned,
+    new_id,
+)
 from codewave.records import Notice, Record, UserMessage
 
 _ABANDONED_ENGINE_SECONDS = 1
 
 
 class Worker:
-    def __init__(self, session: Session, engine: Engine, listener: Listener, cancel_timeout: float) -> None:
+    """A notice starts no turn if `parks` says so, or while the agent `is_aside`."""
+
+    def __init__(
+        self,
+        session: Session,
+        engine: Engine,
+        listener: Listener,
+        cancel_timeout: float,
+        parks: Callable[[Notice], bool] = lambda _notice: False,
+    ) -> None:
         self.session, self.engine = session, engine
         self.status: AgentStatus = "idle"
         self.changes = Changes()
         self.last_outcome: Outcome | None = None
-        self.parks: Callable[[Notice], bool] = lambda _notice: False
-        self._listener, self._cancel_timeout = listener, cancel_timeout
+        self.is_aside = False
+        self._listener, self._cancel_timeout, self._parks = listener, cancel_timeout, parks
         self._inbox = Inbox()
-        self._queue_shown = QueueChanged((), ())
+        self._queue_shown = QueueChanged()
         self._noticed: set[tuple[str, str]] = set()
         self._turn: Turn | None = None
         self._step: asyncio.Task[None] | None = None
@@ -36,18 +55,26 @@ class Worker:
         self._serving = asyncio.create_task(self._serve(), name=f"agent {session.id}")
 
     def submit(
-        self, message: UserMessage, *, steer: bool = False, errand: Errand | None = None
+        self, message: UserMessage, prompt_id: str = "", *, steer: bool = False, errand: Errand | None = None
     ) -> "asyncio.Future[Outcome]":
+        """While a turn is stopping, a prompt with an id is held, since it can be shown and taken back."""
         self.refuse_if_closed()
-        if self.status == "terminating":
+        if self.status == "terminating" and not prompt_id:
             raise AgentTerminating
-        prompt = PendingPrompt(message, asyncio.get_running_loop().create_future(), errand)
+        prompt = PendingPrompt(
+            prompt_id or new_id(), message, asyncio.get_running_loop().create_future(), errand
+        )
         prompt.outcome.add_done_callback(self._withdraw)
         (self._inbox.steering if steer and self.status == "running" else self._inbox.waking).append(prompt)
         self._show_queue()
         if self.status == "idle":
             self._set_status("running")
         return prompt.outcome
+
+    def take_back(self, prompt_id: str) -> bool:
+        if prompt := self._inbox.find(prompt_id):
+            self._give_back([prompt])
+        return prompt is not None
 
     def refuse_if_closed(self) -> None:
         if self._closing:
@@ -69,7 +96,7 @@ class Worker:
             self._noticed.add(notice.key)
             if waking:
                 self._listener(Noticed(notice))
-            quiet = self.parks(notice) or self.status == "terminating"
+            quiet = self._parks(notice) or self.is_aside or self.status == "terminating"
             if waking and not quiet and not self.session.has_heard(notice):
                 self._inbox.waking.append(notice)
                 if self.status == "idle":
@@ -82,6 +109,8 @@ class Worker:
         return self._turn is not None and self._turn.release()
 
     def cancel(self, reason: str) -> None:
+        if self.status == "terminating":
+            self._give_back(self._inbox.take_prompts())
         if self.status != "running":
             return
         self.status = "terminating"
@@ -92,7 +121,7 @@ class Worker:
         turn.prompts += queued
         self._turn = self._turn or turn
         turn.interrupt("cancelled", reason)
-        self._show_queue()
+        self._give_back(queued)
         self._listener(StatusChanged("terminating"))
         self.changes.announce()
         if step:
@@ -198,6 +227,14 @@ class Worker:
         steering = self._inbox.take_steering()
         asyncio.get_running_loop().call_soon(self._show_queue)
         return steering
+
+    def _give_back(self, prompts: list[PendingPrompt]) -> None:
+        for prompt in prompts:
+            prompt.outcome.cancel()  # One that a cancelled turn has settled keeps that outcome.
+        self._inbox.drop_withdrawn()
+        self._show_queue()
+        if prompts:
+            self._listener(PromptsReturned(tuple(prompt.queued for prompt in prompts)))
 
     def _withdraw(self, outcome: "asyncio.Future[Outcome]") -> None:
         if outcome.cancelled():

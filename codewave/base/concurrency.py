@@ -38,6 +38,9 @@ class Changes:
         self._event.set()
         self._event = asyncio.Event()
 
+    async def next(self) -> None:
+        await self._event.wait()
+
     async def until(self, condition: Callable[[], object]) -> None:
         """Returns at a moment when `condition` holds, not merely after it held."""
         while not condition():

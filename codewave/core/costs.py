@@ -1,13 +1,35 @@
-"""What a session has used, as Markdown. It may load the price table, so call it in a thread."""
+"""What a session has used."""
 
+import asyncio
+import contextlib
 from collections.abc import Sequence
 
 from codewave.base.markdown import escaped
-from codewave.llm.prices import cost
+from codewave.config import Settings
+from codewave.errors import CodeWaveError
+from codewave.llm.choice import choose_model
+from codewave.llm.prices import context_window, cost
 from codewave.records import Paid, Usage
 
 
+class Meter:
+    """Prices each request once. It counts what was rewound too, since that was paid for."""
+
+    def __init__(self, spending: Sequence[Paid]) -> None:
+        self._spending, self._priced, self._dollars = spending, 0, 0.0
+
+    async def figures(self, model: str | None, settings: Settings) -> tuple[int, float]:
+        batch, self._priced, window = self._spending[self._priced :], len(self._spending), 0
+        if not settings.base_url:  # List prices say nothing of a server that the person has named.
+            spent = await asyncio.to_thread(sum, (cost(paid.model, paid.usage) or 0 for paid in batch))
+            self._dollars += spent
+        with contextlib.suppress(CodeWaveError):  # An outside agent's model is its own affair.
+            window = await asyncio.to_thread(lambda: context_window(choose_model(model or "", settings)))
+        return window, self._dollars
+
+
 def cost_report(spending: Sequence[Paid]) -> str:
+    """As Markdown. It may load the price table, so call it in a thread."""
     if not spending:
         return "No model request has been made yet."
     rows = [

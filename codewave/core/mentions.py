@@ -7,6 +7,7 @@ from pathlib import Path
 
 from codewave.agent.protocols import ToolOutput
 from codewave.errors import CodeWaveError, Denied
+from codewave.events import Listener, Warned
 from codewave.files.disk import real, shown
 from codewave.files.mentions import Mention, may_mention, mentioned
 from codewave.files.secrets import has_secret_name
@@ -42,21 +43,21 @@ class _ByThePerson:
 
 
 async def attach_mentions(
-    text: str, root: Path, seen: SeenFiles, permit: Permit, warn: Callable[[str], None]
+    text: str, root: Path, seen: SeenFiles, permit: Permit, listener: Listener
 ) -> tuple[str, tuple[Image, ...]]:
     """The files' text, and the images among them. A word that names no file is left alone."""
     parts: list[str] = []
     images: list[Image] = []
     found = await asyncio.to_thread(mentioned, text, root) if may_mention(text) else {}
     if len(found) > MAX_MENTIONS:
-        warn(f"Only the first {MAX_MENTIONS} mentioned files are attached.")
+        listener(Warned(f"Only the first {MAX_MENTIONS} mentioned files are attached."))
     for name, mention in list(found.items())[:MAX_MENTIONS]:
         try:
             await asyncio.to_thread(_refuse_if_unmeant, mention, root, permit)
             listing = await asyncio.to_thread(_listing, mention.path, permit)
             output = ToolOutput(listing) if listing is not None else await _read(mention, root, seen)
         except (CodeWaveError, OSError) as error:
-            warn(f"@{name} is not attached. {error}")
+            listener(Warned(f"@{name} is not attached. {error}"))
             continue
         parts.append(f"[Attached: {name}]\n{output.text}")
         images += output.images

@@ -8,27 +8,31 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from codewave.agent import catalog
-from codewave.agent.catalog import SessionSummary
-from codewave.agent.session import Session
-from codewave.base.concurrency import despite_cancel
+from codewave.base.concurrency import Changes, despite_cancel
 from codewave.config import Effort, Folders, Settings, load_settings
+from codewave.core.audience import Audience
+from codewave.core.client import LocalClient
 from codewave.core.conversation import Conversation
 from codewave.core.handle import AgentHandle
-from codewave.definitions import load_definitions
+from codewave.core.wiring import wire_conversation
+from codewave.engines.switch import check_model, outside_agent
 from codewave.errors import SessionError, UsageError
-from codewave.events import Approver, Listener, Warned
+from codewave.events import Approver, EffortChanged, Event, Listener, StatusChanged, TaskChanged, Warned
 from codewave.files import checkpoint_limits
 from codewave.files.buffers import Buffers
-from codewave.permissions.policy import Policy
+from codewave.files.writer import FileWriter
+from codewave.llm.pool import ModelPool
+from codewave.mcp.servers import McpServers
+from codewave.project.mcp_file import load_mcp_file
 from codewave.project.privacy import make_state_private
 from codewave.project.trust import is_trusted
-from codewave.project.workflows import workflow_names
-from codewave.records import BackgroundTask, Interruption, Notice
-from codewave.shared import Shared, outside_agent
-from codewave.tasks.local import LocalTasks
+from codewave.protocol.client import Client
+from codewave.records import BackgroundTask, Interruption, Notice, SessionSummary
 from codewave.tasks.pruning import prune
+from codewave.tasks.spawner import Spawner
 from codewave.tasks.store import read_record
-from codewave.tasks.supervisor import Supervisor
+
+SOCKET_VARIABLE = "CODEWAVE_SOCKET"
 
 # A program cannot see that a server is still connecting, so its first prompt waits this long at most.
 _MCP_PATIENCE_SECONDS = 5
@@ -37,22 +41,28 @@ _SECONDS_BETWEEN_LOOKS = 1
 
 
 class Workspace:
-    """For programs: `open`, `create_agent`, `cancel_all` and `background_tasks`. The rest is internal."""
+    """For programs: `open`, `create_agent`, `cancel_all` and `background_tasks`. The rest is internal.
+
+    `changes` announces when a conversation opens or closes, and when its status or a task changes.
+    """
 
     def __init__(self, path: str | os.PathLike[str], flags: Mapping[str, Any]) -> None:
-        self.folders = Folders.of(path)
-        self._flags = flags
+        self.folders, self._flags = Folders.of(path), flags
         settings, self.warnings = self._load_settings()
+        from_file, problems = load_mcp_file(self.folders.project, settings.trust)
+        self.warnings += problems
+        self.models, self.writer = ModelPool(settings), FileWriter()
+        self.mcp = McpServers({**from_file, **settings.mcp}, self.folders.project, self._environment)
         self.conversations: list[Conversation] = []
-        self._shared = Shared(self.folders, settings, self.warnings)
-        self.mcp = self._shared.mcp
-        self.tasks = LocalTasks(lambda: [c.scope for c in self.conversations], self._shared.task_changes)
+        self.changes = Changes()
+        self._spawner, self._subagent_slots = Spawner(), asyncio.Semaphore(settings.max_subagents)
+        self._control_socket, self._opened_at = "", 0.0
         self._chores: list[asyncio.Task[None]] = []
         self._never_saved: list[str] = []
         self._leaving: Conversation | None = None
         self._is_open = self._has_opened_one = False
-        if self.settings.model:
-            self._shared.check_model(self.settings.model)
+        if settings.model:
+            check_model(settings.model, self.models)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str] = ".", **settings: Any) -> Self:
@@ -61,15 +71,7 @@ class Workspace:
 
     @property
     def settings(self) -> Settings:
-        return self._shared.settings
-
-    @property
-    def control_socket(self) -> str:
-        return self._shared.control_socket
-
-    @control_socket.setter
-    def control_socket(self, path: str) -> None:
-        self._shared.control_socket = path
+        return self.models.settings
 
     async def __aenter__(self) -> Self:
         await asyncio.to_thread(make_state_private, self.folders)
@@ -89,83 +91,72 @@ class Workspace:
         """A new conversation, or the session `resume`. Without `approve`, a call that would ask is denied."""
         if self._is_open:
             await self.tools_settled()
-        return (await self.open_conversation(on_event or (lambda _event: None), approve, resume)).handle
+        conversation = await self._open(resume, Audience(), approve, None)
+        conversation.audience.listeners += [on_event] if on_event else []
+        for warning in conversation.warnings:
+            asyncio.get_running_loop().call_soon(conversation.audience.emit, Warned(warning))
+        return conversation.handle
+
+    async def connect(
+        self,
+        listener: Listener,
+        resume: str | None = None,
+        *,
+        asks: bool = True,
+        buffers: Buffers | None = None,
+    ) -> Client:
+        """The first honours the `resume` and `continue` settings, and an open session is joined.
+
+        Unless it `asks`, a call that would is denied. `buffers` are those of an editor.
+        """
+        if not (conversation := self._joinable(resume)):
+            audience = Audience()
+            conversation = await self._open(resume, audience, audience.ask if asks else None, buffers)
+        conversation.handle.worker.is_aside = False
+        return LocalClient(self, conversation, listener)
 
     async def cancel_all(self, reason: str = "cancelled", *, wait: bool = True) -> None:
         """Cancels every agent's turn at once. With `wait`, returns when all have stopped."""
         conversations = list(self.conversations)
         for conversation in conversations:
-            conversation.agent.cancel(reason)
+            conversation.cancel(reason)
         if wait:
             await asyncio.gather(*(conversation.when_stopped() for conversation in conversations))
 
     def background_tasks(self) -> list[BackgroundTask]:
         """Those of every open conversation, oldest first."""
-        return self.tasks.current()
-
-    def running_tasks(self) -> list[BackgroundTask]:
-        return [task for task in self.background_tasks() if task.running]
+        tasks = (task for conversation in self.conversations for task in conversation.tasks.current())
+        return sorted(tasks, key=lambda task: task.start_time)
 
     def unsaved(self) -> list[str]:
         """A sentence on each session and set of checkpoints that the disk refuses, also after closing."""
-        return [*self._never_saved, *(text for c in self.conversations for text in _unsaved_in(c))]
+        return [*self._never_saved, *(text for c in self.conversations for text in c.unsaved())]
 
-    async def keep_all(self) -> None:
-        await self.tasks.keep_all()
-
-    async def open_conversation(
-        self,
-        listener: Listener,
-        approver: Approver | None,
-        resume: str | None = None,
-        buffers: Buffers | None = None,
-    ) -> Conversation:
-        """The first one honours the `resume` and `continue` settings. Events begin after it returns."""
-        if not self._is_open:
-            raise UsageError("The workspace is not open.", "Use it inside `async with Workspace.open(...)`.")
-        session_id = await self._session_to_resume(resume)
-        aside = next((c for c in self.conversations if c.is_aside and c.agent.session.id == session_id), None)
-        if aside and (aside.background_tasks() or _unsaved_in(aside)) and aside is not self._leaving:
-            aside.bring_back()
-            aside.listener, aside.approver = listener, approver
-            return aside
-        if any(c.agent.session.id == session_id and c is not aside for c in self.conversations):
-            raise SessionError(
-                f"Session {session_id} is already open here.", "Go on with it, or close it first."
-            )
-        if aside:
-            await aside.handle.dispose()
-        conversation, warnings = await despite_cancel(self._wire(session_id, approver, buffers))
-        conversation.listener = listener
-        for warning in warnings:
-            asyncio.get_running_loop().call_soon(listener, Warned(warning))
-        return conversation
+    def set_aside(self, conversation: Conversation) -> None:
+        """Ends its turn and starts no more. Its background tasks go on, and their notices are parked."""
+        conversation.handle.worker.is_aside = True
+        conversation.cancel()
+        self.changes.announce()
 
     async def reload_settings(self) -> None:
-        """Reads the files again, as after the first-run set-up."""
-        self._shared.settings, _ = await asyncio.to_thread(self._load_settings)
-        self._shared.models.change_settings(self.settings)
+        self.models.change_settings((await asyncio.to_thread(self._load_settings))[0])
+        self._tell_effort()
 
     def set_effort(self, effort: Effort | None) -> None:
-        self._shared.models.set_effort(effort)
+        self.models.set_effort(effort)
+        self._tell_effort()
 
     async def tools_settled(self) -> None:
         if outside_agent(self.settings.model) is None:
             await self.mcp.settled(self._opened_at + _MCP_PATIENCE_SECONDS - time.monotonic())
 
     async def warm_up(self) -> None:
-        """Loads the model's SDK ahead of the first request, and then starts to prune what is old."""
+        """Prepares the first request, and then starts to prune what is old."""
         if self.settings.model and outside_agent(self.settings.model) is None:
-            await self._shared.models.get(self.settings.model).prepare()
+            await self.models.get(self.settings.model).prepare()
         for urgent in (Interruption, Notice):
             urgent.model_rebuild()  # Left to first use, this would delay a cancel or a notice.
         self._chores.append(asyncio.create_task(despite_cancel(asyncio.to_thread(self._prune))))
-
-    async def sessions(self) -> list[SessionSummary]:
-        return await asyncio.to_thread(catalog.list_sessions, self.folders.sessions)
-
-    async def workflow_names(self) -> list[str]:
-        return await asyncio.to_thread(workflow_names, self.folders)
 
     async def kept_elsewhere(self) -> list[BackgroundTask]:
         """The kept tasks that run for sessions which are not open here."""
@@ -176,7 +167,7 @@ class Workspace:
                 r.task for lock in locks if (r := read_record(lock.with_suffix(".json"))) and r.task.running
             ]
 
-        here = {conversation.agent.session.id for conversation in self.conversations}
+        here = {conversation.id for conversation in self.conversations}
         return [task for task in await asyncio.to_thread(find) if task.keep and task.session_id not in here]
 
     def _prune(self) -> None:
@@ -189,58 +180,82 @@ class Workspace:
     def _load_settings(self) -> tuple[Settings, list[str]]:
         return load_settings(self.folders, self._flags, is_trusted(self.folders))
 
-    async def _session_to_resume(self, resume: str | None) -> str | None:
+    def _environment(self) -> dict[str, str]:
+        """For commands and other programs: ours, without the model's key."""
+        hidden = {*self.models.secret_variables(), SOCKET_VARIABLE}
+        environment = {name: value for name, value in os.environ.items() if name not in hidden}
+        return environment | ({SOCKET_VARIABLE: self._control_socket} if self._control_socket else {})
+
+    def _tell_effort(self) -> None:
+        for conversation in self.conversations:
+            conversation.audience.emit(EffortChanged(self.models.effort))
+
+    def _joinable(self, prefix: str | None) -> Conversation | None:
+        """One that is set aside with no task is about to close."""
+        found = [
+            c for c in self.conversations if prefix and prefix.strip() and c.id.startswith(prefix.strip())
+        ]
+        staying = [
+            c for c in found if c is not self._leaving and (c.tasks.current() or not c.handle.worker.is_aside)
+        ]
+        return staying[0] if len(found) == 1 and staying else None
+
+    async def _open(
+        self, resume: str | None, audience: Audience, approver: Approver | None, buffers: Buffers | None
+    ) -> Conversation:
+        if not self._is_open:
+            raise UsageError("The workspace is not open.", "Use it inside `async with Workspace.open(...)`.")
         first, self._has_opened_one = not self._has_opened_one, True
         if resume is None and first:
             resume = self.settings.resume
-        if resume is None and not (first and self.settings.continue_last):
-            return None
-        return await asyncio.to_thread(catalog.find_session, self.folders.sessions, resume)
+        if resume is not None or (first and self.settings.continue_last):
+            resume = await asyncio.to_thread(catalog.find_session, self.folders.sessions, resume)
+        if same := next((c for c in self.conversations if c.id == resume), None):
+            if not same.handle.worker.is_aside:
+                raise SessionError(
+                    f"Session {resume} is already open here.", "Go on with it, or close it first."
+                )
+            await same.handle.dispose()
+        return await despite_cancel(self._wire(resume, audience, approver, buffers))
 
     async def _wire(
-        self, session_id: str | None, approver: Approver | None, buffers: Buffers | None
-    ) -> tuple[Conversation, list[str]]:
-        folders, settings = self.folders, self.settings
-        policy = await asyncio.to_thread(Policy, folders, settings)
-        definitions = await asyncio.to_thread(
-            load_definitions, folders, policy.guards, trusted=settings.trust
+        self, resume: str | None, audience: Audience, approver: Approver | None, buffers: Buffers | None
+    ) -> Conversation:
+        conversation = await wire_conversation(
+            resume=resume,
+            audience=audience,
+            approver=approver,
+            buffers=buffers,
+            folders=self.folders,
+            models=self.models,
+            mcp=self.mcp,
+            spawner=self._spawner,
+            writer=self.writer,
+            subagent_slots=self._subagent_slots,
+            environment=self._environment,
+            control_socket=self._control_socket,
         )
-        session: Session = catalog.new_session(folders.sessions)
-        if session_id:
-            session = await asyncio.to_thread(catalog.open_session, folders.sessions, session_id)
-        log_limit = int(settings.tasks.log_limit_mb * 1e6)
-        supervisor = Supervisor(
-            session.path.parent,
-            self._shared.spawner,
-            log_limit,
-            self.control_socket,
-            self._shared.models.secrets,
-        )
-        if session_id:
-            await supervisor.restore()
-        conversation = Conversation(
-            self._shared, session, supervisor, policy, definitions, approver, buffers, self._unregister
-        )
-        conversation.checkpoints.warn = lambda text: session.listener(Warned(text))
+        audience.listeners.append(self._note)
+        conversation.handle.on_close.append(functools.partial(self._forget, conversation))
         self.conversations.append(conversation)
-        self._shared.task_changes.announce()
-        warnings = [*policy.warnings, *definitions.problems, *_unsaved_in(conversation)]
-        if count := session.damaged_lines:
-            lines = "1 damaged line" if count == 1 else f"{count} damaged lines"
-            warnings.append(f"Left out {lines} of {session.path}. The rest of the session is here.")
-        return conversation, warnings
+        self.changes.announce()
+        return conversation
 
-    def _unregister(self, conversation: Conversation) -> None:
+    def _note(self, event: Event) -> None:
+        if isinstance(event, TaskChanged | StatusChanged):
+            self.changes.announce()
+
+    async def _forget(self, conversation: Conversation) -> None:
         self.conversations.remove(conversation)
-        for text in _unsaved_in(conversation):
+        for text in conversation.unsaved():
             self._never_saved.append(text)
-            conversation.agent.session.listener(Warned(text))
-        self._shared.task_changes.announce()
+            conversation.audience.emit(Warned(text))
+        self.changes.announce()
 
     async def _dispose_those_aside(self) -> None:
         while True:
-            await self._shared.task_changes.until(self._done_with)
-            self._leaving = next((c for c in self._done_with() if not _unsaved_in(c)), None)
+            await self.changes.until(self._done_with)
+            self._leaving = next((c for c in self._done_with() if not c.unsaved()), None)
             if self._leaving is None:  # Closing one now would lose what is only in its memory.
                 await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
                 continue
@@ -249,7 +264,11 @@ class Workspace:
 
     def _done_with(self) -> list[Conversation]:
         """Those set aside stay open while their tasks run. The last few stay on, so that the ends show."""
-        ends = {c: [task.end_time for task in c.background_tasks()] for c in self.conversations if c.is_aside}
+        ends = {
+            c: [task.end_time for task in c.tasks.current()]
+            for c in self.conversations
+            if c.handle.worker.is_aside
+        }
         ended = [c for c in ends if ends[c] and all(ends[c])]
         ended.sort(key=lambda c: max(filter(None, ends[c])))
         return [c for c in ends if not ends[c]] + ended[:-_ENDED_CONVERSATIONS_SHOWN]
@@ -259,8 +278,9 @@ class Workspace:
             chore.cancel()
         disposals = [conversation.handle.dispose() for conversation in self.conversations]
         await asyncio.gather(*self._chores, *disposals, return_exceptions=True)
-        await self._shared.close()
+        await asyncio.gather(self._spawner.close(), self.models.close(), self.mcp.close())
 
 
-def _unsaved_in(conversation: Conversation) -> list[str]:
-    return list(filter(None, (conversation.agent.session.unsaved(), conversation.checkpoints.unsaved())))
+async def saved_sessions(folder: str) -> list[SessionSummary]:
+    """Newest first. It needs no settings, and opens nothing."""
+    return await asyncio.to_thread(lambda: catalog.list_sessions(Folders.of(folder).sessions))

@@ -1,27 +1,36 @@
 """Runs a subagent as a task."""
 
 import asyncio
-import contextlib
 import functools
 import shutil
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
-from codewave.agent.session import Session
 from codewave.base.concurrency import despite_cancel
 from codewave.base.text import last_lines
-from codewave.core.handle import AgentHandle
-from codewave.delegation.approvals import ApprovalWaits
 from codewave.errors import ModelError, SessionError, TaskError
-from codewave.events import Approver, CallStarted, Event, Listener, Recorded, Retrying, TextDelta
+from codewave.events import (
+    Approval,
+    ApprovalRequest,
+    Approver,
+    CallStarted,
+    Event,
+    Listener,
+    Outcome,
+    Recorded,
+    Retrying,
+    TextDelta,
+)
 from codewave.project.agent_types import GENERAL_PURPOSE, AgentType
 from codewave.records import Notice, Reply, ToolResult
 from codewave.tasks.hosted import HostedTask
 from codewave.tasks.scope import TaskScope
 from codewave.tasks.task import Task
 
-# Makes an agent of a type on a session. The string is the name under which it asks for approvals.
-MakeAgent = Callable[[AgentType, Session, Listener, Approver | None, str], AgentHandle]
+# Runs an agent of a type to its end. It takes its log's path, whether that exists, its prompt, its
+# listener, its approver, and the name under which it asks.
+RunAgent = Callable[[AgentType, Path, bool, str, Listener, Approver | None, str], Awaitable[Outcome | None]]
 
 
 class Subagents:
@@ -29,13 +38,13 @@ class Subagents:
         self,
         tasks: TaskScope,
         types: Mapping[str, AgentType],
-        make_agent: MakeAgent,
+        run_agent: RunAgent,
         slots: asyncio.Semaphore,
         approver: Approver | None,
     ) -> None:
         self.types = types
-        self._tasks, self._make_agent, self._slots, self._approver = tasks, make_agent, slots, approver
-        self._waits = ApprovalWaits()
+        self._tasks, self._run_agent, self._slots, self._approver = tasks, run_agent, slots, approver
+        self._questions: Counter[str] = Counter()
 
     def start(
         self,
@@ -72,37 +81,46 @@ class Subagents:
         if self._slots.locked():
             task.change(waiting_for="slot")
             task.write("Waiting for another subagent to finish.\n")
-        async with self._slots, contextlib.AsyncExitStack() as stack:
+        async with self._slots:
             if task.state.waiting_for:
                 task.change(waiting_for=None)
-            session = Session(task.id, _history_of(task))
             if earlier:
-                session = await despite_cancel(_continued(earlier, task, stack))
-            approver = self._approver and self._waits.marking([task, *filter(None, [within])], self._approver)
-            asker = f"{task.state.title} ({kind.name})"
-            handle = self._make_agent(kind, session, functools.partial(_log, task), approver, asker)
-            stack.push_async_callback(lambda: despite_cancel(handle.dispose()))
-            handle.agent.send(prompt)
-            outcome = await handle.when_finished()
+                await despite_cancel(asyncio.to_thread(_copy_history, earlier, task))
+            ask = self._approver and functools.partial(
+                self._ask, self._approver, [task, *filter(None, [within])]
+            )
+            asker, show = f"{task.state.title} ({kind.name})", functools.partial(_log, task)
+            outcome = await self._run_agent(kind, _history_of(task), bool(earlier), prompt, show, ask, asker)
         if outcome is None or outcome.status != "completed":
             raise ModelError(outcome.reason if outcome else "It gave no answer.")
         return outcome.text
+
+    async def _ask(self, approver: Approver, tasks: list[HostedTask], request: ApprovalRequest) -> Approval:
+        """The rows of `tasks` show that they wait, for as long as any question of theirs is open."""
+        self._count_questions(tasks, 1)
+        try:
+            return await approver(request)
+        finally:
+            self._count_questions(tasks, -1)
+
+    def _count_questions(self, tasks: list[HostedTask], change: int) -> None:
+        for task in tasks:
+            self._questions[task.id] += change
+            if task.running:
+                task.change(waiting_for="approval" if self._questions[task.id] else None)
 
 
 def _history_of(task: Task) -> Path:
     return Path(f"{task.record.stem}.jsonl")
 
 
-async def _continued(earlier: Task, task: Task, stack: contextlib.AsyncExitStack) -> Session:
-    """Works on a copy, so that each task has a history of its own, which is pruned with it."""
+def _copy_history(earlier: Task, task: Task) -> None:
+    """Each task has a history of its own, which is pruned with it."""
     try:
-        await asyncio.to_thread(shutil.copy, _history_of(earlier), _history_of(task))
+        shutil.copy(_history_of(earlier), _history_of(task))
     except OSError as error:
         cause = f"The history of subagent {earlier.id} cannot be copied: {error.strerror}."
         raise SessionError(cause, "Start a new subagent instead.") from None
-    session = await asyncio.to_thread(Session.reopen, task.id, _history_of(task))
-    stack.callback(session.close)
-    return session
 
 
 def _log(task: HostedTask, event: Event) -> None:

@@ -5,17 +5,18 @@ import contextlib
 import stat
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from codewave.base.concurrency import despite_cancel
 from codewave.errors import FileError
+from codewave.events import FilesChanged, Listener, Warned
 from codewave.files.checkpoint_store import Edit, Store
 from codewave.files.disk import read_bytes, real, write_bytes
 from codewave.files.seen import version_of
 from codewave.files.text import printable
 from codewave.files.writer import FileChange
+from codewave.records import ChangedFile
 
 _RETRY_SECONDS = 1
 _PRIVATE = 0o600
@@ -32,23 +33,17 @@ class ChangedSince(FileError):
         super().__init__(f"Something else changed {names} after the agent.", "Nothing was restored.")
 
 
-@dataclass(frozen=True)
-class ChangedFile:
-    """The sum of some edits to one file. Each version is a hash; an empty one means no file."""
-
-    path: Path
-    first_prompt: int
-    before: str
-    after: str
-
-
 class Checkpoints:
-    """`prompt_number` gives the newest prompt's number. Numbers only grow, also after a rewind."""
+    """`prompt_number` gives the newest prompt's number. Numbers only grow, also after a rewind.
 
-    def __init__(self, folder: Path, prompt_number: Callable[[], int]) -> None:
-        self.observers: list[Callable[[], None]] = []
-        self.warn: Callable[[str], None] = lambda _text: None
+    `writing` is the lock under which agents edit, since a background subagent may do so during an undo.
+    """
+
+    def __init__(
+        self, folder: Path, prompt_number: Callable[[], int], writing: asyncio.Lock, listener: Listener
+    ) -> None:
         self._store, self._prompt_number = Store(folder), prompt_number
+        self._writing, self._listener = writing, listener
         self._unsaved: deque[tuple[int, FileChange, int | None]] = deque()
         self._failure: str | None = None
         self._lock = asyncio.Lock()
@@ -59,7 +54,7 @@ class Checkpoints:
         self._unsaved.append((self._prompt_number(), change, _mode_of(change.path)))
         if self._saver is None or self._saver.done():
             self._saver = asyncio.create_task(self._save(), name="checkpoints")
-        self._announce()
+        self._listener(FilesChanged())
 
     async def changes(self, since_prompt: int = 0) -> list[ChangedFile]:
         """One entry a file. By default, the whole session's."""
@@ -102,9 +97,10 @@ class Checkpoints:
 
     async def _undo(self, since_prompt: int, only: str | None, force: bool) -> list[Path]:
         try:
-            return await self._use(lambda: _undo(self._store, since_prompt, only, force))
+            async with self._writing:
+                return await self._use(lambda: _undo(self._store, since_prompt, only, force))
         finally:
-            self._announce()
+            self._listener(FilesChanged())
 
     async def _save(self) -> None:
         while self._unsaved:
@@ -112,7 +108,7 @@ class Checkpoints:
             await self._try_to_save()
             if self._failure:
                 if not had_failed:
-                    self.warn(f"{self._failure} They are saved as soon as there is room.")
+                    self._listener(Warned(f"{self._failure} They are saved as soon as there is room."))
                 await asyncio.sleep(_RETRY_SECONDS)
         self._failure = None
 
@@ -140,10 +136,6 @@ class Checkpoints:
 
         async with self._lock:
             return await despite_cancel(asyncio.to_thread(run))
-
-    def _announce(self) -> None:
-        for observer in self.observers:
-            observer()
 
 
 def _by_path(edits: Iterable[Edit]) -> dict[str, list[Edit]]:

@@ -3,7 +3,7 @@
 import asyncio
 import copy
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,6 +47,22 @@ class FileWriter:
         """Once the write has begun, a cancel waits for it."""
         async with self.lock:
             return await despite_cancel(self._land(path, revise))
+
+    async def save(self, path: Path, data: bytes, over: Collection[str] | None) -> bool:
+        """The person's own save, with no checkpoint. False if the disk's version is not in `over`."""
+
+        def write() -> bool:
+            if (
+                over is not None
+                and (now := read_bytes(path)) is not None
+                and version_of(now).hex() not in over
+            ):
+                return False
+            write_bytes(path, data)
+            return True
+
+        async with self.lock:
+            return await despite_cancel(asyncio.to_thread(write))
 
     def only_agents_changed(self, path: Path, earlier: Version, now: Version) -> bool:
         """Whether nothing but this writer came between two versions. Meant for a `Revise` to ask."""

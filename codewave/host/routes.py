@@ -26,14 +26,15 @@ async def respond(workspace: Workspace, method: str, target: str) -> "Answer":
         case ["cancel"]:
             action = partial(_cancel, list(workspace.conversations), wait)
         case ["sessions", session_id, "cancel"]:
-            chosen = [c for c in workspace.conversations if c.agent.session.id == session_id]
+            chosen = [c for c in workspace.conversations if c.id == session_id]
             if not chosen:
                 return 404, {"error": f"Session {session_id[:80]!r} is not open here. See GET /sessions."}
             action = partial(_cancel, chosen, wait)
         case ["tasks", task_id, "stop" | "again" as verb]:
-            if all(task.id != task_id for task in workspace.background_tasks()):
+            owners = [c for c in workspace.conversations if any(t.id == task_id for t in c.tasks.current())]
+            if not owners:
                 return 404, {"error": f"Task {task_id[:80]!r} was not found. See codewave tasks list."}
-            action = partial(_stop if verb == "stop" else _run_again, workspace, task_id)
+            action = partial(_stop if verb == "stop" else _run_again, owners[0], task_id)
         case _:
             return 404, {"error": "There is no such path. Try GET /sessions or POST /cancel."}
     if method != allowed:
@@ -45,7 +46,7 @@ async def respond(workspace: Workspace, method: str, target: str) -> "Answer":
 
 
 def _describe(conversations: list[Conversation]) -> list[dict[str, str]]:
-    return [{"id": c.agent.session.id, "status": c.agent.status} for c in conversations]
+    return [{"id": c.id, "status": c.agent.status} for c in conversations]
 
 
 async def _list_sessions(workspace: Workspace) -> "Answer":
@@ -55,22 +56,20 @@ async def _list_sessions(workspace: Workspace) -> "Answer":
 async def _cancel(conversations: list[Conversation], wait: str) -> "Answer":
     if (waits := _WAITS.get(wait.lower())) is None:
         return 400, {"error": f"wait must be true or false, not {wait[:80]!r}."}
-    for conversation in conversations:
-        conversation.agent.cancel()
-    stopping = [c for c in conversations if c.agent.status == "terminating"]
+    stopping = [c for c in conversations if c.cancel() or c.agent.status == "terminating"]
     if waits:
         for conversation in stopping:
             await conversation.when_stopped()
-    cancelled = [conversation.agent.session.id for conversation in stopping]
+    cancelled = [conversation.id for conversation in stopping]
     return 200 if waits else 202, {"cancelled": cancelled, "sessions": _describe(conversations)}
 
 
-async def _stop(workspace: Workspace, task_id: str) -> "Answer":
-    await workspace.tasks.stop(task_id)
+async def _stop(owner: Conversation, task_id: str) -> "Answer":
+    await owner.tasks.stop(task_id)
     return 200, {}
 
 
-async def _run_again(workspace: Workspace, task_id: str) -> "Answer":
+async def _run_again(owner: Conversation, task_id: str) -> "Answer":
     # Any command that the agent runs can reach this socket, so a request is no approval.
-    task = await workspace.tasks.run_again(task_id, approved=False)
+    task = await owner.tasks.run_again(task_id, approved=False)
     return 200, {"task": task.model_dump(mode="json")}

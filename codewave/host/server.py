@@ -6,8 +6,9 @@ import importlib
 import os
 import secrets
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import Mapping
 from functools import partial
+from typing import Any, Self
 
 from codewave.base.concurrency import despite_cancel
 from codewave.core.workspace import Workspace
@@ -20,36 +21,41 @@ from codewave.tasks.sockets import socket_folder
 _SECONDS_TO_FINISH = 1
 
 
-@contextlib.asynccontextmanager
-async def serving(workspace: Workspace) -> AsyncIterator[None]:
-    """Enter it before the first conversation. A failure to serve is added to `workspace.warnings`."""
-    server = _Server(workspace)
-    try:
-        try:
-            await despite_cancel(server.open())
-        except (OSError, TaskError) as error:
-            workspace.warnings.append(f"Other terminals cannot control this CodeWave: {error}")
-        yield
-    finally:
-        await despite_cancel(server.close())
+class ServedWorkspace(Workspace):
+    """A failure to serve is added to its `warnings`."""
 
-
-class _Server:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, path: str | os.PathLike[str], flags: Mapping[str, Any]) -> None:
+        super().__init__(path, flags)
         self._entry: Entry | None = None
         self._listener: asyncio.Server | None = None
         self._mending: asyncio.Task[None] | None = None
         self._clients: set[asyncio.Task[None]] = set()
 
-    async def open(self) -> None:
+    async def __aenter__(self) -> Self:
+        await super().__aenter__()
+        try:
+            await despite_cancel(self._start_serving())
+        except (OSError, TaskError) as error:
+            self.warnings.append(f"Other terminals cannot control this CodeWave: {error}")
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        try:
+            await despite_cancel(self._stop_serving())
+        finally:
+            await super().__aexit__()
+
+    async def _start_serving(self) -> None:
         bound = await asyncio.to_thread(self._bind)
         self._listener = await asyncio.start_unix_server(self._accept, sock=bound)
-        self._workspace.control_socket = bound.getsockname()
+        self._control_socket = bound.getsockname()
         self._mending = asyncio.create_task(self._stay_listed(), name="keep the app listed")
 
-    async def close(self) -> None:
-        self._workspace.control_socket = ""
+    async def _stop_serving(self) -> None:
+        self._control_socket = ""
         if self._mending:
             self._mending.cancel()
             await asyncio.wait([self._mending])
@@ -66,11 +72,11 @@ class _Server:
     async def _stay_listed(self) -> None:
         """The state folder may be deleted. An idle app runs no timer, so it looks as work comes and goes."""
         while self._entry:
-            await self._workspace.tasks.next_change()
+            await self.changes.next()
             self._entry.mend()
 
     def _bind(self) -> socket.socket:
-        folders = self._workspace.folders
+        folders = self.folders
         running_apps(folders.state)  # clears away what killed apps left
         path = str(socket_folder() / f"app-{secrets.token_hex(6)}.sock")
         with contextlib.ExitStack() as on_failure:
@@ -93,4 +99,4 @@ class _Server:
             await asyncio.to_thread(importlib.import_module, "codewave.host.http")
             from codewave.host.http import answer_one
 
-            await answer_one(reader, writer, partial(respond, self._workspace))
+            await answer_one(reader, writer, partial(respond, self))

@@ -14,9 +14,8 @@ from codewave.host.index import TaskIndex
 from codewave.host.keepers import KeeperUnreachable, visiting
 from codewave.host.registry import App
 from codewave.host.watching import watching
-from codewave.protocol.tasks import TaskOutput
+from codewave.protocol.tasks import SAMPLE_SECONDS, TaskOutput
 from codewave.records import BackgroundTask
-from codewave.tasks.local import SAMPLE_SECONDS
 from codewave.tasks.sampling import Sampler
 from codewave.tasks.store import Tails, TaskRecord
 from codewave.tasks.survivors import stop_lost, wake

@@ -17,7 +17,7 @@ NO_MODEL = (
 
 class ModelPool:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._current: dict[str, Model] = {}
         self._models: list[Model] = []
         self._effort: dict[str, Any] = {}
@@ -27,14 +27,19 @@ class ModelPool:
         if spec is None:
             raise ModelError(*NO_MODEL)
         if spec not in self._current:
-            self._current[spec] = Model(replace(choose_model(spec, self._settings), **self._effort))
+            self._current[spec] = Model(replace(choose_model(spec, self.settings), **self._effort))
             self._models.append(self._current[spec])
         return self._current[spec]
 
     def change_settings(self, settings: Settings) -> None:
         """Models are made anew. The earlier ones finish their replies, and their keys stay secret."""
-        self._settings = settings
+        self.settings = settings
         self._current.clear()
+
+    @property
+    def effort(self) -> Effort | None:
+        effort: Effort | None = self._effort.get("effort", self.settings.effort)
+        return effort
 
     def set_effort(self, effort: Effort | None) -> None:
         self._effort = {"effort": effort}

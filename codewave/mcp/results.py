@@ -5,9 +5,8 @@ import json
 import mcp_types as types
 
 from codewave.agent.protocols import ToolOutput
-from codewave.files.reading import MAX_OUTPUT_CHARACTERS
+from codewave.files.reading import MAX_IMAGE_BYTES, MAX_OUTPUT_CHARACTERS
 from codewave.records import Image
-from codewave.tools.read import MAX_IMAGE_BYTES
 
 MAX_IMAGES = 4
 

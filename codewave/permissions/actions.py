@@ -1,5 +1,6 @@
 """What a call wants to do, as far as permissions care."""
 
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -59,6 +60,9 @@ class AcceptPlan:
 
 
 Action = ReadPath | EditPath | RunCommand | UseTool | UseOutsideTool | FetchUrl | AcceptPlan
+
+# The id of the call on whose behalf this asyncio task acts, so that a question can name it.
+calling: ContextVar[str | None] = ContextVar("calling", default=None)
 
 
 class Permit(Protocol):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from codewave.base.concurrency import despite_cancel
 from codewave.errors import Denied, FileError
-from codewave.events import ApprovalRequest, Approver, CallDenied, Listener, Warned
+from codewave.events import Approval, ApprovalRequest, Approver, CallDenied, Listener, Warned
 from codewave.files.disk import shown
 from codewave.permissions.actions import (
     AcceptPlan,
@@ -16,6 +16,7 @@ from codewave.permissions.actions import (
     ReadPath,
     RunCommand,
     UseOutsideTool,
+    calling,
 )
 from codewave.permissions.policy import Policy
 from codewave.permissions.verdict import Verdict
@@ -33,7 +34,7 @@ class Gate:
         read_only: bool = False,
     ) -> None:
         self._policy = policy
-        self._approver = approver
+        self.approver = approver
         self._listener = listener
         self._asker = asker
         self._read_only = read_only
@@ -44,7 +45,7 @@ class Gate:
         verdict = await self._judge(action)
         if verdict.kind == "allow":
             return
-        if self._approver is None:
+        if self.approver is None:
             raise self._denial(
                 action,
                 f"{verdict.why} That needs approval, and nobody is here to give it.",
@@ -52,8 +53,11 @@ class Gate:
             )
         diff = action.diff if isinstance(action, EditPath) else None
         why = " ".join([*self._effects(action), verdict.why])
-        approval = await self._approver(
-            ApprovalRequest(action.tool, self._subject(action), why, diff, verdict.rules, self._asker)
+        call_id = None if self._asker else calling.get()
+        approval = await self.approver(
+            ApprovalRequest(
+                action.tool, self._subject(action), why, diff, verdict.rules, self._asker, call_id
+            )
         )
         if approval.choice == "deny":
             reason = approval.reason.strip()
@@ -106,6 +110,20 @@ class Gate:
             case RunCommand(_, text) | UseOutsideTool(_, text) | FetchUrl(_, text) | AcceptPlan(_, text):
                 return text
         return ""
+
+
+async def clear_command(policy: Policy, command: str, folder: Path, approved: bool) -> None:
+    """Holds the rules against a command that starts when no call is there to ask about it."""
+
+    async def answer(request: ApprovalRequest) -> Approval:
+        if not approved:
+            raise Denied(
+                f"{request.why} That needs approval, which only the app can take.",
+                "Run it again from /tasks there, or add an allow rule.",
+            )
+        return Approval("once")
+
+    await Gate(policy, answer, lambda _event: None).check(RunCommand("Bash", command, folder))
 
 
 def _remedy(verdict: Verdict) -> str:

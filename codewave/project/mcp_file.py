@@ -28,9 +28,11 @@ class _Entry(BaseModel):
     disabled: bool = False
 
 
-def load_mcp_file(project: Path) -> tuple[dict[str, McpServerSettings], list[str]]:
+def load_mcp_file(project: Path, trusted: bool = True) -> tuple[dict[str, McpServerSettings], list[str]]:
     """The servers, and what is wrong with those that were left out."""
     path = project / ".mcp.json"
+    if not trusted and os.path.lexists(path):
+        return {}, [f"Ignored {path}, because this folder is not trusted. Start with --trust to use it."]
     try:
         entries = _read_entries(path) if os.path.lexists(path) else {}
     except UsageError as error:

@@ -6,6 +6,8 @@ from typing import Protocol
 
 from codewave.records import BackgroundTask
 
+SAMPLE_SECONDS = 1.5
+
 
 @dataclass(frozen=True)
 class TaskOutput:

@@ -16,7 +16,7 @@ from codewave.records import Stopper, now_ms
 from codewave.tasks.keeper.files import TAIL_BYTES
 from codewave.tasks.keeper.held import ANSWER_SECONDS
 from codewave.tasks.keeper_connection import KeeperConnection
-from codewave.tasks.store import MAIN, Tails, TaskRecord, is_lost_command, read_record, save_unheld
+from codewave.tasks.store import MAIN, Tails, TaskRecord, read_record, save_unheld
 from codewave.tasks.survivors import as_stopped, end_processes, wake
 from codewave.tasks.task import Task
 
@@ -138,7 +138,7 @@ class CommandTask(Task):
             self.fail_to_start("no keeper process could be made")
             return
         record = record or self.record.lost()
-        if is_lost_command(record.task) and (self._stopped_by or not record.task.keep):
+        if record.task.is_lost_command and (self._stopped_by or not record.task.keep):
             await asyncio.to_thread(end_processes, self.record, grace=0)
             if self._stopped_by:
                 await asyncio.to_thread(save_unheld, record := as_stopped(record, self._stopped_by))

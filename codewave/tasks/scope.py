@@ -58,7 +58,7 @@ class ShellCommand:
 
 # Raises unless the rules let a command run in a folder now. It never asks: the flag says
 # whether the person has approved.
-Clearance = Callable[[ShellCommand, Path, bool], Awaitable[None]]
+Clearance = Callable[[str, Path, bool], Awaitable[None]]
 
 
 def check_pattern(pattern: str, name: str) -> None:
@@ -80,6 +80,7 @@ class TaskScope:
 
     def __init__(self, supervisor: Supervisor, owner: str, shell: Shell, clear: Clearance) -> None:
         self.owner, self.shell, self.clear = owner, shell, clear
+        self.is_closed = False
         self._supervisor = supervisor
         self._observer: Callable[[Task], None] | None = None
 
@@ -152,6 +153,7 @@ class TaskScope:
 
     async def close(self) -> None:
         """Stops the owner's tasks, except kept ones, and waits until they are gone."""
+        self.is_closed = True
         if self._observer:
             self._supervisor.observers.remove(self._observer)
             self._observer = None

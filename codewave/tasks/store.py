@@ -9,12 +9,10 @@ from typing import Any, Self
 from pydantic import Field
 
 from codewave.base.locks import RecordFile, is_held
-from codewave.records import BackgroundTask, Stored, now_ms
+from codewave.records import LOST, BackgroundTask, Stored, now_ms
 
 FORMAT_VERSION = 1
 MAIN = "main"
-
-_LOST = "It was lost"
 
 
 class News(Stored):
@@ -76,17 +74,12 @@ class TaskRecord(Stored):
             )
             for step in self.task.steps
         )
-        reason = f"{_LOST}: {holder} was killed, or the machine restarted."
+        reason = f"{LOST}: {holder} was killed, or the machine restarted."
         if self.task.keep:
             reason += f" Its command may still run; codewave tasks stop {self.task.id} ends it."
         return self.with_task(
             status="failed", reason=reason, end_time=now_ms(), waiting_for=None, steps=steps
         )
-
-
-def is_lost_command(task: BackgroundTask) -> bool:
-    """Its processes may have outlived their keeper."""
-    return task.type == "shell" and (task.reason or "").startswith(_LOST)
 
 
 def save_unheld(record: TaskRecord) -> None:

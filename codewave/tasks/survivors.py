@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from codewave.records import Stopper, now_ms
 from codewave.tasks.keeper import tree
-from codewave.tasks.store import TaskRecord, is_lost_command, save_unheld
+from codewave.tasks.store import TaskRecord, save_unheld
 
 if TYPE_CHECKING:
     import psutil
@@ -25,7 +25,7 @@ def wake(pid: int | None) -> None:
 
 def stop_lost(record: TaskRecord, by: Stopper) -> TaskRecord:
     """Ends what a lost command left running, and stores that. It blocks."""
-    if is_lost_command(record.task) and end_processes(record):
+    if record.task.is_lost_command and end_processes(record):
         save_unheld(record := as_stopped(record, by))
     return record
 

@@ -9,7 +9,7 @@ from codewave.base.text import last_lines, plain
 from codewave.files.logs import read_excerpt, read_head, read_tail
 from codewave.protocol.tasks import TaskOutput
 from codewave.records import ENDED, BackgroundTask, Notice, Stopper
-from codewave.tasks.store import Tails, TaskRecord, is_lost_command
+from codewave.tasks.store import Tails, TaskRecord
 from codewave.tasks.survivors import stop_lost
 
 MAX_ANSWER_CHARACTERS = 20_000
@@ -60,7 +60,7 @@ class Task:
         """Also ends what a lost command left running."""
         self.stop(by)
         await self.ended()
-        if is_lost_command(self.state):
+        if self.state.is_lost_command:
             self._update(await asyncio.to_thread(stop_lost, self.record, by))
 
     async def ended(self) -> None:

@@ -14,6 +14,7 @@ from codewave.files.buffers import Buffers
 from codewave.files.disk import locate, open_regular, real
 from codewave.files.reading import (
     BLOCK_BYTES,
+    MAX_IMAGE_BYTES,
     MAX_OUTPUT_CHARACTERS,
     OpenedText,
     Stopped,
@@ -29,8 +30,6 @@ from codewave.tools.typed import Parameters, TypedTool
 
 MAX_LINES = 2000
 MAX_LINE_CHARACTERS = 2000
-# Providers refuse more than 5 MB of base64 or 8,000 pixels, and then every later request too.
-MAX_IMAGE_BYTES = 3_750_000
 MAX_PNG_SIDE = 8000
 
 _IMAGE = re.compile(

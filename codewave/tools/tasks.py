@@ -17,8 +17,7 @@ from codewave.tasks.command import INPUT_SETTLES_SECONDS, CommandTask
 from codewave.tasks.log import LogReader
 from codewave.tasks.reports import OUTPUT_SO_FAR_CHARACTERS, whereabouts
 from codewave.tasks.sampling import Sampler
-from codewave.tasks.scope import ShellCommand, TaskScope, check_pattern
-from codewave.tasks.store import is_lost_command
+from codewave.tasks.scope import TaskScope, check_pattern
 from codewave.tasks.task import Task, result_of
 from codewave.tasks.until import matching_line
 from codewave.tools.typed import P, Parameters, TypedTool
@@ -122,7 +121,7 @@ class TaskStopTool(_TaskTool[StopParameters]):
             return await _report(
                 task, f"Task {task.id} had already finished. What it left running was stopped."
             )
-        if not task.running and not is_lost_command(task.state):
+        if not task.running and not task.state.is_lost_command:
             return await _report(task, f"Task {task.id} has already finished.")
         call.if_interrupted(lambda: f"It had already taken effect: task {task.id} was told to stop.")
         await task.stop_and_wait("model")
@@ -156,7 +155,7 @@ class TaskInputTool(_TaskTool[InputParameters]):
         folder = Path(task.record.folder)
         await self._permit.check(RunCommand(self.name, arguments.text, folder, (effect,)))
         if task.unfinished_input.strip():  # A deny holds for a line that is typed in pieces, too.
-            await self._tasks.clear(ShellCommand(task.unfinished_input + arguments.text), folder, True)
+            await self._tasks.clear(task.unfinished_input + arguments.text, folder, True)
         call.if_interrupted(lambda: "It had already taken effect: the text was typed.")
         await task.type(arguments.text if "\0" <= arguments.text[-1:] < " " else arguments.text + "\n")
         with contextlib.suppress(TimeoutError):

@@ -23,7 +23,7 @@ class Talk:
 
     @property
     def tasks(self):
-        return self.conversation.background_tasks()
+        return self.conversation.tasks.current()
 
     async def attached(self):
         await until(lambda: [e.releasable for e in self.seen(events.ReleasableChanged)][-1:] == [True])
@@ -44,7 +44,8 @@ async def opened(project, approve=None, **settings):
 
 async def talk_in(workspace, approve=None, resume=None):
     seen = []
-    return Talk(workspace, await workspace.open_conversation(seen.append, approve, resume), seen)
+    handle = await workspace.create_agent(resume=resume, on_event=seen.append, approve=approve)
+    return Talk(workspace, next(c for c in workspace.conversations if c.handle is handle), seen)
 
 
 def waits_for(name, then="true"):

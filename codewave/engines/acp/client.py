@@ -10,13 +10,14 @@ from pydantic import ValidationError
 
 from codewave.agent.turn import Turn
 from codewave.engines.acp.calls import MAX_TEXT_CHARACTERS, OutsideCall, text_of
+from codewave.engines.acp.engine import Loan
 from codewave.engines.acp.files import read_file, write_file
-from codewave.engines.acp.host import Host
 from codewave.engines.acp.narration import Narration
 from codewave.engines.acp.permissions import Permissions, option_of
 from codewave.engines.acp.terminals import Terminals
 from codewave.errors import CodeWaveError
 from codewave.events import Warned
+from codewave.permissions.actions import calling
 from codewave.records import Stopper
 
 _INTERNAL_ERROR = -32603
@@ -30,11 +31,11 @@ _PAUSE_SECONDS = 0.5
 class Client:
     """From a cancel until the next turn, it shows nothing new and starts no work."""
 
-    def __init__(self, host: Host, on_release: Callable[[], None]) -> None:
+    def __init__(self, loan: Loan, on_release: Callable[[], None]) -> None:
         self.agents_mode = ""
-        self._host, self._on_release = host, on_release
-        self._permissions = Permissions(host)
-        self.terminals = Terminals(host, self._permissions, self._show_terminal)
+        self._loan, self._on_release = loan, on_release
+        self._permissions = Permissions(loan)
+        self.terminals = Terminals(loan, self._permissions, self._show_terminal)
         self._narration: Narration | None = None
         self._muted = True
         self._answering: set[asyncio.Task[Any]] = set()
@@ -45,7 +46,7 @@ class Client:
         self.show_unprompted()
         self._permissions.begin_turn()
         self.terminals.begin_turn()
-        self._narration, self._muted = Narration(turn, self._host, self.terminals), False
+        self._narration, self._muted = Narration(turn, self._loan, self.terminals), False
         return self._narration
 
     def end_turn(self) -> None:
@@ -64,7 +65,7 @@ class Client:
         if self._pause:
             self._pause.cancel()
         if text:
-            self._host.listener(Warned(f"{self._host.name} says: {text}"))
+            self._loan.listener(Warned(f"{self._loan.name} says: {text}"))
 
     async def handle(self, method: str, params: Any, is_notification: bool) -> object:
         if is_notification:
@@ -102,15 +103,15 @@ class Client:
             self._pause = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self.show_unprompted)
 
     async def _answer(self, method: str, params: Any) -> object:
-        host, permissions = self._host, self._permissions
+        loan, permissions = self._loan, self._permissions
         match method:
             case "session/request_permission":
                 return await self._decide(schema.RequestPermissionRequest.model_validate(params))
             case "fs/read_text_file":
                 reading = schema.ReadTextFileRequest.model_validate(params)
-                return {"content": await read_file(host, permissions, reading)}
+                return {"content": await read_file(loan, permissions, reading)}
             case "fs/write_text_file":
-                await write_file(host, permissions, schema.WriteTextFileRequest.model_validate(params))
+                await write_file(loan, permissions, schema.WriteTextFileRequest.model_validate(params))
             case "terminal/create":
                 task = await self.terminals.create(schema.CreateTerminalRequest.model_validate(params))
                 if not self._narration:
@@ -131,6 +132,7 @@ class Client:
     async def _decide(self, request: schema.RequestPermissionRequest) -> object:
         narration, asked = self._narration, request.tool_call
         call = narration.track(asked, asking=True) if narration else OutsideCall(asked)
+        calling.set(call.id or None)
         try:
             chosen = await self._permissions.choose(call, request.options)
         except CodeWaveError as error:

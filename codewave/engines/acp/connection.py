@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from codewave.agent.turn import Turn
 from codewave.base.concurrency import Changes, despite_cancel
 from codewave.engines.acp.client import Client
-from codewave.engines.acp.host import Host
+from codewave.engines.acp.engine import Loan
 from codewave.engines.acp.narration import Narration
 from codewave.engines.acp.prompt import Heard
 from codewave.errors import CodeWaveError, LimitReached, ModelError
@@ -41,10 +41,10 @@ Answer = TypeVar("Answer", bound=BaseModel)
 
 
 class AgentConnection:
-    def __init__(self, host: Host, command: Sequence[str], environment: Mapping[str, str]) -> None:
-        self._host, self._agent = host, f"The agent {host.name}"
+    def __init__(self, loan: Loan, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        self._loan, self._agent = loan, f"The agent {loan.name}"
         self._changes = Changes()
-        self._client = Client(host, self._changes.announce)
+        self._client = Client(loan, self._changes.announce)
         self._heard = Heard()
         self._program: StdioProgram | None = None
         self._connection: Connection | None = None
@@ -53,7 +53,7 @@ class AgentConnection:
         self._modes: list[str] = []
         self._ending = False
         self._failure = f"{self._agent} was stopped."
-        self._serving = asyncio.create_task(self._serve(command, environment), name=host.label)
+        self._serving = asyncio.create_task(self._serve(command, environment), name=loan.label)
         self._serving.add_done_callback(lambda _task: self._changes.announce())
 
     @property
@@ -101,7 +101,7 @@ class AgentConnection:
         try:
             await self._changes.until(lambda: answer.done() or turn.released)
             if turn.released:
-                await self._stop(turn, answer, self._host.cancel_timeout)
+                await self._stop(turn, answer, self._loan.cancel_timeout)
                 narration.conclude()
                 return
         except asyncio.CancelledError:
@@ -138,8 +138,8 @@ class AgentConnection:
         if self._program and not stopped and not self._ending:
             self._program.kill()
             self.end()
-            late = f"{self._agent} did not stop within {self._host.cancel_timeout:g} s, and was killed."
-            self._host.listener(Warned(f"{late} {_AFRESH}"))
+            late = f"{self._agent} did not stop within {self._loan.cancel_timeout:g} s, and was killed."
+            self._loan.listener(Warned(f"{late} {_AFRESH}"))
 
     async def _start_session(self) -> None:
         if self._session_id:
@@ -150,7 +150,7 @@ class AgentConnection:
             raise self._error(
                 f"{self._agent} speaks version {spoken} of ACP.", "Use one that speaks version 1."
             )
-        request = schema.NewSessionRequest(cwd=str(self._host.project), mcp_servers=[])
+        request = schema.NewSessionRequest(cwd=str(self._loan.project), mcp_servers=[])
         session = await self._ask("session/new", request, schema.NewSessionResponse)
         self._session_id = session.session_id
         if modes := session.modes:
@@ -161,7 +161,7 @@ class AgentConnection:
 
     async def _match_mode(self, turn: Turn) -> None:
         wanted = self._usual_mode
-        if self._host.mode() == "plan":
+        if self._loan.mode() == "plan":
             wanted = next((mode for mode in ("plan", "read-only") if mode in self._modes), "")
             if not wanted:
                 turn.emit(Warned(f"{self._agent} has no plan mode. Only what it asks for can be refused."))
@@ -203,12 +203,12 @@ class AgentConnection:
 
     def _report_junk(self, line: str) -> None:
         cause = f"{self._agent} wrote something else than ACP to its stdout: {line!r}."
-        self._host.listener(Warned(str(self._error(cause, "Such lines are skipped."))))
+        self._loan.listener(Warned(str(self._error(cause, "Such lines are skipped."))))
 
     async def _serve(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
         try:
             async with (
-                StdioProgram.running(command, self._host.project, environment) as program,
+                StdioProgram.running(command, self._loan.project, environment) as program,
                 Connection(self._client.handle, program, listening=False) as connection,
             ):
                 self._program, self._connection, program.on_junk = program, connection, self._report_junk

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from acp import RequestError, schema
 
-from codewave.engines.acp.host import Host
+from codewave.engines.acp.engine import Loan
 from codewave.engines.acp.permissions import Permissions
 from codewave.errors import FileError
 from codewave.files.diff import split_lines
@@ -16,16 +16,16 @@ from codewave.files.revision import changes_line_ends, revision_diff
 from codewave.files.text import EncodingNeeded, TextFile, printable
 
 
-async def read_file(host: Host, permissions: Permissions, request: schema.ReadTextFileRequest) -> str:
-    path = locate(host.project, request.path)
+async def read_file(loan: Loan, permissions: Permissions, request: schema.ReadTextFileRequest) -> str:
+    path = locate(loan.project, request.path)
     await permissions.check_read(path)
     return await asyncio.to_thread(_read_lines, path, request.line or 1, request.limit)
 
 
-async def write_file(host: Host, permissions: Permissions, request: schema.WriteTextFileRequest) -> None:
+async def write_file(loan: Loan, permissions: Permissions, request: schema.WriteTextFileRequest) -> None:
     """Keeps the file's encoding and line ends."""
-    given, content = locate(host.project, request.path), request.content
-    path, name = await asyncio.to_thread(real, given), shown(host.project, given)
+    given, content = locate(loan.project, request.path), request.content
+    path, name = await asyncio.to_thread(real, given), shown(loan.project, given)
     if len(content) > MAX_FILE_BYTES:
         raise FileError(f"{name} would be larger than 20 MB.", "Write it with a command.")
     old = new = diff = ""
@@ -44,7 +44,7 @@ async def write_file(host: Host, permissions: Permissions, request: schema.Write
         diff = revision_diff(None if before is None else file, replace(file, text=text), name)
         return after
 
-    approved = await host.writer.preview(path, propose)
+    approved = await loan.writer.preview(path, propose)
     await permissions.check_write(given, old, new, diff)
 
     def land(before: bytes | None) -> bytes:
@@ -52,7 +52,7 @@ async def write_file(host: Host, permissions: Permissions, request: schema.Write
             raise FileError(f"{name} changed while approval was open.", "Read it again, then retry.")
         return approved.after
 
-    await host.writer.change(path, land)
+    await loan.writer.change(path, land)
 
 
 def _read_lines(path: Path, first: int, limit: int | None) -> str:

@@ -6,7 +6,7 @@ from acp import schema
 
 from codewave.agent.turn import Turn
 from codewave.engines.acp.calls import MAX_TEXT_CHARACTERS, OutsideCall, Report, new_call_id, text_of
-from codewave.engines.acp.host import Host
+from codewave.engines.acp.engine import Loan
 from codewave.engines.acp.prompt import shortened
 from codewave.engines.acp.terminals import Terminals
 from codewave.events import ReasoningDelta, TextDelta
@@ -18,9 +18,9 @@ _PROGRESS_CHARACTERS = 2000
 class Narration:
     """Each call is recorded as it begins, in a reply that holds the text before it."""
 
-    def __init__(self, turn: Turn, host: Host, terminals: Terminals) -> None:
+    def __init__(self, turn: Turn, loan: Loan, terminals: Terminals) -> None:
         self.turn = turn
-        self._host, self._terminals = host, terminals
+        self._loan, self._terminals = loan, terminals
         self._text: list[str] = []
         self._thoughts: list[str] = []
         self._calls: dict[str, OutsideCall] = {}
@@ -79,7 +79,7 @@ class Narration:
             self._record(truncated=truncated)
 
     def _begin(self, call: OutsideCall) -> None:
-        self._record(ours := call.as_ours(self._host.project))
+        self._record(ours := call.as_ours(self._loan.project))
         if running := self.turn.begin(ours):
             call.running, self._open[call.id] = running, call
             running.if_interrupted(lambda: f"It may have taken effect.\n{self._output(call)}")
@@ -97,7 +97,7 @@ class Narration:
         if whereabouts := "\n".join(filter(None, map(self._terminals.whereabouts, call.terminals))):
             text = f"It goes on in the background.\n{whereabouts}\n{self._output(call)}".strip()
             result = ToolResult(call_id=call.id, text=text, status="background")
-        elif status == "ok" and (diff := call.diff(self._host.project)):
+        elif status == "ok" and (diff := call.diff(self._loan.project)):
             result = result.model_copy(update={"diff": diff})
         self.turn.finish(result)
 
@@ -116,5 +116,5 @@ class Narration:
         text, reasoning = "".join(self._text), "".join(self._thoughts)
         self._text, self._thoughts = [], []
         self.turn.record_reply(
-            Reply(text=text, reasoning=reasoning, calls=calls, model=self._host.label, truncated=truncated)
+            Reply(text=text, reasoning=reasoning, calls=calls, model=self._loan.label, truncated=truncated)
         )

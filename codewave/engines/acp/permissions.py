@@ -9,7 +9,7 @@ from pathlib import Path
 from acp import schema
 
 from codewave.engines.acp.calls import OutsideCall, diff_of
-from codewave.engines.acp.host import Host
+from codewave.engines.acp.engine import Loan
 from codewave.errors import Denied
 from codewave.events import ApprovalRequest
 from codewave.files.disk import locate
@@ -20,8 +20,8 @@ from codewave.permissions.actions import Action, EditPath, FetchUrl, ReadPath, R
 class Permissions:
     """An agent may ask first and then have us do the same thing. That is one question, not two."""
 
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(self, loan: Loan) -> None:
+        self._loan = loan
         self._granted: list[Action] = []
         self._edits: list[schema.FileEditToolCallContent] = []
 
@@ -32,7 +32,7 @@ class Permissions:
         """The id of the option that allows the call. Raises a `CodeWaveError` if it is refused."""
         actions = await asyncio.to_thread(self._actions, call)
         for action in actions:
-            await self._host.permit.check(action)
+            await self._loan.permit.check(action)
         # "Always" is kept in our rules: told so, the agent would stop asking, and denies would not hold.
         option = option_of(options, "allow_once") or await self._confirm_always(call, options)
         self._granted += actions
@@ -41,32 +41,32 @@ class Permissions:
 
     async def check_command(self, line: str, with_variables: str, folder: Path) -> None:
         if not self._spend(RunCommand("Bash", line, folder)):
-            await self._host.permit.check(RunCommand("Bash", with_variables, folder))
+            await self._loan.permit.check(RunCommand("Bash", with_variables, folder))
         elif variables := with_variables.removesuffix(line).removesuffix("; "):
             effect = (
                 f"These variables were not part of the question about {line}, and can change what it does."
             )
-            await self._host.permit.check(RunCommand("Bash", variables, folder, (effect,)))
+            await self._loan.permit.check(RunCommand("Bash", variables, folder, (effect,)))
 
     async def check_read(self, path: Path) -> None:
         if not self._spend(action := ReadPath("Read", path)):
-            await self._host.permit.check(action)
+            await self._loan.permit.check(action)
 
     async def check_write(self, path: Path, before: str, after: str, diff: str) -> None:
         for edit in self._edits:
-            same_file = locate(self._host.project, edit.path) == path
-            if same_file and self._host.mode() != "plan" and _makes(edit, before, after):
+            same_file = locate(self._loan.project, edit.path) == path
+            if same_file and self._loan.mode() != "plan" and _makes(edit, before, after):
                 self._edits.remove(edit)
                 return
-        await self._host.permit.check(EditPath("Write", path, diff))
+        await self._loan.permit.check(EditPath("Write", path, diff))
 
     def _spend(self, action: Action) -> bool:
-        if granted := action in self._granted and self._host.mode() != "plan":
+        if granted := action in self._granted and self._loan.mode() != "plan":
             self._granted.remove(action)
         return granted
 
     def _actions(self, call: OutsideCall) -> list[Action]:
-        project, state = self._host.project, call.state
+        project, state = self._loan.project, call.state
         if call.command:
             folder = call.arguments.get("cwd") or call.arguments.get("workdir") or "."
             return [RunCommand("Bash", call.command, locate(project, str(folder)))]
@@ -79,7 +79,7 @@ class Permissions:
             return [EditPath("Edit", locate(project, path), diff) for path, diff in diffs.items()]
         if state.kind == "read" and call.paths:
             return [ReadPath("Read", locate(project, path)) for path in call.paths]
-        tool = f"acp__{_word(self._host.name)}__{_word(state.name or state.title or 'tool')}"
+        tool = f"acp__{_word(self._loan.name)}__{_word(state.name or state.title or 'tool')}"
         title = state.title or ""
         details = json.dumps(call.arguments, ensure_ascii=False) if call.arguments else call.text
         asked = UseOutsideTool(tool, title if details in title else f"{title}\n{details}".strip())
@@ -92,12 +92,12 @@ class Permissions:
     async def _confirm_always(
         self, call: OutsideCall, options: Sequence[schema.PermissionOption]
     ) -> schema.PermissionOption:
-        option, approver = option_of(options, "allow_always"), self._host.approver
+        option, approver = option_of(options, "allow_always"), self._loan.approver
         why = "The agent can only be allowed this for good, and may then stop asking."
-        if option and self._host.mode() == "bypass":
+        if option and self._loan.mode() == "bypass":
             return option
         if option and approver:
-            approval = await approver(ApprovalRequest(self._host.label, call.state.title or option.name, why))
+            approval = await approver(ApprovalRequest(self._loan.label, call.state.title or option.name, why))
             if approval.choice != "deny":
                 return option
         raise Denied("The agent offered no way to allow this just once.")

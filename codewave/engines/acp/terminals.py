@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from acp import schema
 
 from codewave.base.text import decode, plain
-from codewave.engines.acp.host import Host
+from codewave.engines.acp.engine import Loan
 from codewave.engines.acp.permissions import Permissions
 from codewave.errors import TaskError
 from codewave.files.disk import locate
@@ -35,8 +35,8 @@ class _Terminal:
 class Terminals:
     """A command is attached to the turn that started it. If it outlasts that, it is a background task."""
 
-    def __init__(self, host: Host, permissions: Permissions, on_output: Callable[[str], None]) -> None:
-        self._host, self._permissions, self._on_output = host, permissions, on_output
+    def __init__(self, loan: Loan, permissions: Permissions, on_output: Callable[[str], None]) -> None:
+        self._loan, self._permissions, self._on_output = loan, permissions, on_output
         self._terminals: dict[str, _Terminal] = {}
         self._released: set[str] = set()
 
@@ -45,9 +45,9 @@ class Terminals:
         line = shlex.join([request.command, *request.args]) if request.args else request.command
         exports = shlex.join(f"{variable.name}={variable.value}" for variable in request.env or ())
         command = ShellCommand(f"export {exports}; {line}" if exports else line, line if exports else "")
-        folder = locate(self._host.project, request.cwd or ".")
+        folder = locate(self._loan.project, request.cwd or ".")
         await self._permissions.check_command(line, command.text, folder)
-        task = self._host.tasks.start_command(command, folder)
+        task = self._loan.tasks.start_command(command, folder)
         limit = MAX_OUTPUT_BYTES if request.output_byte_limit is None else request.output_byte_limit
         terminal = self._terminals[task.id] = _Terminal(task, min(limit, MAX_OUTPUT_BYTES))
 
@@ -126,8 +126,8 @@ class Terminals:
 
     def forget_ended(self) -> None:
         for task in self._attached():
-            if not task.running and task.id in self._host.tasks.visible():
-                self._host.tasks.forget(task)
+            if not task.running and task.id in self._loan.tasks.visible():
+                self._loan.tasks.forget(task)
 
     def _attached(self) -> list[CommandTask]:
         return [terminal.task for terminal in self._terminals.values() if not terminal.task.background]

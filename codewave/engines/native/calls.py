@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from codewave.agent.protocols import Call, Tool
 from codewave.agent.turn import Turn
 from codewave.errors import CodeWaveError, Denied, ToolError
+from codewave.permissions.actions import calling
 from codewave.records import ToolCall, ToolResult
 
 
@@ -48,6 +49,7 @@ async def run_calls(turn: Turn, calls: Sequence[ToolCall], offered: Sequence[Too
 async def _run(turn: Turn, call: ToolCall, tools: Mapping[str, Tool]) -> None:
     if (running := turn.begin(call)) is None:
         return
+    calling.set(call.id)
     try:
         result = await _result_of(call, running, tools)
     except Denied as error:

@@ -9,7 +9,6 @@ from textual.content import Content
 from textual.widgets import Button
 
 from codewave.records import BackgroundTask, WorkflowStep
-from codewave.tasks.store import is_lost_command
 
 _TASK_KEYS = {"stop": "s", "keep": "k", "type": "i", "again": "r", "ask": "a", "copy": "c"}
 _VIEW_KEYS = {"open": "enter", "find": "slash", "pick": "o", "follow": "f", "back": "escape"}
@@ -26,7 +25,7 @@ def task_offers(task: BackgroundTask, step: WorkflowStep | None, *, can_ask: boo
     """What can be done to a task now: each action's label."""
     shell = task.type == "shell"
     labels = {
-        "stop": (task.running or is_lost_command(task))
+        "stop": (task.running or task.is_lost_command)
         and ("Stop workflow" if task.type == "workflow" else "Stop"),
         "keep": task.running and shell and ("Unkeep" if task.keep else "Keep"),
         "type": task.running and task.interactive and "Type",

@@ -1,0 +1,137 @@
+"""Serves the protocol in this process: one snapshot, then events, and an answer to each request."""
+
+import asyncio
+from collections.abc import Awaitable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from codewave.agent.catalog import list_sessions
+from codewave.core.conversation import Conversation
+from codewave.core.costs import Meter
+from codewave.core.slash import own_commands, submit
+from codewave.errors import UsageError
+from codewave.events import Event, Listener
+from codewave.files.checkpoints import ChangedSince
+from codewave.project.workflows import workflow_names
+from codewave.protocol import requests as r
+from codewave.protocol.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from codewave.core.workspace import Workspace
+
+T = TypeVar("T")
+
+
+class LocalClient:
+    def __init__(self, workspace: "Workspace", conversation: Conversation, listener: Listener) -> None:
+        session, options = conversation.agent.session, conversation.agent.options
+        self.snapshot = Snapshot(
+            session.id,
+            list(session.records),
+            session.usage,
+            {task.id: task for task in conversation.tasks.current()},
+            options.model,
+            options.permission_mode,
+            workspace.models.effort,
+            own_commands(conversation),
+            conversation.warnings,
+            conversation.audience.activity.copy(),
+        )
+        self._workspace, self._conversation, self._listener = workspace, conversation, listener
+        self._meter = Meter(session.spending)
+        conversation.audience.listeners.append(self._hear)
+
+    def detach(self) -> None:
+        if self._hear in (listeners := self._conversation.audience.listeners):
+            listeners.remove(self._hear)
+
+    async def request(self, request: r.Request[T]) -> T:
+        return cast(T, await self._answer(request))
+
+    def _hear(self, event: Event) -> None:
+        self.snapshot.apply(event)
+        self._listener(event)
+
+    async def _answer(self, request: r.Request[Any]) -> object:
+        workspace, conversation = self._workspace, self._conversation
+        handle, tasks, checkpoints = conversation.handle, conversation.tasks, conversation.checkpoints
+        match request:
+            case r.Submit():
+                return await submit(workspace, conversation, request)
+            case r.TakeBack(prompt_id):
+                return handle.worker.take_back(prompt_id)
+            case r.RunOwnCommand(command):
+                await conversation.run_command(command)
+            case r.Cancel():
+                return conversation.cancel()
+            case r.Background():
+                return handle.background()
+            case r.AnswerApproval(approval_id, approval):
+                return conversation.audience.answer(approval_id, approval)
+            case r.SetOptions(model, mode):
+                if model:
+                    handle.set_model(model)
+                if mode:
+                    handle.set_mode(mode)
+            case r.WhenStopped():
+                await conversation.when_stopped()
+            case r.WhenFinished():
+                return await handle.when_finished()
+            case r.SetAside():
+                workspace.set_aside(conversation)
+            case r.WarmUp():
+                await workspace.warm_up()
+            case r.ReloadSettings():
+                await workspace.reload_settings()
+            case r.GetKeysInUse():
+                return tuple(workspace.models.secrets())
+            case r.GetShell():
+                return conversation.scope.shell.folder_for_person(), conversation.scope.shell.environment
+            case r.GetFigures():
+                return await self._meter.figures(handle.agent.options.model, workspace.settings)
+            case r.ListSessions():
+                return tuple(await asyncio.to_thread(list_sessions, workspace.folders.sessions))
+            case r.ListWorkflows():
+                return tuple(await asyncio.to_thread(workflow_names, workspace.folders))
+            case r.ListKeptElsewhere():
+                return tuple(await workspace.kept_elsewhere())
+            case r.MeasureTasks():
+                return tuple(await tasks.measured())
+            case r.GetTaskOutput(task_id):
+                return await tasks.output(task_id)
+            case r.StopTask(task_id):
+                await tasks.stop(task_id)
+            case r.KeepTask(task_id, keep):
+                await (tasks.keep_all() if task_id is None else tasks.set_keep(task_id, keep))
+            case r.TypeToTask(task_id, text):
+                await tasks.send_input(task_id, text)
+            case r.RunTaskAgain(task_id):
+                return await tasks.run_again(task_id)
+            case r.ListChanges(since_prompt):
+                by_prompt = tuple(
+                    (n, tuple(files)) for n, files in (await checkpoints.changes_by_prompt()).items()
+                )
+                files = tuple(await checkpoints.changes(since_prompt))
+                return r.FileChanges(files, by_prompt, tuple(handle.agent.session.prompts))
+            case r.GetVersions(file):
+                return await checkpoints.contents(file)
+            case r.SaveFile(path, data, over):
+                return await workspace.writer.save(path, data, over)
+            case r.RevertFile(file, force):
+                return await _contested(conversation.revert(file, force, workspace.folders.project))
+            case r.Rewind(prompt, of_conversation, of_files, force):
+                conversation.cancel()
+                return await _contested(
+                    handle.rewind(prompt, conversation=of_conversation, files=of_files, force=force)
+                )
+            case _:
+                raise UsageError(f"There is no request {type(request).__name__}.")
+        return None
+
+
+async def _contested(undoing: Awaitable[None]) -> tuple[Path, ...]:
+    try:
+        await undoing
+    except ChangedSince as refusal:
+        return tuple(refusal.paths)
+    return ()

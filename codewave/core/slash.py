@@ -1,0 +1,91 @@
+"""Carries out a submitted line: a prompt, a command of the person's, or one that acts on a conversation."""
+
+import asyncio
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast, get_args
+
+from codewave.config import Effort, PermissionMode
+from codewave.core.conversation import Conversation
+from codewave.core.costs import cost_report
+from codewave.errors import UsageError
+from codewave.project.workflows import load_workflow, workflow_names
+from codewave.protocol.requests import Answer, Submit
+from codewave.protocol.slash import COMMANDS, SlashCommand, parse
+
+if TYPE_CHECKING:
+    from codewave.core.workspace import Workspace
+
+_EFFORTS = ("default", *get_args(Effort))
+
+
+def own_commands(conversation: Conversation) -> dict[str, SlashCommand]:
+    """The person's commands and skills, less those that a built-in one hides."""
+    return {
+        name: SlashCommand(name, own.description, f"[{own.argument_hint.strip('[]<>') or '…'}]")
+        for name, own in conversation.prompt_commands.items()
+        if name not in COMMANDS
+    }
+
+
+async def submit(workspace: "Workspace", conversation: Conversation, line: Submit) -> Answer | None:
+    if invocation := parse(line.text, own_commands(conversation)):
+        name, argument = invocation.command.name, invocation.argument
+        if name == "steer":
+            line = replace(line, text=argument, steer=True)
+        elif name not in COMMANDS:
+            line = replace(line, text=conversation.prompt_commands[name].expand(argument))
+        elif line.piped.strip():
+            raise UsageError(f"/{name} takes no piped input.", "Leave the pipe out.")
+        elif name == "compact":
+            conversation.handle.queue_compaction(argument, line.id)
+            return None
+        else:
+            return await _run(workspace, conversation, name, argument)
+    elif not (line.text + line.piped).strip():
+        raise UsageError("There is no prompt.", "Give some text.")
+    await conversation.submit(line, workspace.tools_settled if line.waits_for_tools else None)
+    return None
+
+
+async def _run(workspace: "Workspace", conversation: Conversation, name: str, argument: str) -> Answer:
+    handle, folders = conversation.handle, workspace.folders
+    match name:
+        case "background":
+            return Answer(
+                "Sent to the background." if handle.background() else "Nothing is running in the foreground."
+            )
+        case "cancel":
+            return Answer("Cancelled." if conversation.cancel() else "No turn is running.")
+        case "model":
+            if argument:
+                handle.set_model(argument)
+            hint = "" if argument else " /model PROVIDER:NAME changes it."
+            return Answer(f"The model is {handle.agent.options.model or 'not set'}.{hint}")
+        case "mode":
+            if argument:
+                handle.set_mode(cast(PermissionMode, argument))  # It checks the name.
+            return Answer(f"The mode is {handle.agent.options.permission_mode}.")
+        case "effort":
+            if argument and argument not in _EFFORTS:
+                raise UsageError(f"There is no effort {argument}.", f"Choose one of: {', '.join(_EFFORTS)}.")
+            if argument:
+                workspace.set_effort(None if argument == "default" else cast(Effort, argument))
+            hint = "" if argument else f" /effort takes {', '.join(_EFFORTS)}."
+            level = workspace.models.effort or "the model's default"
+            return Answer(f"The effort is {level}.{hint}")
+        case "cost":
+            return Answer(await asyncio.to_thread(cost_report, list(handle.agent.session.spending)), True)
+        case "mcp":
+            return Answer(workspace.mcp.report(), True)
+        case "workflow" if argument:
+            task = await conversation.start_workflow(
+                argument, *await asyncio.to_thread(load_workflow, folders, argument)
+            )
+            return Answer(f"Started the workflow {argument} as task {task.id}. /tasks shows its steps.")
+        case "workflow":
+            if names := await asyncio.to_thread(workflow_names, folders):
+                return Answer(f"The saved workflows are {', '.join(names)}. /workflow NAME starts one.")
+            raise UsageError(
+                "This project has no saved workflows.", "Save one as .codewave/workflows/NAME.toml."
+            )
+    raise UsageError(f"/{name} works only in the terminal app.", "A space in front sends it as text.")

@@ -1,0 +1,258 @@
+"""The one place where a conversation, its agent and its subagents are put together."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+from codewave.agent.agent import Agent, AgentIdentity, AgentOptions
+from codewave.agent.catalog import LOG_NAME
+from codewave.agent.protocols import Tool
+from codewave.agent.session import Session
+from codewave.agent.worker import Worker
+from codewave.base.concurrency import despite_cancel
+from codewave.config import Folders, OutsideAgentSettings, PermissionMode
+from codewave.core.audience import Audience
+from codewave.core.conversation import Conversation
+from codewave.core.handle import AgentHandle
+from codewave.core.mentions import attach_mentions
+from codewave.delegation.subagents import Subagents
+from codewave.delegation.workflows import Workflows
+from codewave.engines.acp.engine import Loan, OutsideEngine
+from codewave.engines.native.budget import Budget
+from codewave.engines.native.compaction import Compactor
+from codewave.engines.native.model_loop import ModelLoop
+from codewave.engines.native.system_prompt import PLAN_MODE, system_prompt
+from codewave.engines.switch import EngineSwitch
+from codewave.errors import UsageError
+from codewave.events import (
+    Approver,
+    Event,
+    Listener,
+    ModeChanged,
+    Outcome,
+    Recorded,
+    TaskChanged,
+    Warned,
+    new_id,
+)
+from codewave.files.buffers import Buffers
+from codewave.files.checkpoint_limits import FOLDER_NAME
+from codewave.files.checkpoints import Checkpoints
+from codewave.files.writer import FileWriter
+from codewave.llm.pool import ModelPool
+from codewave.mcp.servers import McpServers
+from codewave.permissions.gate import Gate, clear_command
+from codewave.permissions.policy import Policy
+from codewave.project.agent_types import SUBAGENT_TOOLS, AgentType, load_agent_types
+from codewave.project.instructions import load_instructions
+from codewave.project.prompt_commands import load_prompt_commands
+from codewave.project.skills import load_skills
+from codewave.records import Compacted, Notice, Reply, SubagentUsage
+from codewave.tasks.scope import TaskScope
+from codewave.tasks.shell import Shell
+from codewave.tasks.spawner import Spawner
+from codewave.tasks.store import MAIN
+from codewave.tasks.supervisor import Supervisor
+from codewave.tools.bash import BashTool
+from codewave.tools.delegation import AgentTool, WorkflowTool
+from codewave.tools.edit import EditTool, WriteTool
+from codewave.tools.planning import ExitPlanModeTool, TodoWriteTool
+from codewave.tools.read import ReadTool
+from codewave.tools.search import GlobTool, GrepTool
+from codewave.tools.skill import SkillTool
+from codewave.tools.tasks import TaskInputTool, TaskOutputTool, TaskStopTool
+from codewave.tools.web_fetch import WebFetchTool
+
+
+async def wire_conversation(
+    *,
+    resume: str | None,
+    audience: Audience,
+    approver: Approver | None,
+    buffers: Buffers | None,
+    folders: Folders,
+    models: ModelPool,
+    mcp: McpServers,
+    spawner: Spawner,
+    writer: FileWriter,
+    subagent_slots: asyncio.Semaphore,
+    environment: Callable[[], Mapping[str, str]],
+    control_socket: str,
+) -> Conversation:
+    """The parameters from `folders` on belong to the workspace, and serve all of its conversations."""
+    root, settings, emit = folders.project, models.settings, audience.emit
+
+    # What people's files define. All agents share the one policy, so a subagent never has more rights.
+    policy = await asyncio.to_thread(Policy, folders, settings)
+    (
+        (agent_types, of_types),
+        (instructions, of_instructions),
+        (skills, of_skills),
+        (commands, of_commands),
+    ) = await asyncio.to_thread(
+        lambda: (
+            load_agent_types(folders, policy.guards, trusted=settings.trust),
+            load_instructions(folders, policy.guards),
+            load_skills(folders, policy.guards),
+            load_prompt_commands(folders, policy.guards),
+        )
+    )
+    warnings = [*policy.warnings, *of_types, *of_instructions, *of_skills, *of_commands]
+
+    def set_mode(mode: PermissionMode) -> None:
+        if mode not in (modes := get_args(PermissionMode)):
+            raise UsageError(f"There is no mode {mode}.", f"Choose one of: {', '.join(modes)}.")
+        if mode != policy.mode:
+            policy.mode = mode
+            emit(ModeChanged(mode))
+
+    # What is stored: the log, the tasks and the checkpoints.
+    folder = folders.sessions / (resume or new_id())
+    main_shell = Shell(root, environment, settings.shell.init)
+    main_session = await _open_session(folder.name, folder / LOG_NAME, bool(resume), main_shell, emit, models)
+    if count := main_session.damaged_lines:
+        lines = f"{count} damaged line{'s' * (count > 1)}"
+        warnings.append(f"Left out {lines} of {main_session.path}. The rest of the session is here.")
+    supervisor = Supervisor(
+        folder, spawner, int(settings.tasks.log_limit_mb * 1e6), control_socket, models.secrets
+    )
+    if resume:
+        await supervisor.restore()
+    checkpoints = Checkpoints(
+        folder / FOLDER_NAME, lambda: main_session.last_prompt_number, writer.lock, emit
+    )
+    writer = writer.observed(checkpoints.record)
+    budget = Budget(settings.max_turns, settings.max_cost)
+    clear = partial(clear_command, policy)
+
+    def wire_agent(
+        session: Session,
+        scope: TaskScope,
+        gate: Gate,
+        model: str | None,
+        kind: AgentType | None = None,
+        more_tools: Sequence[Tool] = (),
+    ) -> AgentHandle:
+        """The main agent has no `kind`."""
+        files = session.files
+        basic_tools: list[Tool] = [
+            BashTool(scope, gate, settings.tasks.timeout),
+            ReadTool(root, gate, files.for_tools, buffers),
+            EditTool(root, gate, files.for_tools, writer, buffers),
+            WriteTool(root, gate, files.for_overwriting, writer, buffers),
+            GlobTool(root, gate),
+            GrepTool(root, gate),
+            TaskOutputTool(scope, gate),
+            TaskStopTool(scope, gate),
+            TaskInputTool(scope, gate),
+            WebFetchTool(gate),
+        ]
+        system = system_prompt(root, kind.instructions if kind else None, instructions)
+
+        def tools_now() -> list[Tool]:
+            tools = [*(tool for tool in basic_tools if kind is None or tool.name in kind.tools), *more_tools]
+            if kind is None and approver and policy.mode == "plan":
+                tools.append(ExitPlanModeTool(gate, lambda: set_mode("default")))
+            return tools + (mcp.tools(gate) if kind is None or kind.tools == SUBAGENT_TOOLS else [])
+
+        def outside_engine(name: str, program: OutsideAgentSettings) -> OutsideEngine:
+            def mode() -> PermissionMode:
+                return "plan" if kind and kind.read_only else policy.mode
+
+            loan = Loan(name, root, scope, gate, gate.approver, writer, emit, settings.cancel_timeout, mode)
+            return OutsideEngine(loan, program, environment)
+
+        def starts_no_turn(notice: Notice) -> bool:
+            """A subagent has no such notices, since no later prompt would take them along."""
+            return kind is None and (notice.task.stopped_by == "user" or engine.model is None)
+
+        loop = ModelLoop(
+            lambda: models.get(engine.model),
+            lambda: f"{system}\n\n{PLAN_MODE}" if policy.mode == "plan" else system,
+            tools_now,
+            Compactor(lambda: (task.state for task in scope.own() if task.background)),
+            budget,
+            scope.owner,
+        )
+        engine: EngineSwitch = EngineSwitch(model, models, loop, outside_engine)
+        worker = Worker(session, engine, session.listener, settings.cancel_timeout, starts_no_turn)
+        scope.report_to(lambda task: worker.hear(task.notices()))
+        identity = AgentIdentity(session.id, kind.name if kind else MAIN)
+        agent = Agent(worker, identity, lambda: AgentOptions(engine.model, policy.mode))
+        return AgentHandle(agent, worker, set_mode, engine, scope, checkpoints, session.listener)
+
+    async def run_subagent(
+        kind: AgentType,
+        log: Path,
+        is_resumed: bool,
+        prompt: str,
+        show: Listener,
+        ask: Approver | None,
+        asker: str,
+    ) -> Outcome | None:
+        def hear(event: Event) -> None:
+            show(event)
+            match event:
+                case Recorded(Reply() | Compacted() as paid) if paid.model:
+                    main_session.append(SubagentUsage(model=paid.model, usage=paid.usage))
+
+        model = main.agent.options.model
+        if kind.model:  # One without a provider is of the main agent's.
+            model = (
+                kind.model if ":" in kind.model or not model else f"{model.partition(':')[0]}:{kind.model}"
+            )
+        scope = TaskScope(supervisor, log.stem, main_shell.copy(), clear)
+        session = await _open_session(log.stem, log, is_resumed, scope.shell, hear, models)
+        handle = wire_agent(session, scope, Gate(policy, ask, emit, asker, kind.read_only), model, kind)
+        try:
+            handle.agent.send(prompt)
+            return await handle.when_finished()
+        finally:
+            try:
+                await despite_cancel(handle.dispose())
+            finally:
+                if session.failure:
+                    emit(
+                        Warned(f"The history of subagent {session.id} is not saved whole: {session.failure}.")
+                    )
+
+    # The main agent, which alone delegates.
+    main_scope, main_gate = TaskScope(supervisor, MAIN, main_shell, clear), Gate(policy, approver, emit)
+    subagents = Subagents(main_scope, agent_types, run_subagent, subagent_slots, approver)
+    workflows = Workflows(main_scope, subagents, main_gate)
+    main_tools: list[Tool] = [
+        AgentTool(subagents, main_gate),
+        WorkflowTool(workflows, main_gate),
+        TodoWriteTool(main_gate),
+    ]
+    main_tools += [SkillTool(skills, main_gate)] if skills else []
+    main = wire_agent(main_session, main_scope, main_gate, settings.model, None, main_tools)
+    main.on_close += (supervisor.close, checkpoints.close)
+    supervisor.observers.insert(0, lambda task: emit(TaskChanged(task.state)) if task.background else None)
+    for task in main_scope.own():
+        main.worker.hear(task.notices(), waking=False)
+
+    attach = partial(
+        attach_mentions, root=root, seen=main_session.files.for_mentions, permit=main_gate, listener=emit
+    )
+    return Conversation(main, audience, main_scope, checkpoints, workflows, attach, commands, tuple(warnings))
+
+
+async def _open_session(
+    session_id: str, log: Path, exists: bool, shell: Shell, listener: Listener, models: ModelPool
+) -> Session:
+    def hear(event: Event) -> None:
+        if isinstance(event, Recorded) and isinstance(event.record, Reply):
+            shell.note_reply()
+        listener(event)
+
+    session = Session(session_id, log, hear, models.secrets)
+    if exists:
+        try:
+            await despite_cancel(asyncio.to_thread(session.reopen))
+        except asyncio.CancelledError:
+            session.close()
+            raise
+    return session

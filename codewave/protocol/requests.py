@@ -1,0 +1,210 @@
+"""What a front end may ask of a conversation. Each is a `Request` of the type that answers it.
+
+A request that cannot be carried out raises a `CodeWaveError` with words for the person.
+"""
+
+import base64
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Generic, TypeVar, dataclass_transform
+
+from pydantic import BeforeValidator, PlainSerializer
+
+from codewave.config import PermissionMode
+from codewave.events import Approval, Outcome, new_id
+from codewave.protocol.tasks import TaskOutput
+from codewave.records import BackgroundTask, ChangedFile, Image, SessionSummary
+
+T = TypeVar("T")
+Bytes = Annotated[
+    bytes,
+    PlainSerializer(lambda data: base64.b64encode(data).decode()),
+    BeforeValidator(lambda text: base64.b64decode(text, validate=True)),
+]
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+class Request(Generic[T]):
+    """A subclass is a frozen dataclass, and its name is its tag in JSON."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        dataclass(frozen=True)(cls)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a slash command says."""
+
+    text: str
+    is_markdown: bool = False
+
+
+class Submit(Request[Answer | None]):
+    """A prompt or a slash command, as typed. None says that it is queued.
+
+    Its `id` then comes back in a `TurnEnded` or a `PromptsReturned`. While a turn is stopping it is held.
+    `piped` follows the text, and is no command and mentions no file. `attached` is what an editor embedded.
+    """
+
+    text: str
+    steer: bool = False
+    piped: str = ""
+    attached: str = ""
+    images: tuple[Image, ...] = ()
+    waits_for_tools: bool = False
+    id: str = field(default_factory=new_id)
+
+
+class TakeBack(Request[bool]):
+    """Returns a queued prompt. False if its turn has begun."""
+
+    prompt_id: str
+
+
+class RunOwnCommand(Request[None]):
+    """The person's `!command`, which passes no rule. It is answered when the command has ended."""
+
+    command: str
+
+
+class Cancel(Request[bool]):
+    """Stops the turn and the person's commands, and returns queued prompts. False if nothing ran."""
+
+
+class Background(Request[bool]):
+    """Ctrl-B. False if nothing was attached."""
+
+
+class AnswerApproval(Request[bool]):
+    """False if the question is no longer open: the first answer wins."""
+
+    approval_id: str
+    approval: Approval
+
+
+class SetOptions(Request[None]):
+    model: str | None = None
+    mode: PermissionMode | None = None
+
+
+class WhenStopped(Request[None]):
+    """Answered once a cancel has run its course, even if a new turn follows at once."""
+
+
+class WhenFinished(Request[Outcome | None]):
+    """Answered with the last turn's outcome, once nothing more will happen by itself."""
+
+
+class SetAside(Request[None]):
+    """Cancels, and starts no turn until someone connects again. It closes when its tasks are done."""
+
+
+class WarmUp(Request[None]):
+    """Prepares the first model request, and starts to prune what is old."""
+
+
+class ReloadSettings(Request[None]):
+    """Reads the files again, as after the set-up."""
+
+
+class GetKeysInUse(Request[tuple[str, ...]]):
+    """For a front end to leave out of what it stores."""
+
+
+class GetShell(Request[tuple[Path, dict[str, str]]]):
+    """The folder and the variables for a program that borrows the terminal."""
+
+
+class GetFigures(Request[tuple[int, float]]):
+    """The model's window in tokens, and the dollars spent. Either is 0 if unknown."""
+
+
+class ListSessions(Request[tuple[SessionSummary, ...]]):
+    """This folder's, newest first."""
+
+
+class ListWorkflows(Request[tuple[str, ...]]):
+    """The names of the saved ones."""
+
+
+class ListKeptElsewhere(Request[tuple[BackgroundTask, ...]]):
+    """The kept tasks that run for this folder's closed sessions."""
+
+
+class MeasureTasks(Request[tuple[BackgroundTask, ...]]):
+    """The background tasks, oldest first, with their ports, CPU and memory."""
+
+
+class GetTaskOutput(Request[TaskOutput]):
+    task_id: str
+
+
+class StopTask(Request[None]):
+    """Answered once the task has ended."""
+
+    task_id: str
+
+
+class KeepTask(Request[None]):
+    """Without an id, keeps every command that can be kept."""
+
+    task_id: str | None = None
+    keep: bool = True
+
+
+class TypeToTask(Request[None]):
+    task_id: str
+    text: str
+
+
+class RunTaskAgain(Request[BackgroundTask]):
+    task_id: str
+
+
+@dataclass(frozen=True)
+class FileChanges:
+    """`prompts` has the number and text of each prompt that is still in the conversation."""
+
+    files: tuple[ChangedFile, ...]
+    by_prompt: tuple[tuple[int, tuple[ChangedFile, ...]], ...]
+    prompts: tuple[tuple[int, str], ...]
+
+
+class ListChanges(Request[FileChanges]):
+    """The agents' edits. `files` sums those from a prompt on."""
+
+    since_prompt: int = 0
+
+
+class GetVersions(Request[tuple[Bytes | None, Bytes | None]]):
+    """The file before and after."""
+
+    file: ChangedFile
+
+
+class SaveFile(Request[bool]):
+    """False, with nothing written, if the disk holds a version whose SHA-256 is not among `over`.
+
+    No agent's edit comes between that look and the write. With `over` None, it saves over anything.
+    """
+
+    path: Path
+    data: Bytes
+    over: tuple[str, ...] | None
+
+
+class RevertFile(Request[tuple[Path, ...]]):
+    """Answered with the files that someone else changed since. Without `force`, any of them stops it."""
+
+    file: ChangedFile
+    force: bool = False
+
+
+class Rewind(Request[tuple[Path, ...]]):
+    """Cancels, and goes back to just before a prompt. Answered like `RevertFile`."""
+
+    prompt: int
+    conversation: bool = True
+    files: bool = True
+    force: bool = False

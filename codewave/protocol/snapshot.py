@@ -1,0 +1,122 @@
+"""All that a front end needs to show a conversation, and how each event changes that."""
+
+from dataclasses import dataclass, field, replace
+
+from codewave import events
+from codewave.config import Effort, PermissionMode
+from codewave.protocol.slash import SlashCommand
+from codewave.records import (
+    BackgroundTask,
+    Compacted,
+    Paid,
+    Record,
+    Reply,
+    Rewound,
+    ToolCall,
+    ToolResult,
+    Usage,
+    UserCommand,
+)
+
+
+@dataclass
+class Activity:
+    """What is under way, and so in no record yet. The dicts go by id, oldest first."""
+
+    status: events.AgentStatus = "idle"
+    queue: events.QueueChanged = field(default_factory=events.QueueChanged)
+    reasoning: list[str] = field(default_factory=list)
+    reply: list[str] = field(default_factory=list)
+    retrying: events.Retrying | None = None
+    compacting: bool = False
+    releasable: bool = False
+    calls: dict[str, ToolCall] = field(default_factory=dict)
+    progress: dict[str, str] = field(default_factory=dict)
+    commands: dict[str, events.CommandProgress] = field(default_factory=dict)
+    approvals: dict[str, events.ApprovalRequest] = field(default_factory=dict)
+
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.TextDelta(text) | events.ReasoningDelta(text):
+                (self.reply if isinstance(event, events.TextDelta) else self.reasoning).append(text)
+                self.retrying, self.compacting = None, False
+            case events.Retrying():
+                self.reasoning, self.reply, self.retrying = [], [], event
+            case events.Recorded(Reply() | Compacted()) | events.TurnEnded():
+                self.reasoning, self.reply, self.retrying, self.compacting = [], [], None, False
+            case events.Compacting():
+                self.compacting = True
+            case events.StatusChanged(status):
+                self.status = status
+            case events.QueueChanged():
+                self.queue = event
+            case events.ReleasableChanged(releasable):
+                self.releasable = releasable
+            case events.CallStarted(call):
+                self.calls[call.id] = call
+            case events.CallProgress(call_id, text) if call_id in self.calls:
+                self.progress[call_id] = text
+            case events.Recorded(ToolResult(call_id=call_id)):
+                self.calls.pop(call_id, None)
+                self.progress.pop(call_id, None)
+            case events.CommandProgress(task):
+                self.commands[task.id] = event
+            case events.Recorded(UserCommand(task=task)):
+                self.commands.pop(task.id, None)
+            case events.ApprovalAsked(request):
+                self.approvals[request.id] = request
+            case events.ApprovalClosed(approval_id):
+                del self.approvals[approval_id]
+
+    def copy(self) -> "Activity":
+        held = {name: value.copy() for name, value in vars(self).items() if isinstance(value, list | dict)}
+        return replace(self, **held)  # type: ignore[arg-type]
+
+    def as_events(self) -> list[events.Event]:
+        """What a chat that was built from the records still lacks."""
+        return [
+            *self.commands.values(),
+            *(events.CallStarted(call) for call in self.calls.values()),
+            *(events.CallProgress(call_id, text) for call_id, text in self.progress.items()),
+            *[events.ReasoningDelta("".join(self.reasoning))] * bool(self.reasoning),
+            *[events.TextDelta("".join(self.reply))] * bool(self.reply),
+        ]
+
+
+@dataclass
+class Snapshot:
+    """`usage` counts what was rewound too. `warnings` are those from opening the conversation."""
+
+    session_id: str
+    records: list[Record]
+    usage: Usage
+    tasks_by_id: dict[str, BackgroundTask]
+    model: str | None
+    mode: PermissionMode
+    effort: Effort | None
+    own_commands: dict[str, SlashCommand]
+    warnings: tuple[str, ...]
+    activity: Activity
+
+    @property
+    def tasks(self) -> list[BackgroundTask]:
+        """The background tasks, oldest first."""
+        return sorted(self.tasks_by_id.values(), key=lambda task: task.start_time)
+
+    def apply(self, event: events.Event) -> None:
+        self.activity.apply(event)
+        match event:
+            case events.Recorded(record) if not isinstance(record, Rewound):
+                self.records.append(record)
+                if isinstance(record, Paid) and record.model:
+                    self.usage += record.usage
+            case events.WentBack(records_left):
+                del self.records[records_left:]
+            case events.TaskChanged(task):
+                self.tasks_by_id[task.id] = task
+            case events.ModelChanged(model):
+                self.model = model
+            case events.ModeChanged(mode):
+                self.mode = mode
+            case events.EffortChanged(effort):
+                self.effort = effort
