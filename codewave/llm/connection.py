@@ -1,21 +1,22 @@
-"""HTTP through a provider's SDK. This module is slow to import: load it in a thread."""
+"""HTTP to one model server. This module is slow to import: load it in a thread."""
 
 import asyncio
 import contextlib
-import importlib
 import json
 import os
-import time
+import ssl
 from collections.abc import Iterator
-from typing import Any
+from urllib.request import proxy_bypass
 
+import anyio._backends._asyncio  # noqa: F401 - the first request would import it on the event loop
 import httpx2
+from socksio import SOCKSError
 
 from codewave.errors import ModelError
 from codewave.events import Listener
 from codewave.llm.choice import ModelChoice
 from codewave.llm.draft import Draft, StreamError
-from codewave.llm.failures import Transient, Unreachable, UsageRefused, explain, quote
+from codewave.llm.failures import Transient, Unreachable, explain, quote
 from codewave.llm.framing import WHOLE, events_of
 
 MAX_REPLY_CHARACTERS = 200_000_000
@@ -25,57 +26,46 @@ _CONNECT_SECONDS = 15
 _KEPT_ALIVE_STALLS = 3
 # After the last event: long enough to see the response end, so that its connection can be used again.
 _LINGER_SECONDS = 0.25
-# Events that have already arrived are read without ever waiting, so reading must make way by itself.
-_SLICE_SECONDS = 0.001
 _KEEP_ALIVES = ("", "null", "ping", "keepalive", "keep-alive")
-# A redirect would take the key and the conversation to an address that nobody chose.
-_OPTIONS = {"follow_redirects": False}
+# Every agent may be streaming at once, and the library would queue all but 100.
+_LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)
+_OPENAI_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
 class Connection:
     def __init__(self, choice: ModelChoice) -> None:
         self._choice = choice
-        self._refuses_usage = False
         self._kept_alive_seconds = choice.retry.stall_timeout * _KEPT_ALIVE_STALLS
-        self._sdk: Any = importlib.import_module("anthropic" if choice.wire == "messages" else "openai")
-        # The first request would import this on the event loop.
-        importlib.import_module("anyio._backends._asyncio")
-        make = self._sdk.AsyncAnthropic if choice.wire == "messages" else self._sdk.AsyncOpenAI
         try:
-            self._client = make(
-                # Given no key, an SDK would look for one of its own, and send it to whatever server this is.
-                api_key=choice.api_key or "none",
+            # Certificates are slow to load, so plain HTTP gets a context that trusts nobody.
+            plain = httpx2.URL(choice.base_url).scheme == "http"
+            self._client = httpx2.AsyncClient(
                 base_url=choice.base_url,
-                max_retries=0,
+                headers=_headers(choice),
+                verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else httpx2.create_ssl_context(),
+                # A proxy that this server does not go through need not be usable.
+                trust_env=not proxy_bypass(choice.host),
+                # A redirect would take the key and the conversation to an address that nobody chose.
+                follow_redirects=False,
                 timeout=httpx2.Timeout(choice.retry.stall_timeout, connect=_CONNECT_SECONDS),
-                default_headers=self._headers(),
+                limits=_LIMITS,
             )
-        except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
+        except (OSError, ValueError, httpx2.InvalidURL) as error:
             remedy = "Check the base URL, and the proxy and certificate variables."
             raise ModelError(f"Cannot set up a connection{quote(choice, str(error))}.", remedy) from None
 
     async def stream(self, path: str, content: bytes, draft: Draft, listener: Listener) -> None:
         """Reads one response into `draft`. Cancelling closes the socket."""
-        if not self._refuses_usage:
-            try:
-                return await self._stream(path, content, draft, listener)
-            except UsageRefused:
-                self._refuses_usage = True
-        return await self._stream(path, await asyncio.to_thread(_without_usage, content), draft, listener)
-
-    async def _stream(self, path: str, content: bytes, draft: Draft, listener: Listener) -> None:
         with self._explained():
-            options = _OPTIONS | {"headers": {"Content-Type": "application/json"}}
-            response = await self._client.post(
-                path, cast_to=httpx2.Response, content=content, stream=True, options=options
-            )
-            try:
-                await self._read(response, draft, listener)
-            except (httpx2.TransportError, TimeoutError):
-                if draft.finish is None:
-                    raise
-            finally:
-                await response.aclose()
+            async with self._client.stream("POST", path, content=content) as response:
+                await self._check(response)
+                try:
+                    await self._read(response, draft, listener)
+                except (httpx2.TransportError, TimeoutError):
+                    if draft.finish is None:
+                        raise
+                finally:
+                    draft.tell(listener)
         if draft.finish is None:
             raise Transient(f"{self._choice.host} ended its reply early.")
 
@@ -83,49 +73,44 @@ class Connection:
         # Anthropic's list comes in pages of 20 unless more are asked for.
         path = "/v1/models?limit=1000" if self._choice.wire == "messages" else "/models"
         with self._explained():
-            options = _OPTIONS | {"timeout": _CONNECT_SECONDS}
-            response = await self._client.get(path, cast_to=httpx2.Response, options=options)
+            await self._check(response := await self._client.get(path, timeout=_CONNECT_SECONDS))
         try:
             return [model["id"].removeprefix("models/") for model in response.json()["data"] or ()]
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ModelError(f"{self._choice.host} sent no list of models.", "Check the base URL.") from None
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._client.aclose()
 
-    def _headers(self) -> dict[str, object]:
-        """The OpenAI SDK takes headers from the environment. They are not meant for other providers."""
-        if self._choice.provider in ("openai", "anthropic"):
-            return {}
-        custom = [
-            line.partition(":")[0].strip()
-            for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
-        ]
-        names = ["OpenAI-Organization", "OpenAI-Project", *filter(None, custom)]
-        return dict.fromkeys(names, self._sdk.omit) | {
-            "Authorization": f"Bearer {self._choice.api_key or 'none'}"
-        }
+    async def _check(self, response: httpx2.Response) -> None:
+        if not response.is_success:
+            try:
+                payload = json.loads(await response.aread())
+            except (ValueError, RecursionError):
+                payload = response.text
+            raise explain(self._choice, response.status_code, payload, response.headers)
 
     async def _read(self, response: httpx2.Response, draft: Draft, listener: Listener) -> None:
-        size, pause_at = 0, 0.0
-        async with asyncio.timeout(self._kept_alive_seconds) as limit:
-            async for event in events_of(response, MAX_REPLY_CHARACTERS):
-                size += len(event.data)
-                if size > MAX_REPLY_CHARACTERS:
-                    raise ModelError(
-                        f"{self._choice.host} sent a reply without end.", "Set max_output_tokens."
-                    )
-                if draft.ended or event.event in _KEEP_ALIVES or event.data.strip() in _KEEP_ALIVES:
-                    continue
-                self._read_event(event, draft)
-                for delta in draft.take_deltas():
-                    listener(delta)
-                if draft.ended:
-                    limit.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)
-                elif time.monotonic() > pause_at:
-                    limit.reschedule(asyncio.get_running_loop().time() + self._kept_alive_seconds)
-                    await asyncio.sleep(0)
-                    pause_at = time.monotonic() + _SLICE_SECONDS
+        size, progressed, clock = 0, False, asyncio.get_running_loop().time
+
+        def after_batch() -> None:
+            nonlocal progressed
+            draft.tell(listener)
+            if progressed:
+                limit.reschedule(clock() + (_LINGER_SECONDS if draft.ended else self._kept_alive_seconds))
+            progressed = False
+
+        async with (
+            asyncio.timeout(self._kept_alive_seconds) as limit,
+            events_of(response, MAX_REPLY_CHARACTERS, after_batch) as events,
+        ):
+            async for event in events:
+                if (size := size + len(event.data)) > MAX_REPLY_CHARACTERS:
+                    cause = f"{self._choice.host} sent a reply without end."
+                    raise ModelError(cause, "Set max_output_tokens.")
+                if not (draft.ended or event.event in _KEEP_ALIVES or event.data.strip() in _KEEP_ALIVES):
+                    self._read_event(event, draft)
+                    progressed = True
 
     def _read_event(self, event: httpx2.ServerSentEvent, draft: Draft) -> None:
         if event.data.startswith("[DONE]"):
@@ -149,38 +134,37 @@ class Connection:
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
         """Drops the original error, whose text and request may hold the key."""
+        host = self._choice.host
         try:
             yield
         except StreamError as error:
-            raise explain(self._choice, None, error.payload, {}) from None
-        except self._sdk.APIStatusError as error:
-            response = error.response
-            raise explain(self._choice, response.status_code, _payload(response), response.headers) from None
-        except self._sdk.APIConnectionError as error:
-            raise self._broken(error.__cause__) from None
-        except (httpx2.RequestError, OSError) as error:
-            raise self._broken(error) from None
-
-    def _broken(self, error: BaseException | None) -> ModelError:
-        host = self._choice.host
-        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+            raise explain(self._choice, None, error.args[0], {}) from None
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, SOCKSError) as error:
             remedy = "Check that the server is running, the base URL is right and the network is up."
-            return Unreachable(f"Cannot connect to {host}{quote(self._choice, str(error))}.", remedy)
-        if isinstance(error, httpx2.TimeoutException):
-            return Transient(f"{host} sent nothing for {self._choice.retry.stall_timeout:g} seconds.")
-        if isinstance(error, TimeoutError):
-            return Transient(f"{host} sent only keep-alives for {self._kept_alive_seconds:g} seconds.")
-        return Transient(f"The connection to {host} was dropped.")
+            raise Unreachable(f"Cannot connect to {host}{quote(self._choice, str(error))}.", remedy) from None
+        except httpx2.TimeoutException:
+            seconds = self._choice.retry.stall_timeout
+            raise Transient(f"{host} sent nothing for {seconds:g} seconds.") from None
+        except TimeoutError:
+            raise Transient(
+                f"{host} sent only keep-alives for {self._kept_alive_seconds:g} seconds."
+            ) from None
+        except (httpx2.RequestError, OSError):
+            raise Transient(f"The connection to {host} was dropped.") from None
 
 
-def _without_usage(content: bytes) -> bytes:
-    body = json.loads(content)
-    body.pop("stream_options", None)
-    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
-
-
-def _payload(response: httpx2.Response) -> object:
-    try:
-        return response.json()
-    except (ValueError, RecursionError):
-        return response.text
+def _headers(choice: ModelChoice) -> httpx2.Headers:
+    """A provider's variables are meant for that provider alone."""
+    key, kind = choice.api_key or "none", "application/json"
+    headers = httpx2.Headers({"User-Agent": "CodeWave", "Accept": kind, "Content-Type": kind})
+    if choice.wire == "messages":
+        headers.update({"X-Api-Key": key, "Anthropic-Version": "2023-06-01"})
+    else:
+        headers["Authorization"] = f"Bearer {key}"
+    if choice.provider == "openai":
+        headers.update({name: os.environ[held] for name, held in _OPENAI_ACCOUNT.items() if os.getenv(held)})
+    if choice.provider in ("openai", "anthropic"):
+        lines = os.getenv(f"{choice.provider.upper()}_CUSTOM_HEADERS", "").split("\n")
+        pairs = (line.split(":", 1) for line in lines if ":" in line)
+        headers.update({name.strip(): value.strip() for name, value in pairs})
+    return headers

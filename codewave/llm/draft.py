@@ -1,5 +1,6 @@
 """A reply while it streams, and the checks that make it fit to run and to store."""
 
+import itertools
 import json
 import re
 import secrets
@@ -9,7 +10,7 @@ from typing import Any, Literal
 
 import pydantic_core
 
-from codewave.events import ReasoningDelta, TextDelta
+from codewave.events import Listener, ReasoningDelta, TextDelta
 from codewave.records import Reply, ToolCall, Usage
 
 Json = dict[str, Any]
@@ -32,10 +33,7 @@ def _storable(value: object) -> Any:
 
 
 class StreamError(Exception):
-    """The server put an error inside a stream that began well."""
-
-    def __init__(self, payload: Json) -> None:
-        self.payload = payload
+    """The server put an error inside a stream that began well. The argument is its JSON."""
 
 
 @dataclass
@@ -103,7 +101,7 @@ class Draft(ABC):
         self.usage = Usage()
         self.finish: Finish | None = None
         self.ended = False
-        self._deltas: list[TextDelta | ReasoningDelta] = []
+        self._deltas: list[tuple[type[TextDelta | ReasoningDelta], str]] = []
 
     @abstractmethod
     def read(self, event: Json) -> None: ...
@@ -114,15 +112,17 @@ class Draft(ABC):
 
     def add_text(self, piece: str | None) -> None:
         if piece and (shown := self.text.add(piece)):
-            self._deltas.append(TextDelta(shown))
+            self._deltas.append((TextDelta, shown))
 
     def add_reasoning(self, piece: str | None) -> None:
         if piece and (shown := self.reasoning.add(piece)):
-            self._deltas.append(ReasoningDelta(shown))
+            self._deltas.append((ReasoningDelta, shown))
 
-    def take_deltas(self) -> list[TextDelta | ReasoningDelta]:
+    def tell(self, listener: Listener) -> None:
+        """Passes on what came since the last call, with neighbours of one kind joined."""
         deltas, self._deltas = self._deltas, []
-        return deltas
+        for kind, run in itertools.groupby(deltas, lambda delta: delta[0]):
+            listener(kind("".join(text for _, text in run)))
 
     def to_reply(self, label: str, taken_ids: set[str]) -> Reply:
         cut = self.finish == "cut"

@@ -1,25 +1,65 @@
 """Gives a response's body as server-sent events, whatever type the server declared for it."""
 
+import asyncio
 import codecs
-from collections.abc import AsyncIterator
+import contextlib
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 
 import httpx2
+
+from codewave.base.concurrency import despite_cancel
 
 WHOLE = "whole"
 
 # Older llama.cpp servers put an error in a field of that name, which no event has.
 _ERROR_FIELD = b"error:"
+# Chunks that have already arrived are read without ever waiting, so reading must make way by itself.
+_SLICE_SECONDS = 0.001
 
 
-def events_of(response: httpx2.Response, max_size: int) -> httpx2.EventSource:
+@contextlib.asynccontextmanager
+async def events_of(
+    response: httpx2.Response, max_size: int, after_batch: Callable[[], None]
+) -> AsyncIterator[httpx2.EventSource]:
     """A body that is one JSON document or a web page becomes a single event named `WHOLE`."""
     headers = {"content-type": "text/event-stream"}
-    framed = httpx2.Response(200, headers=headers, content=_framed(response), request=response.request)
-    return httpx2.EventSource(framed, max_event_size=max_size)
+    async with contextlib.aclosing(_batches(response, after_batch)) as batches:
+        framed = httpx2.Response(200, headers=headers, content=_framed(batches), request=response.request)
+        yield httpx2.EventSource(framed, max_event_size=max_size)
 
 
-async def _framed(response: httpx2.Response) -> AsyncIterator[bytes]:
-    chunks, start = response.aiter_bytes(), b""
+async def _batches(response: httpx2.Response, after_batch: Callable[[], None]) -> AsyncGenerator[bytes, None]:
+    """All that has arrived, as one piece. No chunk waits for a later one."""
+    chunks: list[bytes] = []
+    arrived = asyncio.Event()
+
+    async def receive() -> None:
+        pause_at = 0.0
+        async for chunk in response.aiter_bytes():
+            chunks.append(chunk)
+            arrived.set()
+            if time.monotonic() > pause_at:
+                await asyncio.sleep(0)
+                pause_at = time.monotonic() + _SLICE_SECONDS
+
+    receiving = asyncio.create_task(receive())
+    receiving.add_done_callback(lambda _: arrived.set())
+    try:
+        while chunks or not receiving.done():
+            await arrived.wait()
+            arrived.clear()
+            batch, chunks = b"".join(chunks), []
+            yield batch
+            after_batch()
+        receiving.result()
+    finally:
+        receiving.cancel()
+        await despite_cancel(asyncio.gather(receiving, return_exceptions=True))
+
+
+async def _framed(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    start = b""
     async for chunk in chunks:
         start = (start + chunk).removeprefix(codecs.BOM_UTF8).lstrip()
         # Blank lines are keep-alives, and a few bytes do not yet tell what follows.

@@ -15,7 +15,7 @@ from codewave.events import Listener, Retrying
 from codewave.llm import chat_wire, messages_wire, responses_wire
 from codewave.llm.choice import ModelChoice, WireName
 from codewave.llm.draft import Draft, Json, well_formed
-from codewave.llm.failures import ImageRefused, ReasoningRefused, Transient, Unreachable
+from codewave.llm.failures import ImageRefused, ReasoningRefused, Transient, Unreachable, UsageRefused
 from codewave.llm.history import Refused, tidy
 from codewave.llm.request import Request
 from codewave.records import Reply, Usage, format_duration
@@ -46,15 +46,16 @@ class Model:
     def __init__(self, choice: ModelChoice) -> None:
         self.choice = choice
         self._wire = _WIRES[choice.wire]
-        self._connecting: asyncio.Future[Connection | ModelError] | None = None
+        self._connecting: asyncio.Future[Connection] | None = None
         self._refused = Refused()
+        self._counts_usage = True
         # Kept beyond one request, because a compacted history no longer shows every id of the session.
         self._call_ids: set[str] = set()
 
     async def prepare(self) -> None:
-        """Loads the SDK ahead of the first request. A failure is left for that request to report."""
+        """Loads the HTTP client ahead of the first request. A failure is left for that request to report."""
         with contextlib.suppress(ModelError):
-            await self._connection()
+            await self.connection()
 
     async def reply(self, request: Request, listener: Listener) -> Reply:
         """Raises ModelError once retrying makes no sense. Deltas before a `Retrying` event are void."""
@@ -72,39 +73,36 @@ class Model:
                 cause = f"{self.choice.label} reached its output limit before it said anything."
                 raise ModelError(cause, "Raise max_output_tokens, or lower the effort.")
             empties, wasted = empties + 1, wasted + reply.usage
-            cause, limit = (
-                f"{self.choice.label} gave an empty reply.",
-                min(EMPTY_RETRIES, self.choice.retry.limit),
-            )
+            cause = f"{self.choice.label} gave an empty reply."
+            limit = min(EMPTY_RETRIES, self.choice.retry.limit)
             if empties > limit:
                 raise ModelError(cause, "Say it in other words, or pick another model with /model.")
             await _wait(Retrying(cause, empties, limit, 0), listener)
 
-    async def list_names(self) -> list[str]:
-        """The models that the server offers, in its own order."""
-        return await (await self._connection()).model_names()
-
     async def close(self) -> None:
         """Closes the sockets. A later request opens new ones."""
         connecting, self._connecting = self._connecting, None
-        if connecting and not isinstance(connection := await asyncio.shield(connecting), ModelError):
-            await connection.close()
+        if connecting:
+            with contextlib.suppress(ModelError):
+                await (await asyncio.shield(connecting)).close()
 
-    async def _connection(self) -> "Connection":
+    async def connection(self) -> "Connection":
         if self._connecting is None:
             self._connecting = asyncio.get_running_loop().run_in_executor(None, _connect, self.choice)
-        if isinstance(connection := await asyncio.shield(self._connecting), ModelError):
-            raise connection
-        return connection
+        return await asyncio.shield(self._connecting)
 
     async def _ask(self, request: Request, listener: Listener) -> Reply:
-        connection = await self._connection()
+        connection = await self.connection()
         sent = replace(request, messages=[self._refused.leave_out(message) for message in request.messages])
-        draft = self._wire.Reader()
+        draft, with_usage = self._wire.Reader(), self._counts_usage
+        content = await asyncio.to_thread(self._encode, sent, with_usage)
         try:
-            await connection.stream(
-                self._wire.PATH, await asyncio.to_thread(self._encode, sent), draft, listener
-            )
+            await connection.stream(self._wire.PATH, content, draft, listener)
+        except UsageRefused:
+            if not with_usage:
+                raise
+            self._counts_usage = False
+            return await self._ask(request, listener)
         except (ImageRefused, ReasoningRefused) as refusal:
             images = isinstance(refusal, ImageRefused)
             if not (self._refused.add_images if images else self._refused.add_reasoning)(sent.messages):
@@ -117,10 +115,12 @@ class Model:
             raise ModelError(cause, "Say it in other words, or pick another model with /model.")
         return draft.to_reply(self.choice.label, self._call_ids)
 
-    def _encode(self, request: Request) -> bytes:
+    def _encode(self, request: Request, with_usage: bool) -> bytes:
         self._call_ids.update(call.id for m in request.messages if isinstance(m, Reply) for call in m.calls)
         tidied = replace(request, messages=tidy(request.messages, self.choice.label))
         body = {"model": self.choice.name, "stream": True} | self._wire.body(tidied, self.choice)
+        if not with_usage:
+            body.pop("stream_options", None)
         try:
             return to_json(body)  # Straight to bytes: `json` would hold a long history three times over.
         except PydanticSerializationError:
@@ -145,11 +145,8 @@ async def _wait(retrying: Retrying, listener: Listener) -> None:
     await asyncio.sleep(retrying.seconds)
 
 
-def _connect(choice: ModelChoice) -> "Connection | ModelError":
+def _connect(choice: ModelChoice) -> "Connection":
     with importing_gently():
-        try:
-            from codewave.llm.connection import Connection
+        from codewave.llm.connection import Connection
 
-            return Connection(choice)
-        except ModelError as error:
-            return error
+        return Connection(choice)

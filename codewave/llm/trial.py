@@ -28,8 +28,9 @@ async def try_model(choice: ModelChoice) -> None:
 
 
 async def model_names(choice: ModelChoice) -> list[str]:
+    """The models that the server offers, in its own order."""
     async with _without_retries(choice) as model:
-        return await model.list_names()
+        return await (await model.connection()).model_names()
 
 
 @contextlib.asynccontextmanager

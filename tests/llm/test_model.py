@@ -9,6 +9,7 @@ import threading
 import pytest
 
 from codewave.events import ReasoningDelta, TextDelta
+from codewave.llm.trial import model_names
 from codewave.records import Reply, ToolCall, ToolResult, Usage, UserMessage
 from tests.support.model_server import call, calls, fail, say
 from tests.support.waiting import until, wait_until
@@ -29,7 +30,7 @@ async def test_a_reply_streams_and_then_comes_whole(model, client):
     (request,) = model.requests
     assert (request.system, request.fresh, request.tools) == ("Be brief.", "Hello", ["Bash"])
     assert client.key in request.headers.get("x-api-key", request.headers.get("authorization"))
-    assert await client.model.list_names() == ["scripted"]
+    assert await model_names(client.model.choice) == ["scripted"]
 
 
 async def test_text_arrives_intact(model, client):
@@ -132,13 +133,13 @@ async def test_a_flood_of_chunks_leaves_room_for_other_work_and_for_a_cancel(mod
     model.script(say(["x"] * 20_000))
     asking = client.start()
     longest_run = 0
-    while (seen := len(client.events)) < 3000:
+    while (seen := len(client.shown)) < 3000:
         await asyncio.sleep(0)
-        longest_run = max(longest_run, len(client.events) - seen)
+        longest_run = max(longest_run, len(client.shown) - seen)
     asking.cancel()
     await asyncio.wait([asking])
     assert longest_run < 400
-    assert len(client.events) == seen
+    assert len(client.events) < len(client.shown) == seen
 
 
 async def test_prepare_may_be_repeated_and_cancelled(connect):
@@ -152,7 +153,7 @@ async def test_prepare_may_be_repeated_and_cancelled(connect):
     assert sys.getswitchinterval() == pytest.approx(interval, rel=0.01)
 
 
-def test_only_the_sdk_in_use_is_imported_and_only_by_prepare():
+def test_the_http_client_is_imported_only_by_prepare():
     program = """
 import asyncio, sys
 from codewave.config import Settings
@@ -164,7 +165,7 @@ asyncio.run(chosen.prepare())
 heavy()
 """
     output = subprocess.check_output([sys.executable, "-c", program], text=True)
-    assert output.splitlines() == ["[]", "['httpx2', 'openai']"]
+    assert output.splitlines() == ["[]", "['httpx2']"]
 
 
 async def test_an_id_is_never_used_twice_in_a_history(model, connect):
