@@ -53,3 +53,6 @@ class Engine(Protocol):
 
         A cancel reaches it as the cancellation of its asyncio task, after the turn is settled.
         """
+
+    async def compact(self, turn: Turn, instructions: str) -> None:
+        """Records a summary that stands for the history from then on."""

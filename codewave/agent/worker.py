@@ -71,6 +71,10 @@ class Worker:
             self._set_status("running")
         return prompt.outcome
 
+    def compact(self, instructions: str, prompt_id: str = "") -> "asyncio.Future[Outcome]":
+        name = UserMessage(text=f"/compact {instructions}".strip())
+        return self.submit(name, prompt_id, errand=lambda turn: self.engine.compact(turn, instructions))
+
     def take_back(self, prompt_id: str) -> bool:
         if prompt := self._inbox.find(prompt_id):
             self._give_back([prompt])

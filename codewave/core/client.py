@@ -59,7 +59,7 @@ class LocalClient:
             case r.Submit():
                 return await submit(workspace, conversation, request)
             case r.TakeBack(prompt_id):
-                return handle.worker.take_back(prompt_id)
+                return conversation.worker.take_back(prompt_id)
             case r.RunOwnCommand(command):
                 await conversation.run_command(command)
             case r.Cancel():

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
+from codewave.agent.worker import Worker
 from codewave.base.concurrency import Changes, despite_cancel
 from codewave.base.text import plain
 from codewave.core.audience import Audience
@@ -30,11 +31,16 @@ from codewave.tasks.scope import ShellCommand, TaskScope
 
 
 class Conversation:
-    """`attach` gives the text and the images of the files that a prompt mentions."""
+    """`attach` gives the text and the images of the files that a prompt mentions.
+
+    `on_close` is what its handle awaits once the agent is gone.
+    """
 
     def __init__(
         self,
         handle: AgentHandle,
+        worker: Worker,
+        on_close: list[Callable[[], Awaitable[None]]],
         audience: Audience,
         scope: TaskScope,
         checkpoints: Checkpoints,
@@ -46,19 +52,19 @@ class Conversation:
         self.handle, self.agent, self.id = handle, handle.agent, handle.agent.session.id
         self.audience, self.scope, self.tasks = audience, scope, LocalTasks(scope)
         self.checkpoints, self.prompt_commands, self.warnings = checkpoints, prompt_commands, warnings
-        self._worker, self._workflows, self._attach = handle.worker, workflows, attach
+        self.worker, self.on_close, self._workflows, self.attach = worker, on_close, workflows, attach
         self._commands: set[CommandTask] = set()
         self._stopping: set[CommandTask] = set()
         self._commands_changed = Changes()
         self._in_order = asyncio.Lock()
         self._cancels = 0
-        handle.on_close.append(lambda: self._commands_changed.until(lambda: not self._commands))
+        on_close.append(lambda: self._commands_changed.until(lambda: not self._commands))
 
     async def submit(self, prompt: Submit, ready: Callable[[], Awaitable[object]] | None = None) -> None:
         """Queues a prompt with the files that it mentions, once `ready` has returned."""
         cancels = self._cancels
         async with self._in_order:
-            mentioned, images = await self._attach(prompt.text)
+            mentioned, images = await self.attach(prompt.text)
             if ready:
                 await ready()
         message = UserMessage(
@@ -67,7 +73,7 @@ class Conversation:
             images=prompt.images + images,
         )
         if cancels == self._cancels:
-            self._worker.submit(message, prompt.id, steer=prompt.steer)
+            self.worker.submit(message, prompt.id, steer=prompt.steer)
         else:
             self.audience.emit(PromptsReturned((Queued(prompt.id, message.text),)))
 
@@ -86,12 +92,12 @@ class Conversation:
 
     async def when_stopped(self) -> None:
         """Returns once a cancel has run its course, even if a new turn follows at once."""
-        await self._worker.changes.until(lambda: self.agent.status != "terminating")
+        await self.worker.changes.until(lambda: self.agent.status != "terminating")
         await self._commands_changed.until(lambda: not self._stopping)
 
     async def run_command(self, text: str) -> None:
         """The person's own `!command`. It starts no turn; its output goes with the next one."""
-        self._worker.refuse_if_closed()
+        self.worker.refuse_if_closed()
         task = self.scope.start_command(ShellCommand(text), self.scope.shell.folder_for_person())
         task.on_progress = lambda tail: self.audience.emit(CommandProgress(task.state, plain(tail)))
         self._commands.add(task)
@@ -104,9 +110,9 @@ class Conversation:
     async def start_workflow(
         self, name: str, description: str, steps: tuple[WorkflowStep, ...]
     ) -> BackgroundTask:
-        self._worker.refuse_if_closed()
+        self.worker.refuse_if_closed()
         task = await self._workflows.start(description, steps, self.scope.shell.folder_for_person())
-        self._worker.park(Context(text=f"The user started the saved workflow {name}.\n{whereabouts(task)}"))
+        self.worker.park(Context(text=f"The user started the saved workflow {name}.\n{whereabouts(task)}"))
         return task.state
 
     async def revert(self, file: ChangedFile, force: bool, root: Path) -> None:
@@ -123,7 +129,7 @@ class Conversation:
             output += f"\n[It left processes running, as task {task.record.leftover_id}.]"
         output += task.state.reason or ""
         self.audience.emit(CommandProgress(task.state, output))
-        self._worker.park(UserCommand(task=task.state, output=output))
+        self.worker.park(UserCommand(task=task.state, output=output))
         self._commands.discard(task)
         self._stopping.discard(task)
         self._commands_changed.announce()

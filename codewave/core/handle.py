@@ -1,8 +1,8 @@
 """The powers of an agent's owner."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 
 from codewave.agent.agent import Agent
 from codewave.agent.carried import rewind_session
@@ -12,27 +12,26 @@ from codewave.engines.switch import EngineSwitch
 from codewave.errors import UsageError
 from codewave.events import Listener, ModelChanged, Outcome
 from codewave.files.checkpoints import Checkpoints
-from codewave.records import UserMessage
 from codewave.tasks.scope import TaskScope
 
 
 @dataclass(eq=False)
 class AgentHandle:
-    """`on_close` is awaited in order, once the agent's worker and tasks are gone."""
+    """`_on_close` is awaited in order, once the agent's worker and tasks are gone."""
 
     agent: Agent
-    worker: Worker
+    _worker: Worker
     set_mode: Callable[[PermissionMode], None]
     _engine: EngineSwitch
     _tasks: TaskScope
     _checkpoints: Checkpoints
     _listener: Listener
-    on_close: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+    _on_close: Sequence[Callable[[], Awaitable[None]]]
     _disposal: asyncio.Task[None] | None = None
 
     def background(self) -> bool:
         """Ctrl-B: releases every attached call and ends the turn. False if nothing was attached."""
-        return self.worker.release()
+        return self._worker.release()
 
     def set_model(self, spec: str) -> None:
         """Takes `provider:name`, from the next model request on."""
@@ -40,13 +39,7 @@ class AgentHandle:
 
     async def compact(self, instructions: str = "") -> Outcome:
         """Replaces the history that the model is sent with a summary. It queues and cancels like a prompt."""
-        return await self.queue_compaction(instructions)
-
-    def queue_compaction(self, instructions: str, prompt_id: str = "") -> "asyncio.Future[Outcome]":
-        name = UserMessage(text=f"/compact {instructions}".strip())
-        return self.worker.submit(
-            name, prompt_id, errand=lambda turn: self._engine.compact(turn, instructions)
-        )
+        return await self._worker.compact(instructions)
 
     async def rewind(
         self, prompt: int, *, conversation: bool = True, files: bool = True, force: bool = False
@@ -55,10 +48,10 @@ class AgentHandle:
 
         Unless `force` is given, it raises and changes nothing if someone else changed one of the files later.
         """
-        self.worker.refuse_if_closed()
+        self._worker.refuse_if_closed()
         if prompt not in dict(self.agent.session.prompts):
             raise UsageError(f"There is no prompt number {prompt}.", "Take one from session.prompts.")
-        async with self.worker.paused():
+        async with self._worker.paused():
             restored = await self._checkpoints.restore(prompt, force) if files else []
             if conversation:
                 rewind_session(
@@ -74,26 +67,26 @@ class AgentHandle:
         The agent is then idle, and either no task runs whose notice it would answer, or its last turn
         failed or met a limit.
         """
-        await self.worker.changes.until(self._is_finished)
-        return self.worker.last_outcome
+        await self._worker.changes.until(self._is_finished)
+        return self._worker.last_outcome
 
     async def dispose(self) -> None:
         """Cancels, waits for the worker, and stops the agent's tasks, except kept ones."""
         if self._disposal is None:
-            self.worker.close()
+            self._worker.close()
             self._disposal = asyncio.create_task(self._dispose(), name="dispose")
         await asyncio.shield(self._disposal)
 
     def _is_finished(self) -> bool:
-        last = self.worker.last_outcome
+        last = self._worker.last_outcome
         broken = last is not None and last.status in ("failed", "limit")
-        status = self.worker.status
+        status = self._worker.status
         return status == "disposed" or (status == "idle" and (broken or not self._tasks.has_pending_work()))
 
     async def _dispose(self) -> None:
         try:
-            await asyncio.gather(self.worker.exited(), self._tasks.close())
+            await asyncio.gather(self._worker.exited(), self._tasks.close())
         finally:
-            for close in (self._engine.end_outside_agents, *self.on_close):
+            for close in (self._engine.end_outside_agents, *self._on_close):
                 await close()
-            self.worker.session.close()
+            self._worker.session.close()

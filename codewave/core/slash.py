@@ -37,7 +37,7 @@ async def submit(workspace: "Workspace", conversation: Conversation, line: Submi
         elif line.piped.strip():
             raise UsageError(f"/{name} takes no piped input.", "Leave the pipe out.")
         elif name == "compact":
-            conversation.handle.queue_compaction(argument, line.id)
+            conversation.worker.compact(argument, line.id)
             return None
         else:
             return await _run(workspace, conversation, name, argument)

@@ -1,7 +1,7 @@
 """The one place where a conversation, its agent and its subagents are put together."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -134,7 +134,8 @@ async def wire_conversation(
         model: str | None,
         kind: AgentType | None = None,
         more_tools: Sequence[Tool] = (),
-    ) -> AgentHandle:
+        on_close: Sequence[Callable[[], Awaitable[None]]] = (),
+    ) -> tuple[AgentHandle, Worker]:
         """The main agent has no `kind`."""
         files = session.files
         basic_tools: list[Tool] = [
@@ -181,7 +182,9 @@ async def wire_conversation(
         scope.report_to(lambda task: worker.hear(task.notices()))
         identity = AgentIdentity(session.id, kind.name if kind else MAIN)
         agent = Agent(worker, identity, lambda: AgentOptions(engine.model, policy.mode))
-        return AgentHandle(agent, worker, set_mode, engine, scope, checkpoints, session.listener)
+        return AgentHandle(
+            agent, worker, set_mode, engine, scope, checkpoints, session.listener, on_close
+        ), worker
 
     async def run_subagent(
         kind: AgentType,
@@ -205,7 +208,7 @@ async def wire_conversation(
             )
         scope = TaskScope(supervisor, log.stem, main_shell.copy(), clear)
         session = await _open_session(log.stem, log, is_resumed, scope.shell, hear, models)
-        handle = wire_agent(session, scope, Gate(policy, ask, emit, asker, kind.read_only), model, kind)
+        handle, _ = wire_agent(session, scope, Gate(policy, ask, emit, asker, kind.read_only), model, kind)
         try:
             handle.agent.send(prompt)
             return await handle.when_finished()
@@ -228,16 +231,29 @@ async def wire_conversation(
         TodoWriteTool(main_gate),
     ]
     main_tools += [SkillTool(skills, main_gate)] if skills else []
-    main = wire_agent(main_session, main_scope, main_gate, settings.model, None, main_tools)
-    main.on_close += (supervisor.close, checkpoints.close)
+    on_close: list[Callable[[], Awaitable[None]]] = [supervisor.close, checkpoints.close]
+    main, main_worker = wire_agent(
+        main_session, main_scope, main_gate, settings.model, None, main_tools, on_close
+    )
     supervisor.observers.insert(0, lambda task: emit(TaskChanged(task.state)) if task.background else None)
     for task in main_scope.own():
-        main.worker.hear(task.notices(), waking=False)
+        main_worker.hear(task.notices(), waking=False)
 
     attach = partial(
         attach_mentions, root=root, seen=main_session.files.for_mentions, permit=main_gate, listener=emit
     )
-    return Conversation(main, audience, main_scope, checkpoints, workflows, attach, commands, tuple(warnings))
+    return Conversation(
+        main,
+        main_worker,
+        on_close,
+        audience,
+        main_scope,
+        checkpoints,
+        workflows,
+        attach,
+        commands,
+        tuple(warnings),
+    )
 
 
 async def _open_session(

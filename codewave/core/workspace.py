@@ -56,7 +56,7 @@ class Workspace:
         self.conversations: list[Conversation] = []
         self.changes = Changes()
         self._spawner, self._subagent_slots = Spawner(), asyncio.Semaphore(settings.max_subagents)
-        self._control_socket, self._opened_at = "", 0.0
+        self.control_socket, self._opened_at = "", 0.0
         self._chores: list[asyncio.Task[None]] = []
         self._never_saved: list[str] = []
         self._leaving: Conversation | None = None
@@ -112,7 +112,7 @@ class Workspace:
         if not (conversation := self._joinable(resume)):
             audience = Audience()
             conversation = await self._open(resume, audience, audience.ask if asks else None, buffers)
-        conversation.handle.worker.is_aside = False
+        conversation.worker.is_aside = False
         return LocalClient(self, conversation, listener)
 
     async def cancel_all(self, reason: str = "cancelled", *, wait: bool = True) -> None:
@@ -134,7 +134,7 @@ class Workspace:
 
     def set_aside(self, conversation: Conversation) -> None:
         """Ends its turn and starts no more. Its background tasks go on, and their notices are parked."""
-        conversation.handle.worker.is_aside = True
+        conversation.worker.is_aside = True
         conversation.cancel()
         self.changes.announce()
 
@@ -184,7 +184,7 @@ class Workspace:
         """For commands and other programs: ours, without the model's key."""
         hidden = {*self.models.secret_variables(), SOCKET_VARIABLE}
         environment = {name: value for name, value in os.environ.items() if name not in hidden}
-        return environment | ({SOCKET_VARIABLE: self._control_socket} if self._control_socket else {})
+        return environment | ({SOCKET_VARIABLE: self.control_socket} if self.control_socket else {})
 
     def _tell_effort(self) -> None:
         for conversation in self.conversations:
@@ -196,7 +196,7 @@ class Workspace:
             c for c in self.conversations if prefix and prefix.strip() and c.id.startswith(prefix.strip())
         ]
         staying = [
-            c for c in found if c is not self._leaving and (c.tasks.current() or not c.handle.worker.is_aside)
+            c for c in found if c is not self._leaving and (c.tasks.current() or not c.worker.is_aside)
         ]
         return staying[0] if len(found) == 1 and staying else None
 
@@ -211,7 +211,7 @@ class Workspace:
         if resume is not None or (first and self.settings.continue_last):
             resume = await asyncio.to_thread(catalog.find_session, self.folders.sessions, resume)
         if same := next((c for c in self.conversations if c.id == resume), None):
-            if not same.handle.worker.is_aside:
+            if not same.worker.is_aside:
                 raise SessionError(
                     f"Session {resume} is already open here.", "Go on with it, or close it first."
                 )
@@ -233,10 +233,10 @@ class Workspace:
             writer=self.writer,
             subagent_slots=self._subagent_slots,
             environment=self._environment,
-            control_socket=self._control_socket,
+            control_socket=self.control_socket,
         )
         audience.listeners.append(self._note)
-        conversation.handle.on_close.append(functools.partial(self._forget, conversation))
+        conversation.on_close.append(functools.partial(self._forget, conversation))
         self.conversations.append(conversation)
         self.changes.announce()
         return conversation
@@ -265,9 +265,7 @@ class Workspace:
     def _done_with(self) -> list[Conversation]:
         """Those set aside stay open while their tasks run. The last few stay on, so that the ends show."""
         ends = {
-            c: [task.end_time for task in c.tasks.current()]
-            for c in self.conversations
-            if c.handle.worker.is_aside
+            c: [task.end_time for task in c.tasks.current()] for c in self.conversations if c.worker.is_aside
         }
         ended = [c for c in ends if ends[c] and all(ends[c])]
         ended.sort(key=lambda c: max(filter(None, ends[c])))

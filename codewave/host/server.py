@@ -51,11 +51,11 @@ class ServedWorkspace(Workspace):
     async def _start_serving(self) -> None:
         bound = await asyncio.to_thread(self._bind)
         self._listener = await asyncio.start_unix_server(self._accept, sock=bound)
-        self._control_socket = bound.getsockname()
+        self.control_socket = bound.getsockname()
         self._mending = asyncio.create_task(self._stay_listed(), name="keep the app listed")
 
     async def _stop_serving(self) -> None:
-        self._control_socket = ""
+        self.control_socket = ""
         if self._mending:
             self._mending.cancel()
             await asyncio.wait([self._mending])

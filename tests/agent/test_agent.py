@@ -142,7 +142,7 @@ async def test_a_cancel_catches_a_prompt_that_has_not_begun_and_no_later_one(sta
 
 async def test_a_cancel_from_the_end_of_a_turn_drops_what_was_queued(start, model):
     talk = await start()
-    talk.conversation.listener = lambda event: isinstance(event, events.TurnEnded) and talk.agent.cancel()
+    talk.listen(lambda event: isinstance(event, events.TurnEnded) and talk.agent.cancel())
     first, second = talk.agent.send("one"), talk.agent.send("two")
     await talk.agent.when_idle()
     assert (first.result().status, second.result().status, len(model.requests)) == (
@@ -283,7 +283,7 @@ async def test_whoever_awaited_the_last_outcome_finds_the_agent_idle(start):
 
 async def test_a_cancel_as_the_turn_completes_does_not_call_it_cancelled(start):
     talk = await start()
-    talk.conversation.listener = lambda event: isinstance(event, events.TurnEnded) and talk.agent.cancel()
+    talk.listen(lambda event: isinstance(event, events.TurnEnded) and talk.agent.cancel())
     assert (await talk.agent.send("first")).status == "completed"
     await talk.agent.when_idle()
     assert talk.records(Interruption) == []

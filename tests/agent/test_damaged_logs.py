@@ -56,7 +56,7 @@ def prompts_after(path, records, change, numbered):
         session.append(record)
     session.close()
     rewrite(path, change, numbered)
-    session = Session.reopen("s", path)
+    session = Session("s", path).reopen()
     session.close()
     return session.prompts
 

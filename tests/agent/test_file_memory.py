@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from codewave.records import ToolResult
+from codewave.records import ToolResult, UserMessage
 from tests.support.agents import opened
 from tests.support.model_server import call, say
 
@@ -37,7 +37,7 @@ async def does(talk, model, *steps):
 
 async def mentions(talk):
     attached, _ = await talk.conversation.attach("@notes")
-    return talk.conversation.submit("@notes", attached=attached)
+    return talk.conversation.worker.submit(UserMessage(text="@notes", attached=attached))
 
 
 @pytest.mark.parametrize("change", [WRITE, EDIT], ids=["Write", "Edit"])

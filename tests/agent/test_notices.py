@@ -57,7 +57,9 @@ async def test_during_a_reply_notices_wait_and_are_served_in_order(start, model,
     talk.agent.send("queued")
     (project / "c").touch()
     await talk.noticed(3)
-    assert talk.records(Notice) == [] and talk.seen(events.QueueChanged)[-1].prompts == ("queued",)
+    assert talk.records(Notice) == [] and [p.text for p in talk.seen(events.QueueChanged)[-1].prompts] == [
+        "queued"
+    ]
     gate.set()
     await talk.handle.when_finished()
     a, b, c = (task.id for task in talk.tasks)
@@ -122,25 +124,26 @@ async def test_output_cannot_forge_a_notice(start, model, project):
 
 async def test_a_conversation_set_aside_keeps_its_tasks_and_starts_no_turn(start, model, project):
     talk = await with_tasks(start, model, "a")
-    talk.conversation.set_aside()
+    talk.workspace.set_aside(talk.conversation)
     (project / "a").touch()
     await talk.noticed()
     assert (talk.agent.status, len(model.requests)) == ("idle", 2)
-    assert await talk.workspace.open_conversation(print, None, talk.agent.session.id) is talk.conversation
+    await talk.workspace.connect(print, talk.agent.session.id)
+    assert talk.workspace.conversations == [talk.conversation]
     await talk.agent.send("back")
     assert len(notices_in(model.requests[-1].fresh)) == 1
 
 
 async def test_only_the_last_few_conversations_with_ended_tasks_stay_open(start, model, project):
     first = await with_tasks(start, model, "a")
-    first.conversation.set_aside()
+    first.workspace.set_aside(first.conversation)
     workspace, others = first.workspace, []
     for _ in range(4):
         others.append(talk := await talk_in(workspace))
         model.script(call("Bash", command="true", run_in_background=True))
         talk.agent.send("go")
         await talk.handle.when_finished()
-        talk.conversation.set_aside()
+        talk.workspace.set_aside(talk.conversation)
     await until(lambda: workspace.conversations == [talk.conversation for talk in (first, *others[1:])])
     (project / "a").touch()
     await until(lambda: workspace.conversations == [talk.conversation for talk in (first, *others[2:])])

@@ -8,6 +8,7 @@ import pytest
 
 from codewave import CodeWaveError, Workspace, events
 from codewave.agent.session import Session
+from codewave.core.workspace import saved_sessions
 from codewave.engines.native.transcript import to_messages
 from codewave.records import Context, Reply, ToolResult, UserMessage
 from tests.support.agents import notices_in, opened, talk_in, waits_for
@@ -40,7 +41,7 @@ async def test_a_session_comes_back_by_id_by_prefix_and_as_the_latest(model, pro
         async with opened(project, **settings) as talk:
             assert talk.agent.session.records == expected.records
             assert talk.agent.session.usage == expected.usage
-            assert [summary.title for summary in await talk.workspace.sessions()][1] == "older"
+            assert [summary.title for summary in await saved_sessions(project)][1] == "older"
             assert (await talk_in(talk.workspace)).agent.session.records == []
 
 
@@ -62,10 +63,10 @@ async def test_a_log_cut_at_any_byte_opens_with_all_that_was_complete(model, pro
     for size in range(len(whole) + 1):
         path.write_bytes(whole[:size])
         complete = max(0, whole[: size + 1].count(b"\n") - 1)
-        resumed = Session.reopen("s", path)
+        resumed = Session("s", path).reopen()
         resumed.append(UserMessage(text="more"))
         resumed.close()
-        again = Session.reopen("s", path)
+        again = Session("s", path).reopen()
         again.close()
         assert again.records == resumed.records and again.records[:complete] == session.records[:complete]
         assert [r.status for r in again.records[complete:-1]] == ["interrupted"] * (complete == 2)
@@ -98,7 +99,7 @@ async def test_a_newer_format_is_refused_by_name_and_left_untouched(start, model
     assert session.path.read_bytes() == newer
 
 
-def test_a_full_disk_is_said_once_and_nothing_is_lost(home):
+async def test_a_full_disk_is_said_once_and_nothing_is_lost(home):
     session, seen = Session("s", home / "s.jsonl"), []
     session.listener = seen.append
     limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -112,7 +113,7 @@ def test_a_full_disk_is_said_once_and_nothing_is_lost(home):
     assert ["Cannot save" in event.text for event in seen if isinstance(event, events.Warned)] == [True]
     session.append(Context(text="room again"))
     session.close()
-    again = Session.reopen("s", session.path)
+    again = Session("s", session.path).reopen()
     again.close()
     assert again.records == session.records and len(again.records) == 4
 
@@ -187,7 +188,7 @@ async def test_what_waits_for_the_end_of_a_turn_survives_a_crash_once(start, mod
     for content in (at_the_crash, talk.agent.session.path.read_bytes()):
         (tmp_path / "copy").write_bytes(content)
         for _ in range(2):
-            resumed = Session.reopen("s", tmp_path / "copy")
+            resumed = Session("s", tmp_path / "copy").reopen()
             resumed.close()
             kinds = [record.kind for record in resumed.records if record.kind != "reply"]
             assert kinds == ["user", "result", "command", "context"]

@@ -99,7 +99,7 @@ async def test_a_conversation_that_was_left_stays_open_until_it_is_saved(start, 
     talk = await start()
     with refusing(home):
         await talk.agent.send("one")
-        talk.conversation.set_aside()
+        talk.workspace.set_aside(talk.conversation)
         await (await talk_in(talk.workspace)).agent.send("two")
         assert talk.agent.status == "idle"
     await until(lambda: talk.agent.status == "disposed")

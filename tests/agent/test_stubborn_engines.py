@@ -6,7 +6,7 @@ import contextlib
 from codewave import events
 from codewave.agent.session import Session
 from codewave.agent.worker import Worker
-from codewave.outfit import Outfit
+from codewave.engines.switch import EngineSwitch
 from codewave.records import Reply, ToolCall, ToolResult, UserMessage
 from tests.support.agents import talk_in
 from tests.support.waiting import until
@@ -61,7 +61,7 @@ async def test_cancel_all_tells_every_agent_before_it_waits_for_any(start, monke
         engines.append(Stubborn())
         await engines[-1].run_turn(turn)
 
-    monkeypatch.setattr(Outfit, "run_turn", run_turn)
+    monkeypatch.setattr(EngineSwitch, "run_turn", run_turn)
     first = await start(cancel_timeout=600)
     talks = [first] + [await talk_in(first.workspace) for _ in range(count - 1)]
     for talk in talks:

@@ -222,7 +222,7 @@ async def test_it_hears_when_the_person_stops_its_command_which_cannot_be_kept(s
     plays["a"] = [call("Bash", command="sleep 300", run_in_background=True), say("waiting"), say("stopped")]
     talk.agent.send("main")
     await until(lambda: len(asked(model, "a")) == 2)
-    await talk.workspace.keep_all()
+    await talk.conversation.tasks.keep_all()
     assert not talk.tasks[1].keep
     await talk.conversation.tasks.stop(talk.tasks[1].id)
     await talk.handle.when_finished()

@@ -138,8 +138,8 @@ async def test_a_saved_workflow_of_commands_needs_no_model(project):
         talk = await talk_in(workspace)
         for name, words in (("typo", r"typo.toml.*Did you mean needs"), ("../ci", "There are: ci, typo")):
             with pytest.raises(CodeWaveError, match=words):
-                await talk.conversation.start_workflow(name)
-        await talk.conversation.start_workflow("ci")
+                await talk.submit(f"/workflow {name}")
+        await talk.submit("/workflow ci")
         await talk.handle.when_finished()
         assert talk.tasks[0].status == "completed" and (project / "made").exists()
         assert talk.seen(events.TurnEnded) == []

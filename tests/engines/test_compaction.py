@@ -88,7 +88,7 @@ async def test_a_failed_or_cancelled_compaction_loses_nothing(start, model, endi
     )
     await talk.agent.send("first")
     if ending == "cancelled":
-        talk.conversation.listener = lambda e: isinstance(e, events.Compacting) and talk.agent.cancel()
+        talk.listen(lambda e: isinstance(e, events.Compacting) and talk.agent.cancel())
     assert (await talk.handle.compact()).status == ending
     await talk.agent.when_idle()
     model.script(say("Noted."))
@@ -113,7 +113,7 @@ async def test_a_task_that_ends_during_a_compaction_is_heard_afterwards(start, m
         elif isinstance(event, events.Noticed):
             gate.set()
 
-    talk.conversation.listener = end_the_task
+    talk.listen(end_the_task)
     await talk.handle.compact()
     await talk.handle.when_finished()
     assert len(notices_in(model.requests[-1].fresh)) == 1
@@ -123,10 +123,10 @@ async def test_the_cost_report_has_tokens_and_money_or_says_unknown(start, model
     talk = await start(model="openai:gpt-4o")
     model.script(say("a", usage=(1_000_000, 0)))
     await talk.agent.send("one")
-    assert "| 1,000,000 | 0 (0%) | 0 | $2.5000 |" in await talk.conversation.cost_report()
+    assert "| 1,000,000 | 0 (0%) | 0 | $2.5000 |" in (await talk.submit("/cost")).text
     talk.handle.set_model("openai:scripted")
     await talk.agent.send("two")
-    assert (await talk.conversation.cost_report()).endswith("| unknown |")
+    assert ((await talk.submit("/cost")).text).endswith("| unknown |")
 
 
 @pytest.mark.parametrize("summary", [call("Bash", command="ls"), say("Half a summ", truncated=True)])

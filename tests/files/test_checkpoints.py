@@ -15,7 +15,7 @@ from tests.support.waiting import until
 class Story:
     def __init__(self, project, folder):
         self.project, self.folder, self.prompt = project, folder, 0
-        self.checkpoints = Checkpoints(folder, lambda: self.prompt)
+        self.checkpoints = Checkpoints(folder, lambda: self.prompt, asyncio.Lock(), print)
 
     async def edit(self, prompt, name, data):
         self.prompt = prompt
@@ -23,7 +23,7 @@ class Story:
 
     async def restart(self):
         await self.checkpoints.close()
-        self.checkpoints = Checkpoints(self.folder, lambda: self.prompt)
+        self.checkpoints = Checkpoints(self.folder, lambda: self.prompt, asyncio.Lock(), print)
 
     def files(self):
         return {path.name: path.read_bytes() for path in self.project.iterdir()}

@@ -1,19 +1,19 @@
 import pytest
 
-from codewave import Workspace
-from codewave.host.server import serving
+from codewave.host.server import ServedWorkspace
 from codewave.host.source import FolderTasks
+from tests.support.agents import talk_in
 
 
 @pytest.fixture
 async def workspace(project, model):
-    async with Workspace.open(project, permission_mode="bypass") as opened, serving(opened):
+    async with ServedWorkspace.open(project, permission_mode="bypass") as opened:
         yield opened
 
 
 @pytest.fixture
 async def conversation(workspace):
-    return await workspace.open_conversation(lambda _event: None, None)
+    return (await talk_in(workspace)).conversation
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ import threading
 
 import pytest
 
-from codewave import Workspace
 from codewave.host import client
 from codewave.host.http import exchange
 from codewave.host.registry import running_apps
-from codewave.host.server import serving
+from codewave.host.server import ServedWorkspace
+from tests.support.agents import pid_of, waits_for
 from tests.support.model_server import call, say
 from tests.support.waiting import alive, number_in, until
 
@@ -87,7 +87,7 @@ async def test_whatever_is_sent_gets_an_answer(workspace, sent, expected):
 
 
 async def test_each_workspace_has_a_private_socket_until_it_closes(workspace, project):
-    async with Workspace.open(project) as other, serving(other):
+    async with ServedWorkspace.open(project) as other:
         path = other.control_socket
         assert {app.socket for app in running_apps(other.folders.state)} == {path, workspace.control_socket}
         assert stat.S_IMODE(os.stat(path).st_mode) == 0o600
@@ -102,6 +102,15 @@ async def test_each_workspace_has_a_private_socket_until_it_closes(workspace, pr
 async def test_failing_to_serve_is_only_a_warning(project, monkeypatch):
     with tempfile.NamedTemporaryFile(dir="/tmp") as no_folder:
         monkeypatch.setenv("TMPDIR", no_folder.name)
-        async with Workspace.open(project) as workspace, serving(workspace):
+        async with ServedWorkspace.open(project) as workspace:
             [warning] = workspace.warnings
             assert "Other terminals" in warning and "TMPDIR" in warning and not workspace.control_socket
+
+
+async def test_a_cancel_stops_the_persons_own_command_too(workspace, conversation, project):
+    running = asyncio.create_task(conversation.run_command(waits_for("never")))
+    pid = await pid_of(project, "never")
+    status, answer = await exchange(workspace.control_socket, "POST", "/cancel")
+    assert (status, answer["cancelled"], alive(pid)) == (200, [conversation.id], False)
+    await running
+    assert conversation.agent.session.records[0].task.status == "killed"

@@ -13,6 +13,7 @@ from codewave.errors import TaskError
 from codewave.host import keepers
 from codewave.host.registry import running_apps
 from codewave.tasks.scope import ShellCommand
+from tests.support.agents import talk_in
 from tests.support.model_server import call, say
 from tests.support.waiting import PATIENCE, until
 
@@ -35,7 +36,7 @@ async def test_the_list_follows_sessions_ports_and_a_killed_keeper(workspace, co
     async with contextlib.aclosing(source.watch()) as lists:
         assert await anext(lists) == []
         attached = await start(conversation, "sleep 300", background=False)
-        other = await workspace.open_conversation(lambda _event: None, None)
+        other = (await talk_in(workspace)).conversation
         server = await start(other, f'exec {sys.executable} -uc "{listen}; time.sleep(300)"')
         [shown] = await sees(lists, lambda tasks: tasks and tasks[0].ports)
         assert (shown.id, shown.ports) == (server.id, (int((await source.output(server.id)).stdout),))
@@ -65,7 +66,7 @@ async def test_a_visit_types_keeps_stops_and_runs_again(conversation, source):
         await source.send_input(task.id, "more\n")
 
     again = await source.run_again(task.id)
-    assert [(t.id, t.running) for t in conversation.background_tasks()] == [
+    assert [(t.id, t.running) for t in conversation.tasks.current()] == [
         (task.id, False),
         (again.id, True),
     ]
@@ -88,7 +89,7 @@ async def test_a_subagent_is_stopped_through_its_app(conversation, source, model
     model.script(call("Agent", description="Look", prompt="ponder", run_in_background=True))
     model.policy = lambda request: say("Started.") if request.results else say("…").held(threading.Event())
     await conversation.agent.send("delegate")
-    [task] = conversation.background_tasks()
+    [task] = conversation.tasks.current()
     await source.stop(task.id)
     stopped = (await source.find(task.id)).task
     assert (stopped.status, stopped.stopped_by) == ("killed", "user")
@@ -141,7 +142,7 @@ async def test_a_finished_subagents_output_has_its_steps_and_its_answer(
     model.script(call("Agent", description="Look", prompt="look", run_in_background=True))
     await conversation.agent.send("delegate")
     await conversation.handle.when_finished()
-    task = conversation.background_tasks()[0]
-    for tasks in (source, workspace.tasks):
+    task = conversation.tasks.current()[0]
+    for tasks in (source, conversation.tasks):
         output = await tasks.output(task.id)
         assert (output.text, output.stdout) == ("● Bash echo hi\n  hi\nAll is well.\n", "All is well.")

@@ -5,6 +5,7 @@ import contextlib
 import re
 
 from codewave import Workspace, events
+from codewave.protocol.requests import Submit
 from tests.support.waiting import number_in, until
 
 
@@ -25,6 +26,14 @@ class Talk:
     def tasks(self):
         return self.conversation.tasks.current()
 
+    def listen(self, listener):
+        self.conversation.audience.listeners.append(listener)
+
+    async def submit(self, line):
+        """As a front end does, and gives a slash command's answer."""
+        client = await self.workspace.connect(lambda _event: None, self.conversation.id)
+        return await client.request(Submit(line))
+
     async def attached(self):
         await until(lambda: [e.releasable for e in self.seen(events.ReleasableChanged)][-1:] == [True])
 
@@ -33,11 +42,11 @@ class Talk:
 
 
 @contextlib.asynccontextmanager
-async def opened(project, approve=None, **settings):
+async def opened(project, approve=None, kind=Workspace, **settings):
     loop, faults = asyncio.get_running_loop(), []
     loop.set_exception_handler(lambda _loop, context: faults.append(context))
     defaults = {"permission_mode": "bypass", "retry": {"limit": 0, "first_delay": 0}}
-    async with Workspace.open(project, **{**defaults, **settings}) as workspace:
+    async with kind.open(project, **{**defaults, **settings}) as workspace:
         yield await talk_in(workspace, approve)
     assert faults == []
 

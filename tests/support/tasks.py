@@ -4,7 +4,6 @@ import contextlib
 import os
 from types import SimpleNamespace
 
-from codewave.base.concurrency import Changes
 from codewave.tasks.local import LocalTasks
 from codewave.tasks.scope import ShellCommand, TaskScope
 from codewave.tasks.shell import Shell
@@ -19,10 +18,9 @@ async def _no_rules(_command, _folder, _approved):
 
 @contextlib.asynccontextmanager
 async def supervised(session_folder, project, log_limit=100_000_000):
-    """Gives `supervisor`, `scope`, `source` (a TaskSource) and `await start(text, **options)`."""
-    spawner, changes = Spawner(), Changes()
+    """Gives `supervisor`, `scope`, `source` (a LocalTasks) and `await start(text, **options)`."""
+    spawner = Spawner()
     supervisor = Supervisor(session_folder, spawner, log_limit)
-    supervisor.observers.append(lambda _task: changes.announce())
     scope = TaskScope(supervisor, MAIN, Shell(project, os.environ.copy), _no_rules)
 
     async def start(text, background=True, **options):
@@ -32,9 +30,7 @@ async def supervised(session_folder, project, log_limit=100_000_000):
 
     await supervisor.restore()
     try:
-        yield SimpleNamespace(
-            supervisor=supervisor, scope=scope, source=LocalTasks(lambda: [scope], changes), start=start
-        )
+        yield SimpleNamespace(supervisor=supervisor, scope=scope, source=LocalTasks(scope), start=start)
     finally:
         await supervisor.close()
         await spawner.close()

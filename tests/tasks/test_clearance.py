@@ -7,7 +7,7 @@ import pytest
 from codewave.errors import Denied, TaskError
 from codewave.events import Approval
 from codewave.host.http import exchange
-from codewave.host.server import serving
+from codewave.host.server import ServedWorkspace
 from codewave.records import ToolResult
 from codewave.tasks.scope import ShellCommand
 from tests.support.agents import field, pid_of, waits_for
@@ -39,16 +39,15 @@ async def earlier_task(talk, project):
     ],
 )
 async def test_running_again_passes_the_rules(start, project, settings, by_socket, by_person):
-    talk = await start(**settings)
+    talk = await start(kind=ServedWorkspace, **settings)
     task = await earlier_task(talk, project)
-    async with serving(talk.workspace):
-        status, answer = await exchange(talk.workspace.control_socket, "POST", f"/tasks/{task.id}/again")
+    status, answer = await exchange(talk.workspace.control_socket, "POST", f"/tasks/{task.id}/again")
     assert (status, len(talk.tasks)) == ((200, 2) if by_socket else (409, 1)), answer
     if by_person:
-        await talk.conversation.scope.find((await talk.workspace.tasks.run_again(task.id)).id).ended()
+        await talk.conversation.scope.find((await talk.conversation.tasks.run_again(task.id)).id).ended()
     else:
         with pytest.raises(Denied):
-            await talk.workspace.tasks.run_again(task.id)
+            await talk.conversation.tasks.run_again(task.id)
     assert (project / "x").exists() == by_person
 
 

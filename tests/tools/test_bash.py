@@ -165,7 +165,7 @@ async def test_the_persons_command_can_be_stopped(start, project):
     talk = await start()
     running = asyncio.create_task(talk.conversation.run_command(waits_for("go")))
     pid = await pid_of(project, "go")
-    assert talk.conversation.stop_commands()
+    assert talk.conversation.cancel()
     await running
     assert not alive(pid) and talk.records(UserCommand)[0].task.status == "killed"
 

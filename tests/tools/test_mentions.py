@@ -13,8 +13,9 @@ async def test_mentioned_files_are_attached_unless_a_rule_denies_them(start, mod
     (project / "link").symlink_to(".env")
     talk = await start(deny=["Read(.env)"])
     text = 'See @notes.md, @"src/a b.py" (@src) @picture.gif @.env @link @nobody me@notes.md'
-    attached, images = await talk.conversation.attach(text)
-    await talk.conversation.submit(text, images, attached=attached)
+    await talk.submit(text)
+    await talk.agent.when_idle()
+    images = talk.agent.session.records[0].images
     told = model.requests[0].fresh
     assert told.startswith(text) and told.count("noted") == 1 and "spaced" in told and "SECRET" not in told
     assert "[Attached: src]\na b.py" in told and [image.media_type for image in images] == ["image/gif"]

@@ -110,9 +110,7 @@ async def test_a_server_is_awaited_seen_by_its_port_and_stopped(talk, use, launc
     assert f"A line matched: Serving HTTP on 127.0.0.1 port {port}" in text
     with urllib.request.urlopen(f"http://127.0.0.1:{port}") as response:
         assert response.status == 200
-    async for (listed,) in talk.conversation.tasks.watch():
-        if listed.ports:
-            break
+    [listed] = await talk.conversation.tasks.measured()
     assert listed.ports == (int(port),) and listed.memory_bytes > 1e6 and listed.cpu_percent is not None
     await talk.handle.when_finished()
     assert "ports" not in await use("TaskStop", task_id=task)

@@ -179,7 +179,7 @@ ask("terminal/wait_for_exit", **t); ask("terminal/release", **t)
     await until(lambda: driven.seen(ReleasableChanged))
     assert driven.handle.background()
     assert (await outcome).status == "backgrounded"
-    [task] = driven.workspace.running_tasks()
+    [task] = running_tasks(driven)
     [result] = driven.records(ToolResult)
     assert (result.status, f"task_id: {task.id}" in result.text) == ("background", True)
 
@@ -192,7 +192,7 @@ ask("terminal/wait_for_exit", **t); ask("terminal/release", **t)
 async def test_a_terminal_that_outlasts_its_turn_is_a_background_task(drive):
     driven = await drive()
     await driven.run("terminal('sleep 600'); end('run')")
-    assert [task.command for task in driven.workspace.running_tasks()] == ["sleep 600"]
+    assert [task.command for task in running_tasks(driven)] == ["sleep 600"]
 
 
 async def test_ctrl_b_kills_an_agent_that_does_not_stop_but_not_its_command(drive):
@@ -203,4 +203,8 @@ async def test_ctrl_b_kills_an_agent_that_does_not_stop_but_not_its_command(driv
     assert (await outcome).status == "backgrounded"
     assert "was killed" in driven.warnings()
     await until(lambda: not alive(driven.received("initialize")[0]["pid"]))
-    assert len(driven.workspace.running_tasks()) == 1
+    assert len(running_tasks(driven)) == 1
+
+
+def running_tasks(driven):
+    return [task for task in driven.workspace.background_tasks() if task.running]

@@ -1,0 +1,75 @@
+"""A snapshot taken at any moment, plus the later events, equals what a listener saw from the start."""
+
+import asyncio
+import contextlib
+import random
+
+import pytest
+
+from codewave import CodeWaveError, events
+from codewave.protocol import codec
+from codewave.protocol import requests as r
+from tests.support.model_server import call, calls, fail, say
+from tests.support.waiting import until
+
+REPLIES = [
+    say(["Some ", "words ", "\ud83d in ", "pieces."], reasoning="Hm."),
+    say(["Cut ", "short."]).dropped(1),
+    fail(500, "Busy."),
+    call("Bash", command="echo out; touch a"),
+    call("Bash", command="seq 3; sleep 0.05", run_in_background=True),
+    call("Bash", command="echo long; sleep 0.2"),
+    call("Write", file_path="notes", content="text"),
+    calls(("Glob", {"pattern": "*"}), ("Agent", {"description": "Look", "prompt": "Look."})),
+]
+
+
+def any_request(choose, snapshot):
+    activity = snapshot.activity
+    possible = [
+        *[r.Submit("Go on.")] * 4,
+        r.Submit("Also this.", steer=True),
+        r.Submit(
+            choose(["/compact", "/effort low", "/effort default", "/mode accept-edits", "/model openai:b"])
+        ),
+        *(r.RunOwnCommand("echo mine"), r.Cancel(), r.Background(), r.Rewind(choose([1, 2, 3]), force=True)),
+        *(r.TakeBack(prompt.id) for prompt in activity.queue.prompts),
+        *(
+            r.AnswerApproval(each, events.Approval(choose(["once", "once", "deny"])))
+            for each in [*activity.approvals] * 9
+        ),
+        *(r.StopTask(task.id) for task in snapshot.tasks if task.running),
+    ]
+    return choose(possible)
+
+
+async def asked(client, request):
+    with contextlib.suppress(CodeWaveError):  # such as a rewind to a prompt that is not there
+        await client.request(request)
+
+
+@pytest.mark.parametrize("seed", range(6))
+async def test_every_client_comes_to_the_same_whenever_it_joined(served, model, seed):
+    chance, script = random.Random(seed), random.Random(seed)
+    model.policy = lambda request: script.choice(REPLIES) if request.tools else say("A summary.")
+    async with served() as (workspace, join), asyncio.TaskGroup() as requests:
+        clients = [first := await join()]
+        for _ in range(60):
+            heard = len(first.events)
+            requests.create_task(asked(chance.choice(clients), any_request(chance.choice, first.snapshot)))
+            for _ in range(chance.randrange(1, 6)):
+                with contextlib.suppress(
+                    TimeoutError
+                ):  # Any moment will do, but those after an event differ most.
+                    async with asyncio.timeout(0.01):
+                        while len(first.events) == heard:
+                            await asyncio.sleep(0)
+                heard = len(first.events)
+                latest = await join()
+                assert codec.encode(latest.snapshot) == codec.encode(first.snapshot)
+                clients.append(latest) if chance.random() < 0.05 else latest.inner.detach()
+        await first.request(r.Cancel())
+        await workspace.conversations[0].handle.dispose()
+    await until(lambda: first.snapshot.activity.status == "disposed")
+    assert len({codec.encode(client.snapshot) for client in clients}) == 1
+    assert len(clients) > 1 and first.seen(events.TextDelta) and first.seen(events.ApprovalAsked)
