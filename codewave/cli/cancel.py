@@ -8,8 +8,7 @@ from codewave.base.text import plain
 from codewave.config import Folders
 from codewave.errors import UsageError
 from codewave.host.client import AppError, find_sessions, post, sessions_of
-from codewave.host.project import enclosing_project
-from codewave.host.registry import App, running_apps
+from codewave.host.registry import App, enclosing_project, running_apps
 
 
 def main(argv: list[str]) -> int:

@@ -17,7 +17,7 @@ from codewave.config import Folders, load_settings
 from codewave.errors import UsageError
 from codewave.host.index import TaskIndex
 from codewave.host.logs import print_log
-from codewave.host.project import enclosing_project
+from codewave.host.registry import enclosing_project
 from codewave.host.source import FolderTasks
 from codewave.records import BackgroundTask, format_duration
 from codewave.tasks.sampling import Sampler

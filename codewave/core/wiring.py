@@ -86,19 +86,11 @@ async def wire_conversation(
 
     # What people's files define. All agents share the one policy, so a subagent never has more rights.
     policy = await asyncio.to_thread(Policy, folders, settings)
-    (
-        (agent_types, of_types),
-        (instructions, of_instructions),
-        (skills, of_skills),
-        (commands, of_commands),
-    ) = await asyncio.to_thread(
-        lambda: (
-            load_agent_types(folders, policy.guards, trusted=settings.trust),
-            load_instructions(folders, policy.guards),
-            load_skills(folders, policy.guards),
-            load_prompt_commands(folders, policy.guards),
-        )
-    )
+    guards, read = policy.guards, asyncio.to_thread
+    agent_types, of_types = await read(load_agent_types, folders, guards, trusted=settings.trust)
+    instructions, of_instructions = await read(load_instructions, folders, guards)
+    skills, of_skills = await read(load_skills, folders, guards)
+    commands, of_commands = await read(load_prompt_commands, folders, guards)
     warnings = [*policy.warnings, *of_types, *of_instructions, *of_skills, *of_commands]
 
     def set_mode(mode: PermissionMode) -> None:

@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import importlib
 import os
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from pathlib import Path
 
+from codewave.base.concurrency import despite_cancel
 from codewave.base.text import decode, last_frames, plain
 
 TAIL_BYTES = 1 << 16
@@ -85,3 +87,22 @@ async def changes_of(path: str | Path, stop: asyncio.Event, every: float = 1) ->
         yield
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(stop.wait(), every)
+
+
+@contextlib.asynccontextmanager
+async def watching(path: Path, every: float) -> AsyncIterator[asyncio.Queue[None]]:
+    """The queue gets an item after a change, and `every` so many seconds, unless it has one."""
+    changes, stop = asyncio.Queue[None](1), asyncio.Event()
+
+    async def relay() -> None:
+        await asyncio.to_thread(importlib.import_module, "watchfiles")
+        async for _ in changes_of(path, stop, every):
+            if changes.empty():
+                changes.put_nowait(None)
+
+    relaying = asyncio.create_task(relay())
+    try:
+        yield changes
+    finally:
+        stop.set()
+        await despite_cancel(relaying)

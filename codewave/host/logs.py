@@ -9,8 +9,8 @@ from pathlib import Path
 from codewave.base.locks import is_held
 from codewave.base.text import plain
 from codewave.errors import TaskError
+from codewave.files.logs import watching
 from codewave.host.source import FolderTasks
-from codewave.host.watching import watching
 from codewave.tasks.log import LogReader
 from codewave.tasks.store import TaskRecord
 

@@ -11,6 +11,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from codewave.base.locks import RecordFile, is_held
+from codewave.config import Folders
+from codewave.errors import UsageError
 from codewave.tasks.store import remove_files
 
 
@@ -58,3 +60,14 @@ def _remove(stem: str, app: App) -> None:
     with contextlib.suppress(OSError):
         if Path(app.socket).is_socket():
             os.unlink(app.socket)
+
+
+def enclosing_project() -> Folders:
+    """The nearest folder, from the current one upwards, in which CodeWave runs or has sessions."""
+    try:
+        here = Folders.of(Path.cwd())
+    except FileNotFoundError:
+        raise UsageError("The current folder no longer exists.", "Change to the project's folder.") from None
+    open_projects = {app.project for app in running_apps(here.state)}
+    upwards = (Folders(path, here.settings, here.state) for path in (here.project, *here.project.parents))
+    return next((f for f in upwards if str(f.project) in open_projects or f.sessions.is_dir()), here)

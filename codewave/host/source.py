@@ -9,11 +9,11 @@ from urllib.parse import quote
 
 from codewave.config import Folders
 from codewave.errors import TaskError
+from codewave.files.logs import watching
 from codewave.host.client import find_sessions, post
 from codewave.host.index import TaskIndex
 from codewave.host.keepers import KeeperUnreachable, visiting
 from codewave.host.registry import App
-from codewave.host.watching import watching
 from codewave.protocol.tasks import SAMPLE_SECONDS, TaskOutput
 from codewave.records import BackgroundTask
 from codewave.tasks.sampling import Sampler

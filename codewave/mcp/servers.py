@@ -1,17 +1,42 @@
-"""A workspace's MCP servers."""
+"""A workspace's MCP servers, and their tools as the model calls them."""
 
 import asyncio
 import contextlib
+import json
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from codewave.agent.protocols import Tool
+from codewave.agent.protocols import Call, Tool, ToolOutput
 from codewave.base.markdown import code, fenced
 from codewave.config import McpServerSettings
+from codewave.llm.request import ToolSpec
 from codewave.mcp.server import McpServer, load_sdk
 from codewave.mcp.specs import tool_name
-from codewave.mcp.tool import McpTool
-from codewave.permissions.actions import Permit
+from codewave.permissions.actions import Permit, UseOutsideTool
+
+
+@dataclass(frozen=True)
+class McpTool:
+    """`listed` has the name by which the server knows it."""
+
+    name: str
+    listed: ToolSpec
+    server: McpServer
+    permit: Permit
+    side_by_side: bool = False
+
+    @property
+    def spec(self) -> ToolSpec:
+        return replace(self.listed, name=self.name)
+
+    async def run(self, arguments: dict[str, Any], call: Call) -> ToolOutput:
+        call.if_interrupted(lambda: "The server had not been called.")
+        await self.permit.check(UseOutsideTool(self.name, json.dumps(arguments, ensure_ascii=False)))
+        call.if_interrupted(lambda: "The server was told to stop, but the call may have taken effect.")
+        return await self.server.call(self.listed.name, arguments, call.progress)
+
 
 _NONE = "No MCP servers are set. Add one under `[mcp.NAME]` in `config.toml`, or in `.mcp.json`."
 
