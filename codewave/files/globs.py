@@ -1,4 +1,7 @@
-"""The glob syntax that searches and permission rules share."""
+"""The glob syntax that searches and permission rules share.
+
+A shell-style library would weaken deny rules unseen: it reads `**.env` as `*.env`, and `{a` as a name.
+"""
 
 import re
 

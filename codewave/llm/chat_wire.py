@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from codewave.llm.choice import ModelChoice
 from codewave.llm.draft import CallDraft, Draft, Finish, Json, StreamError, openai_usage
-from codewave.llm.history import data_url, join
-from codewave.llm.request import Message, Request
+from codewave.llm.request import Message, Request, data_url, join
 from codewave.records import Reply, ToolResult, UserMessage
 
 PATH = "/chat/completions"

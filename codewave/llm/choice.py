@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import urlsplit
 
-from codewave.config import Effort, RetrySettings, Settings
+from codewave.config import Effort, Folders, RetrySettings, Settings
 from codewave.errors import UsageError
-from codewave.llm.keys import stored_key
+from codewave.project.saving import keys_file, read_record, update_record
 
 WireName = Literal["chat", "responses", "messages"]
 
@@ -116,6 +116,16 @@ def secret_variables(choice: ModelChoice) -> tuple[str, ...]:
 def key_variable(provider: Provider) -> str | None:
     """The first of the provider's usual variables that is set."""
     return next((name for name in provider.key_variables if os.environ.get(name, "").strip()), None)
+
+
+def stored_key(address: str) -> str | None:
+    key = read_record(keys_file(Folders.of(os.sep))).get(address)
+    return key if isinstance(key, str) else None
+
+
+def store_key(address: str, key: str) -> None:
+    """A pasted key is stored for one address, and goes to no other."""
+    update_record(keys_file(Folders.of(os.sep)), {address: key})
 
 
 def _usual_key(provider: Provider, address: str, settings: Settings) -> str | None:

@@ -155,12 +155,11 @@ class Connection:
 
 def _headers(choice: ModelChoice) -> httpx2.Headers:
     """A provider's variables are meant for that provider alone."""
-    key, kind = choice.api_key or "none", "application/json"
+    kind = "application/json"
     headers = httpx2.Headers({"User-Agent": "CodeWave", "Accept": kind, "Content-Type": kind})
+    headers["Authorization"] = f"Bearer {choice.api_key or 'none'}"
     if choice.wire == "messages":
-        headers.update({"X-Api-Key": key, "Anthropic-Version": "2023-06-01"})
-    else:
-        headers["Authorization"] = f"Bearer {key}"
+        headers["Anthropic-Version"] = "2026-10-21"
     if choice.provider == "openai":
         headers.update({name: os.environ[held] for name, held in _OPENAI_ACCOUNT.items() if os.getenv(held)})
     if choice.provider in ("openai", "anthropic"):

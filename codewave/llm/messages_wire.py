@@ -4,8 +4,7 @@ import re
 
 from codewave.llm.choice import ModelChoice
 from codewave.llm.draft import CallDraft, Draft, Finish, Json
-from codewave.llm.history import in_order
-from codewave.llm.request import Request
+from codewave.llm.request import Request, in_order
 from codewave.records import Reply, ToolCall, ToolResult, Usage, UserMessage
 
 PATH = "/v1/messages"

@@ -16,8 +16,7 @@ from codewave.llm import chat_wire, messages_wire, responses_wire
 from codewave.llm.choice import ModelChoice, WireName
 from codewave.llm.draft import Draft, Json, well_formed
 from codewave.llm.failures import ImageRefused, ReasoningRefused, Transient, Unreachable, UsageRefused
-from codewave.llm.history import Refused, tidy
-from codewave.llm.request import Request
+from codewave.llm.request import Refused, Request, tidy
 from codewave.records import Reply, Usage, format_duration
 
 if TYPE_CHECKING:

@@ -4,8 +4,7 @@ import json
 
 from codewave.llm.choice import ModelChoice
 from codewave.llm.draft import CallDraft, Draft, Json, StreamError, openai_usage
-from codewave.llm.history import data_url, in_order
-from codewave.llm.request import Request
+from codewave.llm.request import Request, data_url, in_order
 from codewave.records import Reply, ToolCall, ToolResult, UserMessage
 
 PATH = "/responses"
@@ -82,11 +81,8 @@ class Reader(Draft):
                 raise StreamError(event["response"].get("error") or {"message": "the response failed"})
 
     def provider_data(self) -> Json:
-        return (
-            {"layout": self._layout}
-            if any("sealed" in part or "phase" in part for part in self._layout)
-            else {}
-        )
+        needed = any("sealed" in part or "phase" in part for part in self._layout)
+        return {"layout": self._layout} if needed else {}
 
     def _end(self, response: Json, completed: bool) -> None:
         for item in response.get("output") or self._items:

@@ -74,7 +74,7 @@ def _client() -> "httpx2.AsyncClient":
 
     try:
         return httpx2.AsyncClient(headers=_HEADERS, timeout=None)
-    except (ImportError, OSError, ValueError, httpx2.InvalidURL):
+    except (OSError, ValueError, httpx2.InvalidURL):
         raise ToolError("Cannot set up a connection.", "Check the proxy and certificate variables.") from None
 
 
@@ -103,6 +103,7 @@ async def _get(
     client: "httpx2.AsyncClient", url: "httpx2.URL", seconds: float
 ) -> tuple["httpx2.Response", bytes]:
     import httpx2
+    from socksio import SOCKSError
 
     data = bytearray()
     try:
@@ -117,7 +118,7 @@ async def _get(
                     break
     except TimeoutError:
         raise ToolError(f"{url.host} took more than {MAX_SECONDS} seconds.", "Try again later.") from None
-    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, SOCKSError, OSError, UnicodeError) as error:
         cause = str(error)[:300].rstrip(".") or type(error).__name__
         raise ToolError(f"Cannot fetch {url}: {cause}.", "Check the address and the network.") from None
     return response, bytes(data)

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from codewave.llm import chat_wire, messages_wire, responses_wire
 from codewave.llm.choice import ModelChoice
-from codewave.llm.history import tidy
-from codewave.llm.request import Request
+from codewave.llm.request import Request, tidy
 from codewave.records import Image, Reply, ToolCall, ToolResult, UserMessage
 from tests.support.model_server import Received
 from tests.support.model_wires import WIRES, history_fault

@@ -29,7 +29,7 @@ async def test_a_reply_streams_and_then_comes_whole(model, client):
     assert reply.usage == Usage(input_tokens=70, output_tokens=9)
     (request,) = model.requests
     assert (request.system, request.fresh, request.tools) == ("Be brief.", "Hello", ["Bash"])
-    assert client.key in request.headers.get("x-api-key", request.headers.get("authorization"))
+    assert client.key in request.headers["authorization"]
     assert await model_names(client.model.choice) == ["scripted"]
 
 

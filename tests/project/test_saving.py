@@ -4,8 +4,7 @@ import pytest
 
 from codewave.config import Folders, Settings, load_settings
 from codewave.errors import UsageError
-from codewave.llm.choice import PROVIDERS, choose_model
-from codewave.llm.keys import store_key
+from codewave.llm.choice import PROVIDERS, choose_model, store_key
 from codewave.project.saving import keys_file, save_setting
 from tests.support.definitions import however_saved, write
 

@@ -8,7 +8,7 @@ import pytest
 
 from codewave import Workspace
 from codewave.config import Folders
-from codewave.llm.keys import stored_key
+from codewave.llm.choice import stored_key
 from codewave.tui.files.editor.drafts import Draft, Drafts
 from codewave.tui.prompt.history import History, history_file
 from tests.support.agents import notices_in

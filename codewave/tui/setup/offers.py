@@ -13,8 +13,7 @@ from pydantic import SecretStr
 
 from codewave.config import Folders, Settings, read_toml
 from codewave.errors import CodeWaveError, UsageError
-from codewave.llm.choice import PROVIDERS, ModelChoice, choose_model, key_variable
-from codewave.llm.keys import store_key, stored_key
+from codewave.llm.choice import PROVIDERS, ModelChoice, choose_model, key_variable, store_key, stored_key
 from codewave.project.saving import save_settings
 
 # Stands for a server that needs no key, so that it is not sent the one for OpenAI.
