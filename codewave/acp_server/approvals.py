@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import secrets
 from pathlib import Path
 
 from acp import RequestError, schema
@@ -11,57 +10,57 @@ from pydantic import ValidationError
 from codewave.acp_server import calls
 from codewave.acp_server.editor import Editor
 from codewave.acp_server.stdio import Json
-from codewave.acp_server.updates import Updates
 from codewave.base.markdown import escaped, fenced, one_line
-from codewave.core.conversation import Conversation
-from codewave.events import Approval, ApprovalRequest
+from codewave.events import Approval, ApprovalAsked, ApprovalClosed, ApprovalRequest, Event
+from codewave.protocol.client import Client
+from codewave.protocol.requests import AnswerApproval, Cancel, WhenStopped
 
 # A client with rules of its own judges a call by these arguments.
 _SUBJECTS = {"Bash": "command", "WebFetch": "url"}
 
 
 class Approvals:
-    def __init__(self, client: Editor, conversation: Conversation, updates: Updates, root: Path) -> None:
-        self._client, self._conversation, self._updates, self._root = client, conversation, updates, root
+    def __init__(self, editor: Editor, client: Client, root: Path) -> None:
+        self.asking: dict[asyncio.Task[None], str] = {}
+        self._editor, self._client, self._root = editor, client, root
 
-    async def ask(self, request: ApprovalRequest) -> Approval:
-        if (call_id := self._call_behind(request)) is None:
-            return await self._ask_for_task(request)
-        if (approval := await self._request(request, call_id)) is None:
-            # The editor says that the turn is cancelled, perhaps a moment before its `session/cancel`.
-            self._conversation.agent.cancel()
-            raise asyncio.CancelledError
-        if approval.choice != "deny":
-            self._client.update("tool_call_update", toolCallId=call_id, status="in_progress")
-        return approval
+    def hear(self, event: Event) -> None:
+        match event:
+            case ApprovalAsked(request):
+                self.asking[task := asyncio.create_task(self._ask(request))] = request.id
+                task.add_done_callback(self.asking.pop)
+            case ApprovalClosed(approval_id):
+                for task, asked in self.asking.items():
+                    if asked == approval_id and task is not asyncio.current_task():
+                        task.cancel()  # If the editor still shows the question, this withdraws it.
 
-    def _call_behind(self, request: ApprovalRequest) -> str | None:
-        running = [] if request.asker else self._updates.running_calls()
-        # An outside agent's call is asked about under another name, just after it began.
-        outside = request.tool.startswith("acp__")
-        alike = running[-1:] if outside else [c for c in running if _family(c.name) == _family(request.tool)]
-        path = calls.absolute(request.subject, self._root)
-        same = [c for c in alike if c.subject == request.subject or calls.path_of(c, self._root) == path]
-        return next((call.id for call in same or alike), None)
-
-    async def _ask_for_task(self, request: ApprovalRequest) -> Approval:
-        """The editor does not see the calls of subagents and workflows, so the question gets its own."""
-        call_id, approval = f"approval-{secrets.token_hex(4)}", None
-        facts = calls.meta(tool=request.tool)
-        if argument := _SUBJECTS.get(request.tool):
-            facts["rawInput"] = {argument: request.subject}
-        self._client.update("tool_call", **self._describe(request, call_id), **facts)
+    async def _ask(self, request: ApprovalRequest) -> None:
+        activity, approval = self._client.snapshot.activity, None
+        call = activity.calls.get(request.call_id or "")
+        # The editor sees neither a subagent's calls nor a workflow's commands, so each gets its own row.
+        row = call.id if call and call.name != "Workflow" else f"approval-{request.id}"
+        if has_own_row := row != request.call_id:
+            facts = calls.meta(tool=request.tool)
+            if argument := _SUBJECTS.get(request.tool):
+                facts["rawInput"] = {argument: request.subject}
+            self._editor.update("tool_call", **self._describe(request, row), **facts)
         try:
-            approval = await self._request(request, call_id)
+            approval = await self._request(request, row)
+            if approval is None and call:
+                # The editor says that the turn is cancelled, perhaps a moment before its `session/cancel`.
+                await self._client.request(Cancel())
+                return
             if approval is None:
                 # A cancel makes the editor dismiss every question, but a background task goes on.
-                await self._conversation.when_stopped()
-                approval = await self._request(request, call_id)
-            return approval or Approval("deny")
+                await self._client.request(WhenStopped())
+                approval = await self._request(request, row) or Approval("deny")
+            await self._client.request(AnswerApproval(request.id, approval))
         finally:
-            if approval or self._conversation.agent.status != "terminating":
+            if has_own_row and (approval or activity.status != "terminating"):
                 status = "completed" if approval and approval.choice != "deny" else "failed"
-                self._client.update("tool_call_update", toolCallId=call_id, status=status)
+                self._editor.update("tool_call_update", toolCallId=row, status=status)
+            elif row in activity.calls and activity.status == "running" and approval != Approval("deny"):
+                self._editor.update("tool_call_update", toolCallId=row, status="in_progress")
 
     async def _request(self, request: ApprovalRequest, call_id: str) -> Approval | None:
         """None if the editor dismissed the question."""
@@ -71,7 +70,7 @@ class Approvals:
             options.append({"optionId": "always", "name": name, "kind": "allow_always"})
         options.append({"optionId": "deny", "name": "Deny", "kind": "reject_once"})
         try:
-            answer = await self._client.request(
+            answer = await self._editor.request(
                 "session/request_permission", toolCall=self._describe(request, call_id), options=options
             )
             outcome = schema.RequestPermissionResponse.model_validate(answer).outcome
@@ -100,7 +99,3 @@ class Approvals:
         if request.why:
             shown.append(calls.content(escaped(request.why)))
         return {**fields, "content": shown}
-
-
-def _family(tool: str) -> str:
-    return "Edit" if tool == "Write" else tool

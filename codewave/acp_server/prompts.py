@@ -1,25 +1,16 @@
-"""Turns a prompt's content blocks into the text and images that the agent takes."""
+"""Turns a prompt's content blocks into the request that submits it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
 from acp import schema
 
 from codewave.errors import UsageError
+from codewave.protocol.requests import Submit
 from codewave.records import Image
 
 
-@dataclass(frozen=True)
-class EditorPrompt:
-    """`typed` is what the person wrote; `attached` is what the editor embedded for it."""
-
-    typed: str
-    attached: str
-    images: tuple[Image, ...]
-
-
-def read_prompt(blocks: Iterable[object]) -> EditorPrompt:
+def read_prompt(blocks: Iterable[object]) -> Submit:
     typed, attached, images = "", "", []
     after_text = False
     for block in blocks:
@@ -41,7 +32,8 @@ def read_prompt(blocks: Iterable[object]) -> EditorPrompt:
         after_text = isinstance(block, schema.TextContentBlock)
     if not typed.strip() and not images:
         raise UsageError("The prompt is empty.", "Send some text.")
-    return EditorPrompt(typed if typed.strip() else "(See the image.)", attached.lstrip(), tuple(images))
+    text = typed if typed.strip() else "(See the image.)"
+    return Submit(text, attached=attached.lstrip(), images=tuple(images), waits_for_tools=True)
 
 
 def _with_mention(typed: str, uri: str) -> str:

@@ -1,11 +1,12 @@
-"""The methods that an editor may call."""
+"""`codewave acp`: the methods that an editor may call, from the first line of input to the last."""
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Mapping
+import signal
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from acp import PROTOCOL_VERSION, RequestError, schema
 from acp.connection import Connection
@@ -16,22 +17,54 @@ from codewave.acp_server.calls import meta
 from codewave.acp_server.editor import Editor
 from codewave.acp_server.prompts import read_prompt
 from codewave.acp_server.session import Session
-from codewave.acp_server.sessions import Sessions
 from codewave.acp_server.stdio import Json, Result, Stdio
-from codewave.agent.catalog import list_sessions
-from codewave.config import Folders, validate
+from codewave.config import PermissionMode, validate
+from codewave.core.workspace import saved_sessions
 from codewave.errors import CodeWaveError, UsageError
+from codewave.host.server import ServedWorkspace
+from codewave.protocol.requests import Background, MeasureTasks, SetOptions
 from codewave.records import Stored
 
+Params = TypeVar("Params", bound=BaseModel)
 Opening = schema.NewSessionRequest | schema.LoadSessionRequest
+
+_MODES = [
+    {
+        "id": "default",
+        "name": "Ask",
+        "description": "Asks before edits, and before commands that change something",
+    },
+    {
+        "id": "accept-edits",
+        "name": "Accept edits",
+        "description": "Edits files in the project without asking",
+    },
+    {"id": "plan", "name": "Plan", "description": "Reads and plans, and changes nothing"},
+    {"id": "bypass", "name": "Bypass", "description": "Asks nothing; deny rules still hold"},
+]
 
 
 class AboutSession(Stored):
     session_id: str
 
 
-class AboutTask(AboutSession):
+class AboutTask(Stored):
     task_id: str
+
+
+async def serve(flags: Mapping[str, Any]) -> int:
+    """Gives the exit code."""
+    stdio, code = Stdio(), 0
+
+    def stop(number: int) -> None:
+        nonlocal code
+        code = code or 128 + number
+        stdio.end_input()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, stop, number)
+    await Server(stdio, flags).run()
+    return code
 
 
 class Server:
@@ -41,50 +74,72 @@ class Server:
             key: self._flags.pop(key) for key in ("continue", "resume") if key in flags
         }
         self._connection = Connection(self._handle, stdio, listening=False)
-        self._sessions = Sessions()
+        self._sessions: dict[str, Session] = {}
         self._files = schema.FileSystemCapabilities()
-        self._methods: dict[str, tuple[type[BaseModel], Callable[[Any], Awaitable[Json]]]] = {
-            "initialize": (schema.InitializeRequest, self._initialize),
-            "session/new": (schema.NewSessionRequest, self._new),
-            "session/load": (schema.LoadSessionRequest, self._load),
-            "session/list": (schema.ListSessionsRequest, self._list),
-            "session/close": (schema.CloseSessionRequest, self._close),
-            "session/prompt": (schema.PromptRequest, self._prompt),
-            "session/cancel": (schema.CancelNotification, self._cancel),
-            "session/set_mode": (schema.SetSessionModeRequest, self._set_mode),
-            "_codewave/listBackgroundTasks": (AboutSession, self._list_tasks),
-            "_codewave/getBackgroundTaskOutput": (AboutTask, self._task_output),
-            "_codewave/stopBackgroundTask": (AboutTask, self._stop_task),
-            "_codewave/backgroundCurrentTask": (AboutSession, self._background),
-        }
 
     async def run(self) -> None:
         async with self._connection:
             try:
                 await self._connection.main_loop()
             finally:
-                self._sessions.end_all()
+                await self._close_all()
                 await self._stdio.all_answered()
-                await self._sessions.all_ended()
+                await self._close_all()  # Those that were still opening.
+
+    async def _close_all(self) -> None:
+        await asyncio.sleep(0)  # The last requests begin first, so that their prompts are cancelled too.
+        sessions, self._sessions = self._sessions, {}
+        await asyncio.gather(*(session.close() for session in sessions.values()))
 
     async def _handle(self, method: str, params: Any, is_notification: bool) -> Json | None:
         try:
-            return await self._call(method, params)
-        except RequestError:
+            return await self._call(method, {} if params is None else params)
+        except (RequestError, CodeWaveError) as error:
             if is_notification:  # It has no answer to carry the error.
                 return None
-            raise
+            raise (error if isinstance(error, RequestError) else RequestError(-32602, str(error))) from None
 
     async def _call(self, method: str, params: Any) -> Json:
-        if method not in self._methods:
-            raise RequestError.method_not_found(method[:200])
-        model, handler = self._methods[method]
-        try:
-            return await handler(validate(model, {} if params is None else params, method))
-        except CodeWaveError as error:
-            raise RequestError(-32602, str(error)) from None
+        def read(model: type[Params]) -> Params:
+            return validate(model, params, method)
 
-    async def _initialize(self, request: schema.InitializeRequest) -> Json:
+        def session() -> Session:
+            if (name := read(AboutSession).session_id) not in self._sessions:
+                raise RequestError(-32002, f"Session {name[:80]!r} was not found. Create or load it first.")
+            return self._sessions[name]
+
+        match method:
+            case "initialize":
+                return self._initialize(read(schema.InitializeRequest))
+            case "session/new":
+                return await self._new(read(schema.NewSessionRequest))
+            case "session/load":
+                return await self._load(read(schema.LoadSessionRequest))
+            case "session/list":
+                return await _list(_absolute(read(schema.ListSessionsRequest).cwd or os.getcwd()))
+            case "session/close":
+                await self._sessions.pop(session().id).close()
+            case "session/prompt":
+                return {"stopReason": await session().prompt(read_prompt(read(schema.PromptRequest).prompt))}
+            case "session/cancel":
+                await session().cancel()
+            case "session/set_mode":
+                mode = cast(PermissionMode, read(schema.SetSessionModeRequest).mode_id)  # The core checks it.
+                await session().client.request(SetOptions(mode=mode))
+            case "_codewave/listBackgroundTasks":
+                return tasks.listing(await session().client.request(MeasureTasks()))
+            case "_codewave/getBackgroundTaskOutput":
+                return await tasks.output(session().client, read(AboutTask).task_id)
+            case "_codewave/stopBackgroundTask":
+                task = await tasks.stop(session().client, read(AboutTask).task_id)
+                return {"task": task.model_dump(mode="json")}
+            case "_codewave/backgroundCurrentTask":
+                return {"backgrounded": await session().client.request(Background())}
+            case _:
+                raise RequestError.method_not_found(method[:200])
+        return {}
+
+    def _initialize(self, request: schema.InitializeRequest) -> Json:
         if request.client_capabilities and request.client_capabilities.fs:
             self._files = request.client_capabilities.fs
         return {
@@ -103,16 +158,14 @@ class Server:
     async def _new(self, request: schema.NewSessionRequest) -> Json:
         earlier, self._for_first_session = self._for_first_session, {}
         session = await self._open(request, None, earlier)
-        session.replay()
-        return Result({"sessionId": session.id, "modes": session.modes()}, session.greet)
+        session.updates.replay(session.client.snapshot.records)
+        return Result({"sessionId": session.id, "modes": _modes(session)}, session.greet)
 
     async def _load(self, request: schema.LoadSessionRequest) -> Json:
-        session = self._sessions.open.get(request.session_id) or await self._open(
-            request, request.session_id, {}
-        )
-        session.replay()
-        session.client.introduce()
-        return Result({"modes": session.modes()}, session.greet)
+        session = self._sessions.get(request.session_id) or await self._open(request, request.session_id, {})
+        session.updates.replay(session.client.snapshot.records)
+        session.editor.introduce()
+        return Result({"modes": _modes(session)}, session.greet)
 
     async def _open(self, request: Opening, resume: str | None, earlier: Mapping[str, Any]) -> Session:
         servers = {server.name: _mcp_setting(server) for server in request.mcp_servers}
@@ -122,54 +175,32 @@ class Server:
             "mcp": {name: setting for name, setting in servers.items() if setting},
             "add_dir": [*self._flags.get("add_dir", ()), *(request.additional_directories or ())],
         }
-        client = Editor(self._stdio, self._connection, self._files)
-        session = await self._sessions.start(client, _absolute(request.cwd), flags, resume)
+        editor = Editor(self._stdio, self._connection, self._files)
+        session = Session(editor, ServedWorkspace(_absolute(request.cwd), flags))
+        await session.open(resume)
+        self._sessions[session.id] = session
         for name in (name for name, setting in servers.items() if not setting):
-            session.warn(f"The MCP server {name} was left out: only stdio and streamable HTTP work.")
+            session.updates.problem(
+                f"The MCP server {name} was left out: only stdio and streamable HTTP work.", "warning"
+            )
         return session
 
-    async def _list(self, request: schema.ListSessionsRequest) -> Json:
-        folder = _absolute(request.cwd or os.getcwd())
-        found = await asyncio.to_thread(lambda: list_sessions(Folders.of(folder).sessions))
-        return {
-            "sessions": [
-                {
-                    "sessionId": summary.id,
-                    "cwd": folder,
-                    "title": summary.title,
-                    "updatedAt": datetime.fromtimestamp(summary.updated_ms / 1000, UTC).isoformat(),
-                }
-                for summary in found
-            ]
+
+async def _list(folder: str) -> Json:
+    sessions = [
+        {
+            "sessionId": summary.id,
+            "cwd": folder,
+            "title": summary.title,
+            "updatedAt": datetime.fromtimestamp(summary.updated_ms / 1000, UTC).isoformat(),
         }
+        for summary in await saved_sessions(folder)
+    ]
+    return {"sessions": sessions}
 
-    async def _close(self, request: schema.CloseSessionRequest) -> Json:
-        await self._sessions.close(self._sessions[request.session_id])
-        return {}
 
-    async def _prompt(self, request: schema.PromptRequest) -> Json:
-        return {"stopReason": await self._sessions[request.session_id].prompt(read_prompt(request.prompt))}
-
-    async def _cancel(self, request: schema.CancelNotification) -> Json:
-        self._sessions[request.session_id].cancel()
-        return {}
-
-    async def _set_mode(self, request: schema.SetSessionModeRequest) -> Json:
-        self._sessions[request.session_id].commands.set_mode(request.mode_id)
-        return {}
-
-    async def _list_tasks(self, request: AboutSession) -> Json:
-        return tasks.listing(await tasks.measured(self._sessions[request.session_id].conversation))
-
-    async def _task_output(self, request: AboutTask) -> Json:
-        return await tasks.output(self._sessions[request.session_id].conversation, request.task_id)
-
-    async def _stop_task(self, request: AboutTask) -> Json:
-        task = await tasks.stop(self._sessions[request.session_id].conversation, request.task_id)
-        return {"task": task.model_dump(mode="json")}
-
-    async def _background(self, request: AboutSession) -> Json:
-        return {"backgrounded": self._sessions[request.session_id].conversation.handle.background()}
+def _modes(session: Session) -> Json:
+    return {"currentModeId": session.client.snapshot.mode, "availableModes": _MODES}
 
 
 def _absolute(folder: str) -> str:

@@ -1,129 +1,123 @@
-"""One ACP session: a conversation, its prompts and its cancel."""
+"""One ACP session: a workspace of its own, its one conversation, and the prompts that await an answer."""
 
 import asyncio
-from typing import get_args
+import contextlib
 
 from acp import RequestError
 
-from codewave.acp_server import tasks
+from codewave.acp_server import commands, tasks
 from codewave.acp_server.approvals import Approvals
-from codewave.acp_server.commands import Commands
 from codewave.acp_server.editor import Editor
-from codewave.acp_server.prompts import EditorPrompt
-from codewave.acp_server.stdio import Json
 from codewave.acp_server.updates import Updates
-from codewave.config import PermissionMode
-from codewave.core.conversation import Conversation
-from codewave.core.workspace import Workspace
-from codewave.errors import CodeWaveError
-from codewave.events import Event, Outcome, TaskChanged, TurnEnded
-from codewave.protocol.slash import parse
-from codewave.records import BackgroundTask, Reply
-
-_MODES = {
-    "default": ("Ask", "Asks before edits, and before commands that change something"),
-    "accept-edits": ("Accept edits", "Edits files in the project without asking"),
-    "plan": ("Plan", "Reads and plans, and changes nothing"),
-    "bypass": ("Bypass", "Asks nothing; deny rules still hold"),
-}
+from codewave.errors import CodeWaveError, UsageError
+from codewave.events import Event, Outcome, PromptsReturned, TaskChanged, TurnEnded
+from codewave.host.server import ServedWorkspace
+from codewave.protocol.requests import Cancel, Submit, WarmUp
+from codewave.records import BackgroundTask, Compacted, Reply
 
 
 class Session:
-    def __init__(self, client: Editor, workspace: Workspace, conversation: Conversation) -> None:
-        self.id = client.session_id = conversation.agent.session.id
-        self.client, self.conversation, self._workspace = client, conversation, workspace
-        self.commands = Commands(client, workspace, conversation)
-        self._updates = Updates(client, workspace.folders.project)
+    """Use it between `open` and `close`."""
+
+    def __init__(self, editor: Editor, workspace: ServedWorkspace) -> None:
+        self.editor, self._workspace = editor, workspace
+        self._closing = contextlib.AsyncExitStack()
         self._answering: set[asyncio.Task[str]] = set()
-        self._turns_awaited = 0
+        self._outcomes: dict[str, asyncio.Future[Outcome]] = {}
         self._tasks_sent: list[BackgroundTask] = []
-        conversation.listener = self._hear
-        conversation.approver = Approvals(client, conversation, self._updates, workspace.folders.project).ask
-        for warning in workspace.warnings:
-            self.warn(warning)
 
-    def warn(self, text: str) -> None:
-        self._updates.problem(text, "warning")
+    async def open(self, resume: str | None) -> None:
+        editor, root = self.editor, self._workspace.folders.project
+        async with contextlib.AsyncExitStack() as on_failure:
+            workspace = await on_failure.enter_async_context(self._workspace)
+            self.client = await workspace.connect(self._hear, resume, buffers=editor.buffers)
+            self.id = editor.session_id = self.client.snapshot.session_id
+            self.updates = Updates(editor, self.client.snapshot.activity, root)
+            self._approvals = Approvals(editor, self.client, root)
+            if resume not in (None, self.id):
+                raise UsageError(f"Session {resume!r} was not found in this folder.", "Give its whole id.")
+            self._closing = on_failure.pop_all()
+        self._warming = asyncio.create_task(self._warm_up())
+        for warning in (*workspace.warnings, *self.client.snapshot.warnings):
+            self.updates.problem(warning, "warning")
 
-    def modes(self) -> Json:
-        available = [
-            {"id": mode, "name": _MODES[mode][0], "description": _MODES[mode][1]}
-            for mode in get_args(PermissionMode)
-        ]
-        return {"currentModeId": self.conversation.agent.options.permission_mode, "availableModes": available}
-
-    def replay(self) -> None:
-        self._updates.replay(self.conversation.agent.session.records)
+    async def close(self) -> None:
+        async with self._closing:
+            self._warming.cancel()
+            await self.cancel()
+        await asyncio.wait([self._warming, *self._approvals.asking])
 
     def greet(self) -> None:
         """Sends what the editor can take once it has the answer to `session/new` or `session/load`."""
-        self.client.introduce()
-        self.commands.announce()
+        self.editor.introduce()
+        self.editor.update("available_commands_update", availableCommands=commands.announcement(self.client))
         self._tasks_sent = []
         self._send_tasks()
 
-    async def prompt(self, prompt: EditorPrompt) -> str:
+    async def prompt(self, line: Submit) -> str:
         """Gives the stop reason."""
-        answering = asyncio.create_task(self._answer(prompt))
+        answering = asyncio.create_task(self._answer(line))
         self._answering.add(answering)
         try:
             await asyncio.wait([answering])
         except asyncio.CancelledError:  # by `$/cancel_request`
-            self.cancel()
+            await self.cancel()
             await asyncio.wait([answering])
         finally:
             self._answering.discard(answering)
+            self._outcomes.pop(line.id, None)
         return "cancelled" if answering.cancelled() else answering.result()
 
-    def cancel(self) -> None:
-        """Also ends the prompts that are held, and the slash commands that are under way."""
-        self.conversation.agent.cancel()
+    async def cancel(self) -> None:
+        """Also ends the prompts that are not queued yet, and the slash commands that are under way."""
+        await self.client.request(Cancel())
         for answering in self._answering:
             answering.cancel()
 
-    async def _answer(self, prompt: EditorPrompt) -> str:
+    async def _warm_up(self) -> None:
+        with contextlib.suppress(CodeWaveError):  # The first prompt reports it.
+            await self.client.request(WarmUp())
+
+    async def _answer(self, line: Submit) -> str:
+        ended = self._outcomes[line.id] = asyncio.Future[Outcome]()
         try:
-            expanded = self.commands.expand(prompt.typed)
-            if expanded is None and (invocation := parse(prompt.typed)):
-                if answer := await self.commands.run(invocation):
-                    self._updates.note(answer, note="info")
+            if (answer := await commands.submit(self.client, line)) is not None:
+                self.updates.note(answer, note="info")
                 return "end_turn"
         except CodeWaveError as error:
-            self._updates.problem(str(error))
+            self.updates.problem(str(error))
             return "end_turn"
-        return await self._run_turn(expanded or prompt.typed, prompt)
-
-    async def _run_turn(self, text: str, prompt: EditorPrompt) -> str:
-        mentioned, images = await self.conversation.attach(text)
-        attached = "\n\n".join(filter(None, (prompt.attached, mentioned)))
-        await self._workspace.tools_settled()
-        await self.conversation.when_stopped()
-        self._turns_awaited += 1
-        try:
-            outcome = await self.conversation.submit(text, prompt.images + images, attached=attached)
-        finally:
-            self._turns_awaited -= 1
-        return self._stop_reason(outcome)
-
-    def _stop_reason(self, outcome: Outcome) -> str:
+        outcome = await ended
         if outcome.status == "failed":
             raise RequestError(-32603, outcome.reason)
         if outcome.status == "completed":
-            replies = (r for r in reversed(self.conversation.agent.session.records) if isinstance(r, Reply))
-            return "max_tokens" if next(replies, Reply()).truncated else "end_turn"
+            said = (r for r in reversed(self.client.snapshot.records) if isinstance(r, Reply | Compacted))
+            return (
+                "max_tokens" if isinstance(last := next(said, None), Reply) and last.truncated else "end_turn"
+            )
         return {"cancelled": "cancelled", "limit": "max_turn_requests"}.get(outcome.status, "end_turn")
 
     def _hear(self, event: Event) -> None:
-        self._updates.show(event)
+        self.updates.show(event)
+        self._approvals.hear(event)
         match event:
             case TaskChanged():
                 self._send_tasks()
-            case TurnEnded(Outcome("limit", _, reason)):
-                self.warn(reason)
-            case TurnEnded(Outcome("failed", _, reason)) if not self._turns_awaited:
-                self._updates.problem(reason)  # A task's notice began it, so no answer can carry the error.
+            case PromptsReturned(prompts):
+                self._settle(Outcome("cancelled"), *(prompt.id for prompt in prompts))
+            case TurnEnded(outcome, prompt_ids):
+                if outcome.status == "limit":
+                    self.updates.problem(outcome.reason, "warning")
+                elif outcome.status == "failed" and self._outcomes.keys().isdisjoint(prompt_ids):
+                    self.updates.problem(outcome.reason)  # No prompt of ours began it, to carry the error.
+                self._settle(outcome, *prompt_ids)
+
+    def _settle(self, outcome: Outcome, *prompt_ids: str) -> None:
+        for prompt_id in prompt_ids:
+            if (ended := self._outcomes.get(prompt_id)) and not ended.done():
+                ended.set_result(outcome)
 
     def _send_tasks(self) -> None:
-        if (current := self.conversation.background_tasks()) != self._tasks_sent:
+        if (current := self.client.snapshot.tasks) != self._tasks_sent:
             self._tasks_sent = current
-            self.client.notify("_codewave/backgroundTasksChange", tasks.listing(current))
+            self.editor.notify("_codewave/backgroundTasksChange", tasks.listing(current))

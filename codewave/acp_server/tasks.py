@@ -1,15 +1,14 @@
 """A session's background tasks: as data for the extension methods, and in words for any editor."""
 
-import asyncio
 from collections.abc import Sequence
 
 from codewave.acp_server.stdio import Json
 from codewave.base.markdown import code, escaped, fenced, one_line
 from codewave.base.text import last_lines, plain
-from codewave.core.conversation import Conversation
-from codewave.errors import TaskError
+from codewave.errors import TaskError, UsageError
+from codewave.protocol.client import Client
+from codewave.protocol.requests import GetTaskOutput, MeasureTasks, StopTask
 from codewave.records import ENDED, MATCHED, BackgroundTask, Notice, format_duration
-from codewave.tasks.sampling import Sampler
 
 MAX_LINES, MAX_CHARACTERS = 200, 20_000
 
@@ -20,30 +19,20 @@ def listing(tasks: Sequence[BackgroundTask]) -> Json:
     return {"tasks": [task.model_dump(mode="json") for task in tasks]}
 
 
-async def measured(conversation: Conversation) -> list[BackgroundTask]:
-    """With ports, CPU and memory. The list is read after the measuring, so that it is never stale."""
-    records = [task.record for task in conversation.scope.visible().values()]
-    samples = await asyncio.to_thread(Sampler().sample, records)
-    return [
-        t.model_copy(update=samples.get(t.id)) if t.running else t for t in conversation.background_tasks()
-    ]
-
-
-def find(conversation: Conversation, task_id: str) -> BackgroundTask:
-    for task in conversation.background_tasks():
-        if task.id == task_id:
-            return task
+def _find(client: Client, task_id: str) -> BackgroundTask:
+    if task := client.snapshot.tasks_by_id.get(task_id):
+        return task
     raise TaskError(
         f"Task {task_id[:80]!r} was not found in this session.", "List the tasks to see their ids."
     )
 
 
-async def output(conversation: Conversation, task_id: str) -> Json:
-    task = find(conversation, task_id)
-    tails = await conversation.tasks.output(task_id)
-    if task.running and not (task := find(conversation, task_id)).running:
+async def output(client: Client, task_id: str) -> Json:
+    task = _find(client, task_id)
+    tails = await client.request(GetTaskOutput(task_id))
+    if task.running and not (task := _find(client, task_id)).running:
         # A client stops asking once the task has ended, so this answer must have its last words.
-        tails = await conversation.tasks.output(task_id)
+        tails = await client.request(GetTaskOutput(task_id))
     return {
         "status": task.status,
         "exitCode": task.exit_code,
@@ -54,13 +43,28 @@ async def output(conversation: Conversation, task_id: str) -> Json:
     }
 
 
-async def stop(conversation: Conversation, task_id: str) -> BackgroundTask:
+async def stop(client: Client, task_id: str) -> BackgroundTask:
     """Gives the task as it ended, which may have been before the stop."""
-    await conversation.tasks.stop(find(conversation, task_id).id)
-    return find(conversation, task_id)
+    await client.request(StopTask(_find(client, task_id).id))
+    return _find(client, task_id)
 
 
-def table(tasks: Sequence[BackgroundTask]) -> str:
+async def view(client: Client, argument: str) -> str:
+    """The answer to `/tasks`."""
+    match argument.split():
+        case []:
+            return _table(await client.request(MeasureTasks()))
+        case ["stop", task_id]:
+            if not (task := _find(client, task_id)).running:
+                return f"Task {task.id} has already finished ({task.status})."
+            await stop(client, task_id)
+            return f"Stopped task {task.id}."
+        case [task_id] if task_id != "stop":
+            return await _detail(client, task_id)
+    raise UsageError("/tasks cannot use that.", "Type /tasks, /tasks ID or /tasks stop ID.")
+
+
+def _table(tasks: Sequence[BackgroundTask]) -> str:
     if not tasks:
         return "No background tasks."
     rows = [
@@ -72,10 +76,10 @@ def table(tasks: Sequence[BackgroundTask]) -> str:
     return "\n".join(["| ID | Type | Status | Time | Task |", "|---|---|---|---|---|", *rows, "", hint])
 
 
-async def detail(conversation: Conversation, task_id: str) -> str:
-    printed = await output(conversation, task_id)
-    task = find(conversation, task_id)
-    parts = [summary(task)]
+async def _detail(client: Client, task_id: str) -> str:
+    printed = await output(client, task_id)
+    task = _find(client, task_id)
+    parts = [_summary(task)]
     if task.command and task.description:
         parts.append(f"Command: {code(task.command)}")
     if task.steps:
@@ -86,7 +90,7 @@ async def detail(conversation: Conversation, task_id: str) -> str:
     return "\n\n".join(parts + (streams or ["No output."]))
 
 
-def summary(task: BackgroundTask) -> str:
+def _summary(task: BackgroundTask) -> str:
     facts = [_status(task), format_duration(task.seconds)]
     if task.exit_code is not None:
         facts.append(f"exit code {task.exit_code}")
@@ -96,7 +100,7 @@ def summary(task: BackgroundTask) -> str:
 
 def news(notice: Notice) -> str:
     if notice.event == ENDED:
-        headline = summary(notice.task)
+        headline = _summary(notice.task)
         quoted = "" if notice.error_tail == notice.task.reason else notice.error_tail
     else:
         what = "printed a watched line" if notice.event == MATCHED else "waits for input"

@@ -9,23 +9,20 @@ from codewave import events, records
 from codewave.acp_server import calls, tasks
 from codewave.acp_server.editor import Editor
 from codewave.base.markdown import escaped, fenced
+from codewave.protocol.snapshot import Activity
 
 # Its list goes out as the plan, so the call itself shows only if it fails.
 _PLANS = "TodoWrite"
 
 
 class Updates:
-    def __init__(self, client: Editor, root: Path) -> None:
-        self._client, self._root = client, root
+    def __init__(self, editor: Editor, activity: Activity, root: Path) -> None:
+        self._editor, self._activity, self._root = editor, activity, root
         self._open: dict[str, records.ToolCall] = {}
-        self._started: set[str] = set()
         self._message_numbers = itertools.count(1)
         self._stream: str | None = None
         self._after_stream: list[tuple[str, dict[str, Any]]] = []
         self._state = {"busy": False, "releasable": False}
-
-    def running_calls(self) -> list[records.ToolCall]:
-        return [call for call in self._open.values() if call.id in self._started]
 
     def note(self, markdown: str, **meta: Any) -> None:
         """A message from CodeWave itself. It never splits a reply that is being streamed."""
@@ -68,19 +65,17 @@ class Updates:
             case events.CallStarted(call):
                 self._begin(call)
             case events.CallProgress(call_id, text) if call_id in self._open:
-                self._client.update(
+                self._editor.update(
                     "tool_call_update", toolCallId=call_id, content=[calls.content(fenced(text))]
                 )
             case events.TurnEnded():
                 self._end_turn()
             case events.Noticed(notice):
                 self._notice(notice)
-            case events.StatusChanged(status):
-                self._set_state(busy=status == "running")
-            case events.ReleasableChanged(releasable):
-                self._set_state(releasable=releasable)
+            case events.StatusChanged() | events.ReleasableChanged():
+                self._send_state()
             case events.ModeChanged(mode):
-                self._client.update("current_mode_update", currentModeId=mode)
+                self._editor.update("current_mode_update", currentModeId=mode)
             case events.Warned(text):
                 self.problem(text, "warning")
 
@@ -98,7 +93,7 @@ class Updates:
         self._chunk("user_message_chunk", message.text, message_id)
         for image in message.images:
             block = {"type": "image", "mimeType": image.media_type, "data": image.base64}
-            self._client.update("user_message_chunk", content=block, messageId=message_id)
+            self._editor.update("user_message_chunk", content=block, messageId=message_id)
 
     def _reply(self, reply: records.Reply) -> None:
         if not self._stream:
@@ -116,30 +111,28 @@ class Updates:
 
     def _show_call(self, call: records.ToolCall) -> None:
         described = calls.describe(call, self._root)
-        self._client.update("tool_call", **described, status="pending", **calls.meta(tool=call.name))
+        self._editor.update("tool_call", **described, status="pending", **calls.meta(tool=call.name))
 
     def _begin(self, call: records.ToolCall) -> None:
         self._announce(call)
-        self._started.add(call.id)
         if call.name != _PLANS:
-            self._client.update("tool_call_update", toolCallId=call.id, status="in_progress")
+            self._editor.update("tool_call_update", toolCallId=call.id, status="in_progress")
 
     def _result(self, result: records.ToolResult) -> None:
         if (call := self._open.pop(result.call_id, None)) is None:
             return
-        self._started.discard(call.id)
         if call.name == _PLANS and not result.is_error:
-            self._client.update("plan", entries=calls.plan(call))
+            self._editor.update("plan", entries=calls.plan(call))
             return
         if call.name == _PLANS:
             self._show_call(call)
-        self._client.update("tool_call_update", **calls.conclude(call, result, self._root))
+        self._editor.update("tool_call_update", **calls.conclude(call, result, self._root))
 
     def _end_turn(self) -> None:
         """A cancelled turn's true results come after its answer, when none may be sent any more."""
         self._end_stream()
         for call_id in list(self._open):
-            if call_id in self._started:
+            if call_id in self._activity.calls:
                 text = "The turn was stopped while this call ran."
                 self._result(records.ToolResult(call_id=call_id, text=text, status="interrupted"))
             else:
@@ -149,10 +142,11 @@ class Updates:
         facts = {"event": notice.event.partition(":")[0], "task": notice.task.model_dump(mode="json")}
         self.note(tasks.news(notice), notice=facts)
 
-    def _set_state(self, **changed: bool) -> None:
-        if (state := self._state | changed) != self._state:
+    def _send_state(self) -> None:
+        state = {"busy": self._activity.status == "running", "releasable": self._activity.releasable}
+        if state != self._state:
             self._state = state
-            self._client.update("session_info_update", **calls.meta(**state))
+            self._editor.update("session_info_update", **calls.meta(**state))
 
     def _streamed(self, kind: str, text: str) -> None:
         if text:
@@ -166,7 +160,7 @@ class Updates:
             self.note(markdown, **meta)
 
     def _chunk(self, kind: str, text: str, message_id: str, **fields: Any) -> None:
-        self._client.update(kind, content=calls.text_block(text), messageId=message_id, **fields)
+        self._editor.update(kind, content=calls.text_block(text), messageId=message_id, **fields)
 
     def _new_id(self) -> str:
         return f"message-{next(self._message_numbers)}"

@@ -20,6 +20,8 @@ def main(argv: list[str]) -> int:
     if "output_format" in flags or "max_time" in flags:
         raise UsageError("--output-format and --max-time belong to print mode.", "Leave them out.")
 
-    from codewave.acp_server.run import run_server
+    import asyncio
 
-    return run_server(flags)
+    from codewave.acp_server.server import serve
+
+    return asyncio.run(serve(flags))

@@ -7,23 +7,25 @@ from codewave import events
 from codewave.base.outlet import Outlet
 from codewave.base.text import plain
 from codewave.config import OutputFormat
-from codewave.core.conversation import Conversation
-from codewave.records import Notice, Reply, ToolResult, Usage, UserMessage, format_duration
+from codewave.protocol.snapshot import Snapshot
+from codewave.records import Compacted, Notice, Reply, ToolResult, Usage, UserMessage, format_duration
 
 
 class Report:
     def __init__(self, output_format: OutputFormat, stdout: Outlet, stderr: Outlet) -> None:
         self.format = output_format
+        self.answer = ""
         self.denials: list[dict[str, str]] = []
         self._stdout, self._stderr = stdout, stderr
-        self._conversation: Conversation | None = None
-        self._answer = ""
+        self._snapshot: Snapshot | None = None
         self._started: set[str] = set()
+        self._was_prompted = False
 
-    def begin(self, conversation: Conversation) -> None:
-        self._conversation = conversation
-        agent = conversation.agent
-        self._stream({"type": "session", "sessionId": agent.session.id, "model": agent.options.model})
+    def begin(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        if self.format == "stream-json":
+            entry = {"type": "session", "sessionId": snapshot.session_id, "model": snapshot.model}
+            self._stdout.line(json.dumps(entry))
 
     def warn(self, text: str) -> None:
         self._stderr.line(f"codewave: {plain(text)}")
@@ -31,9 +33,13 @@ class Report:
     def hear(self, event: events.Event) -> None:
         match event:
             case events.Recorded(Reply() as reply):
-                self._answer = reply.text
+                self.answer = reply.text
                 if reply.truncated and not reply.calls:
                     self.warn("The answer was cut off at the model's output limit. Raise max_output_tokens.")
+            case events.Recorded(UserMessage()):
+                self._was_prompted = True
+            case events.Recorded(Compacted()) if not self._was_prompted:
+                self.answer = "The conversation so far was summarised."
             case events.CallDenied(tool, subject, reason):
                 self.denials.append(vars(event))
                 self.warn(f"Denied {tool} {_short(subject)}. {reason}")
@@ -42,13 +48,13 @@ class Report:
             case events.Warned(text):
                 self.warn(text)
         if self.format == "stream-json" and (entry := _as_json(event)):
-            self._stream(entry)
+            self._stdout.line(json.dumps(entry))
         elif self.format == "text" and self._stderr.is_terminal and (line := _progress(event)):
             self._stderr.line(plain(line))
 
     def end(self, code: int, error: str | None) -> None:
-        conversation = self._conversation
-        tasks = conversation.background_tasks() if conversation else []
+        snapshot = self._snapshot
+        tasks = snapshot.tasks if snapshot else []
         for task in tasks:
             if task.running:
                 self.warn(f"Task {task.id} is kept, and goes on. See it with: codewave tasks logs {task.id}")
@@ -59,24 +65,20 @@ class Report:
         if self.format == "text":
             if not error:
                 self._stdout.line(
-                    (plain(self._answer) if self._stdout.is_terminal else self._answer).rstrip("\n")
+                    (plain(self.answer) if self._stdout.is_terminal else self.answer).rstrip("\n")
                 )
             return
         result = {
             "type": "result",
-            "answer": self._answer,
-            "sessionId": conversation.agent.session.id if conversation else None,
-            "usage": (conversation.agent.session.usage if conversation else Usage()).model_dump(),
+            "answer": self.answer,
+            "sessionId": snapshot.session_id if snapshot else None,
+            "usage": (snapshot.usage if snapshot else Usage()).model_dump(),
             "tasks": [task.model_dump() for task in tasks],
             "denials": self.denials,
             "error": error,
             "exitCode": code,
         }
         self._stdout.line(json.dumps(result))
-
-    def _stream(self, entry: dict[str, Any]) -> None:
-        if self.format == "stream-json":
-            self._stdout.line(json.dumps(entry))
 
 
 def _as_json(event: events.Event) -> dict[str, Any] | None:

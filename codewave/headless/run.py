@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from codewave.base.outlet import Outlet
-from codewave.core.conversation import Conversation
-from codewave.core.workspace import Workspace
 from codewave.errors import CodeWaveError, UsageError
+from codewave.events import Event, PromptsReturned
 from codewave.headless.piped import read_piped
 from codewave.headless.report import Report
-from codewave.host.server import serving
-from codewave.llm.pool import NO_MODEL
+from codewave.host.server import ServedWorkspace
+from codewave.protocol.requests import Submit, WarmUp, WhenFinished
 
 FAILED, DENIED, LIMIT, CANCELLED = 1, 3, 124, 130
 
@@ -60,12 +59,15 @@ class _PrintRun:
 
     async def _work(self, report: Report) -> Ending:
         try:
-            async with Workspace(self._folder, self._flags) as workspace, serving(workspace):
+            async with ServedWorkspace(self._folder, self._flags) as workspace:
                 report.format = workspace.settings.output_format
                 for warning in workspace.warnings:
                     report.warn(warning)
                 if workspace.settings.model is None:
-                    raise UsageError(*NO_MODEL)
+                    raise UsageError(
+                        "No model is set.",
+                        "Set CODEWAVE_MODEL or --model to provider:name, such as openai:gpt-5.",
+                    )
                 async with asyncio.timeout(limit := workspace.settings.max_time):
                     return await self._converse(workspace, report)
         except TimeoutError:
@@ -73,28 +75,26 @@ class _PrintRun:
         except CodeWaveError as error:
             return error.exit_code, str(error)
 
-    async def _converse(self, workspace: Workspace, report: Report) -> Ending:
-        conversation = await workspace.open_conversation(report.hear, None)
-        report.begin(conversation)
+    async def _converse(self, workspace: ServedWorkspace, report: Report) -> Ending:
+        returned: set[str] = set()
+
+        def hear(event: Event) -> None:
+            report.hear(event)
+            if isinstance(event, PromptsReturned):
+                returned.update(prompt.id for prompt in event.prompts)
+
+        client = await workspace.connect(hear, asks=False)
+        report.begin(client.snapshot)
+        for warning in client.snapshot.warnings:
+            report.warn(warning)
         piped = await read_piped(optional=bool(self._prompt.strip()), warn=report.warn)
-        own = _expanded(self._prompt, conversation)
-        prompt = "\n\n".join(part for part in (own, piped) if part.strip())
-        if not prompt:
-            raise UsageError("There is no prompt.", "Give one after -p, or pipe it in.")
-        attached, images = await conversation.attach(own)
-        await workspace.tools_settled()
-        conversation.submit(prompt, images, attached=attached)
-        await workspace.warm_up()
-        outcome = await conversation.handle.when_finished()
-        if outcome and outcome.status == "cancelled":
+        if answer := await client.request(line := Submit(self._prompt, piped=piped, waits_for_tools=True)):
+            report.answer = answer.text
+        else:
+            await client.request(WarmUp())
+        outcome = await client.request(WhenFinished())
+        if line.id in returned or (outcome and outcome.status == "cancelled"):
             return CANCELLED, "The turn was cancelled."
         if outcome and outcome.status in ("failed", "limit"):
             return LIMIT if outcome.status == "limit" else FAILED, outcome.reason
         return DENIED if report.denials else 0, None
-
-
-def _expanded(prompt: str, conversation: Conversation) -> str:
-    """A prompt such as `/init` stands for that command's text."""
-    name, *arguments = prompt.split(maxsplit=1) or [""]
-    command = conversation.prompt_commands.get(name[1:].lower()) if name.startswith("/") else None
-    return command.expand("".join(arguments)) if command else prompt

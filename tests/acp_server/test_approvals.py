@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from tests.support.model_server import call, say
+from tests.support.model_server import call, calls, say
 from tests.support.waiting import wait_until
 
 
@@ -102,3 +102,43 @@ def test_an_accepted_plan_changes_the_mode(asking, model):
         "default",
         "bypass",
     ]
+
+
+def test_each_of_two_like_calls_is_asked_about_under_its_own_id(asking, model, project):
+    model.script(calls(*[("Bash", {"command": "echo x >> made"})] * 2))
+    request = asking.begin("Go")
+    for number, option in enumerate(("deny", "once"), 1):
+        asking.choose(asking.question(number), option)
+    asking.stop_reason(request)
+    asked = [asking.question(number)["params"]["toolCall"]["toolCallId"] for number in (1, 2)]
+    ended = {row["toolCallId"]: row["status"] for row in asking.calls()}
+    assert ended == dict(zip(asked, ("failed", "completed"), strict=True))
+
+
+def test_each_command_of_a_workflow_has_a_row_of_its_own(asking, model, project):
+    steps = [{"id": name, "run": f"touch {name}"} for name in ("a", "b")]
+    model.script(call("Workflow", description="Marks", steps=steps))
+    request = asking.begin("Go")
+    for number in (1, 2):
+        asking.choose(asking.question(number), "once")
+    asking.stop_reason(request)
+    asking.task("completed")
+    workflow, *rows = asking.calls()
+    assert workflow["title"] == "Workflow Marks"
+    assert [(row["toolCallId"], row["rawInput"], row["status"]) for row in rows] == [
+        (asking.question(number)["params"]["toolCall"]["toolCallId"], {"command": step["run"]}, "completed")
+        for number, step in enumerate(steps, 1)
+    ]
+
+
+def test_a_question_that_is_closed_elsewhere_is_withdrawn(asking, model, project):
+    model.policy = lambda r: call("Bash", command="touch made") if r.said("user") == "Dig" else say("Fine.")
+    model.script(call("Agent", description="Digging", prompt="Dig", run_in_background=True))
+    asking.prompt("Go")
+    question = asking.question()
+    asking.call("_codewave/stopBackgroundTask", taskId=asking.task("running")["id"])
+    withdrawal = {"jsonrpc": "2.0", "method": "$/cancel_request", "params": {"requestId": question["id"]}}
+    wait_until(lambda: withdrawal in asking.editor.heard)
+    asking.choose(question, "once")
+    assert asking.reply_to("Again") == "Fine."
+    assert (asking.calls()[-1]["status"], (project / "made").exists()) == ("failed", False)

@@ -146,6 +146,8 @@ def test_the_time_limit_ends_a_run_that_would_never_end(launch, model):
     ("arguments", "words"),
     [
         (["-p"], "no prompt"),
+        (["-p", "/nonsense"], "no command /nonsense"),
+        (["-p", "/theme"], "only in the terminal app"),
         (["-p", "x", "--max-turns", "0"], "max_turns"),
         (["-p", "x", "--model", "gpt"], "provider:name"),
         (["-p", "x", "--resume", "nope"], "not found"),
@@ -239,3 +241,20 @@ def test_an_answer_that_the_output_limit_cut_says_so(launch, model):
     model.script(say("Half", truncated=True))
     code, stdout, stderr = finish(launch("-p", "Go"))
     assert (code, stdout) == (0, "Half\n") and "cut off" in stderr
+
+
+@pytest.mark.parametrize("line", ["!touch made", " /cost", "/etc/hosts is long"])
+def test_what_only_looks_like_a_command_is_text(launch, model, line):
+    assert (finish(launch("-p", line)), model.requests[0].fresh) == ((0, "Noted.\n", ""), line)
+
+
+@pytest.mark.parametrize("output_format", ["text", "json", "stream-json"])
+def test_what_a_command_says_is_the_answer(launch, model, output_format):
+    code, stdout, stderr = finish(launch("-p", "/mode", "--output-format", output_format))
+    answer = stdout[:-1] if output_format == "text" else json.loads(stdout.splitlines()[-1])["answer"]
+    assert (code, answer, stderr, model.requests) == (0, "The mode is default.", "", [])
+
+
+def test_piped_text_is_no_command(launch, model):
+    assert finish(launch("-p", stdin=subprocess.PIPE), b"/cost")[:2] == (0, "Noted.\n")
+    assert model.requests[0].fresh == "/cost"

@@ -44,8 +44,10 @@ class Heard:
         if images and not takes_images:
             texts.append("[The user attached an image, which you cannot be sent.]")
             images = []
+        text = "\n\n".join(filter(None, texts))
         return [
-            schema.TextContentBlock(type="text", text="\n\n".join(filter(None, texts))),
+            # A model may have written it, and the space keeps it from running one of the agent's commands.
+            schema.TextContentBlock(type="text", text=f" {text}" if text.startswith("/") else text),
             *(schema.ImageContentBlock(type="image", data=i.base64, mime_type=i.media_type) for i in images),
         ]
 
