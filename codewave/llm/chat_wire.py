@@ -8,8 +8,6 @@ from codewave.llm.draft import CallDraft, Draft, Finish, Json, StreamError, open
 from codewave.llm.request import Message, Request, data_url, join
 from codewave.records import Reply, ToolResult, UserMessage
 
-PATH = "/chat/completions"
-
 # Some servers refuse a user message straight after a tool result.
 _BRIDGE = Reply(text="I have the tool results.")
 # Gemini refuses an unsigned call, and has this value for calls that another model made.
@@ -110,9 +108,8 @@ class Reader(Draft):
             self._read_delta(choice.get("message" if unstreamed else "delta") or {})
             if (reason := str(choice.get("finish_reason") or "null").lower()) != "null":
                 if reason in _BROKEN_OFF:
-                    raise StreamError(
-                        choice if choice.get("error") else {"message": f"it stopped with {reason}"}
-                    )
+                    stopped = {"message": f"it stopped with {reason}"}
+                    raise StreamError(choice if choice.get("error") else stopped)
                 self.finish = _FINISHES.get(reason, "whole")
 
     def provider_data(self) -> Json:

@@ -7,7 +7,6 @@ from codewave.llm.draft import CallDraft, Draft, Finish, Json
 from codewave.llm.request import Request, in_order
 from codewave.records import Reply, ToolCall, ToolResult, Usage, UserMessage
 
-PATH = "/v1/messages"
 DEFAULT_OUTPUT_TOKENS = 32_000
 
 _CACHE_POINT = {"cache_control": {"type": "ephemeral"}}

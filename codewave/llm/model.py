@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 import json
 import random
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from pydantic_core import PydanticSerializationError, to_json
 
@@ -26,17 +27,11 @@ EMPTY_RETRIES = 2
 LONGEST_BACKOFF = 30
 LONGEST_RETRY_AFTER = 600
 
-
-class Wire(Protocol):
-    PATH: str
-
-    @property
-    def Reader(self) -> type[Draft]: ...
-
-    def body(self, request: Request, choice: ModelChoice) -> Json: ...
-
-
-_WIRES: dict[WireName, Wire] = {"chat": chat_wire, "messages": messages_wire, "responses": responses_wire}
+_WIRES: dict[WireName, tuple[str, Callable[[Request, ModelChoice], Json], type[Draft]]] = {
+    "chat": ("/chat/completions", chat_wire.body, chat_wire.Reader),
+    "messages": ("/v1/messages", messages_wire.body, messages_wire.Reader),
+    "responses": ("/responses", responses_wire.body, responses_wire.Reader),
+}
 
 
 class Model:
@@ -44,7 +39,7 @@ class Model:
 
     def __init__(self, choice: ModelChoice) -> None:
         self.choice = choice
-        self._wire = _WIRES[choice.wire]
+        self._path, self._body, self._reader = _WIRES[choice.wire]
         self._connecting: asyncio.Future[Connection] | None = None
         self._refused = Refused()
         self._counts_usage = True
@@ -93,10 +88,10 @@ class Model:
     async def _ask(self, request: Request, listener: Listener) -> Reply:
         connection = await self.connection()
         sent = replace(request, messages=[self._refused.leave_out(message) for message in request.messages])
-        draft, with_usage = self._wire.Reader(), self._counts_usage
+        draft, with_usage = self._reader(), self._counts_usage
         content = await asyncio.to_thread(self._encode, sent, with_usage)
         try:
-            await connection.stream(self._wire.PATH, content, draft, listener)
+            await connection.stream(self._path, content, draft, listener)
         except UsageRefused:
             if not with_usage:
                 raise
@@ -117,7 +112,7 @@ class Model:
     def _encode(self, request: Request, with_usage: bool) -> bytes:
         self._call_ids.update(call.id for m in request.messages if isinstance(m, Reply) for call in m.calls)
         tidied = replace(request, messages=tidy(request.messages, self.choice.label))
-        body = {"model": self.choice.name, "stream": True} | self._wire.body(tidied, self.choice)
+        body = {"model": self.choice.name, "stream": True} | self._body(tidied, self.choice)
         if not with_usage:
             body.pop("stream_options", None)
         try:

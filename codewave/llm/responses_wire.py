@@ -7,8 +7,6 @@ from codewave.llm.draft import CallDraft, Draft, Json, StreamError, openai_usage
 from codewave.llm.request import Request, data_url, in_order
 from codewave.records import Reply, ToolCall, ToolResult, UserMessage
 
-PATH = "/responses"
-
 # These have no reasoning, and refuse a request that asks for it.
 _WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt-")
 

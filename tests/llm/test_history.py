@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from codewave.llm import chat_wire, messages_wire, responses_wire
 from codewave.llm.choice import ModelChoice
+from codewave.llm.model import _WIRES
 from codewave.llm.request import Request, tidy
 from codewave.records import Image, Reply, ToolCall, ToolResult, UserMessage
 from tests.support.model_server import Received
@@ -33,9 +33,9 @@ def exchanges(draw):
 def test_any_history_is_valid_on_every_wire_and_loses_nothing(parts, system):
     messages = [message for part in parts for message in part]
     choice = ModelChoice("openai", "x", "http://127.0.0.1")
-    for wire in chat_wire, messages_wire, responses_wire:
-        body = wire.body(Request(system, tidy(messages, choice.label)), choice)
-        sent = Received("/v1" + wire.PATH.removeprefix("/v1"), {}, body)
+    for path, write, _ in _WIRES.values():
+        body = write(Request(system, tidy(messages, choice.label)), choice)
+        sent = Received("/v1" + path.removeprefix("/v1"), {}, body)
         assert history_fault(WIRES[sent.path], sent.turns) is None
         assert sent.said("user", "assistant", "tool").count("words") == sum(
             m.text == "words" for m in messages
