@@ -3,9 +3,13 @@
 import importlib
 import os
 import sys
+from typing import TYPE_CHECKING
 
 from codewave.cli.arguments import app_parser, given_settings
 from codewave.errors import CodeWaveError, UsageError
+
+if TYPE_CHECKING:
+    from codewave.protocol.client import Opener
 
 # Each is a module of this package with `main(argv) -> int`.
 _SUBCOMMANDS = ("acp", "cancel", "doctor", "tasks")
@@ -53,7 +57,14 @@ def _dispatch(argv: list[str]) -> int:
 
     from codewave.cli.early_prompt import EarlyPrompt
 
+    def make_opener() -> "Opener":
+        from codewave.host.server import ServedWorkspace
+
+        return ServedWorkspace(arguments.folder, flags)
+
     with EarlyPrompt.start() as early:
         from codewave.tui.launch import run_app
 
-        return run_app(arguments.folder, flags, early.finish, pick_session=arguments.resume == "")
+        return run_app(
+            arguments.folder, flags, make_opener, early.finish, pick_session=arguments.resume == ""
+        )

@@ -1,33 +1,39 @@
-"""The full-screen app: its parts, and how a key reaches them."""
+"""Assembles the full-screen app: its parts, what each action runs, and how a key reaches them."""
 
-import contextlib
 import inspect
-import traceback
-from collections.abc import Awaitable, Callable, Iterator
+import signal
+from collections.abc import Callable
+from functools import partial
 
-from rich.text import Text
 from textual import events
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 
-from codewave.core.workspace import Workspace
-from codewave.errors import CodeWaveError
-from codewave.tui import keyboard
-from codewave.tui.actions import files, reading, sessions
-from codewave.tui.actions.table import ACTIONS, OF_EDITOR
+from codewave.protocol.client import Opener
+from codewave.protocol.requests import Background, WarmUp
+from codewave.tui.actions.files import FileActions
+from codewave.tui.actions.lending import Lending
+from codewave.tui.actions.options import Options
+from codewave.tui.actions.prompting import Prompting
+from codewave.tui.actions.reading import ChatActions
+from codewave.tui.actions.sessions import Sessions
+from codewave.tui.actions.table import ACTIONS, OF_EDITOR, Menus
 from codewave.tui.approvals import Approvals
+from codewave.tui.chat.greeting import Greeting
 from codewave.tui.chat.view import ChatView
-from codewave.tui.dialogs.base import Dialog
+from codewave.tui.compat.driver import TerminalApp
+from codewave.tui.conversations import Conversations
 from codewave.tui.files.panes import Panes
+from codewave.tui.keyboard import KeyRouter
 from codewave.tui.keymap import Keymap
 from codewave.tui.lifetime import Lifetime
-from codewave.tui.link import ConversationLink
+from codewave.tui.mirror import Mirror
 from codewave.tui.prompt.composer import Composer
 from codewave.tui.prompt.unsent import Unsent
+from codewave.tui.reporter import Reporter
 from codewave.tui.right_of_way import RightOfWay
 from codewave.tui.status_bar import StatusBar
-from codewave.tui.text import safe
-from codewave.tui.themes import match_log_colours
-from codewave.tui.theming import Theming
+from codewave.tui.themes import Theming, match_log_colours
+from codewave.tui.toasts import Toasts
 
 
 class _Chat(ChatView):
@@ -35,69 +41,95 @@ class _Chat(ChatView):
     FOCUS_ON_CLICK = False
 
 
-class CodeWaveApp(App[None], inherit_bindings=False):
-    TITLE = "CodeWave"
+class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
     AUTO_FOCUS = "PromptBox"
-    ENABLE_COMMAND_PALETTE = False
     CSS = """
     ToastRack { dock: top; align: right top; max-height: 70%; }
     Toast { width: 56; max-width: 75%; padding: 0 1; background: $panel; }
     """
 
     def __init__(
-        self,
-        workspace: Workspace,
-        *,
-        pick_session: bool = False,
-        on_warm: Callable[[], object] = lambda: None,
+        self, opener: Opener, *, pick_session: bool = False, on_warm: Callable[[], object] = lambda: None
     ) -> None:
         super().__init__()
-        self.animation_level = "none"
-        self.workspace = workspace
-        self.keymap = Keymap(
-            {name: action.keys for name, action in ACTIONS.items()},
-            workspace.settings.keys,
-            OF_EDITOR,
-        )
-        self.theming = Theming(self)
-        self.lifetime = Lifetime(self, on_warm)
+        self.opener, self._pick_session, self._on_warm = opener, pick_session, on_warm
+        folders, settings, root = opener.folders, opener.settings, opener.folders.project
+        self.keymap = keymap = Keymap({a.name: a.keys for a in ACTIONS.values()}, settings.keys, OF_EDITOR)
+        self.conversations = conversations = Conversations(opener, self._is_closing)
+        self.chat = chat = _Chat(Greeting(root.name, keymap))
+        warn = partial(chat.note, level="warning")
+        self.theming = Theming(self, folders.settings, settings.theme, warn)
+        self.ui = ui = Reporter(self, chat, lambda: self.panes.in_use == "chat")
+        self.composer = composer = Composer(folders, keymap, lambda: conversations.keys_in_use)
+        self.status_bar = StatusBar(root, keymap)
+        self.panes: Panes = Panes(folders, keymap, chat, composer, conversations, ui)
         self.right_of_way = RightOfWay(self)
-        self.link = ConversationLink(self)
-        self.approvals = Approvals(self)
-        self.chat = _Chat()
-        self.panes = Panes(self)
-        self.unsent = Unsent(self)
-        self.composer = Composer(workspace.folders, self.keymap, self.unsent, self.link.secrets)
-        self.status_bar = StatusBar(workspace.folders.project, self.keymap)
-        self._pick_session = pick_session
+        Toasts(self, conversations, self.right_of_way, composer.activity, settings.attention)
+        Mirror(conversations, chat, composer, self.status_bar, ui)
+        self.approvals = Approvals(self, conversations, composer.activity, ui, self._enter_is_taken)
+        self.unsent = Unsent(folders, composer, conversations, warn)
+        self.lifetime: Lifetime = Lifetime(self, opener, conversations, self.unsent)
+        self.keyboard = KeyRouter(self, keymap, composer, chat, self.panes, self.approvals, self.perform)
+        self._files = FileActions(root, keymap, self.panes, composer.activity, ui)
+        self._lending = Lending(self, root, conversations, composer.box, chat)
+        self._reading = ChatActions(self, root, conversations, chat, composer, self.panes.leave)
+        self._sessions = Sessions(conversations, chat, composer.box, ui, self._files.open_location)
+        self._runs = self._bind_actions()
+
+    def _bind_actions(self) -> dict[str, Callable[..., object]]:
+        chat, composer, conversations, ui = self.chat, self.composer, self.conversations, self.ui
+        prompting = Prompting(conversations, composer, chat, self.panes, self.keymap, ui, self.perform)
+        options = Options(self, self.opener, conversations, self.theming, chat, ui, prompting.command)
+        menus = Menus(conversations, self.keymap, composer.box, ui, self.perform)
+        groups = (self._files, self._reading, self._sessions, prompting, options, menus)
+        return {
+            **{
+                name: getattr(group, name)
+                for group in groups
+                for name in ACTIONS
+                if name in vars(type(group))
+            },
+            **{
+                name: partial(prompting.command, name)
+                for name in ("model", "effort", "compact", "cost", "mcp")
+            },
+            "shell": lambda command: ui.start(self._lending.shell(command)),
+            "editor": lambda: ui.start(self._lending.editor()),
+            "newline": partial(composer.box.type, "\n"),
+            "rewind": lambda: self.panes.undoing.offer_rewind(),
+            "approvals": self.approvals.review,
+            "background": partial(conversations.request, Background()),
+            "page_up": chat.action_page_up,
+            "page_down": chat.action_page_down,
+            "end": chat.follow,
+            "suspend": self.action_suspend_process,
+            "quit": partial(self._files.close_to_quit, self.lifetime.quit),
+        }
 
     def compose(self) -> ComposeResult:
-        yield self.panes
-        yield self.composer
-        yield self.status_bar
+        yield from (self.panes, self.composer, self.status_bar)
 
     async def on_mount(self) -> None:
         """Keys wait in the queue until this returns, so each of them finds a conversation."""
         if not await self.lifetime.open():
             return
         await self.composer.history.load()
-        await self.unsent.open(typed_ahead=bool(getattr(self._driver, "typed_ahead", b"")))
+        await self.unsent.open(self.approvals.when_quiet if self.has_keys_typed_ahead else None)
         match_log_colours(self)
         self.composer.box.take_focus()
         self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))
         self.app_resume_signal.subscribe(self, lambda _: self.status_bar.check_branch())
-        for warning in (*self.workspace.warnings, *self.theming.problems):
+        for warning in (*self.opener.warnings, *self.theming.problems):
             self.chat.note(warning, "warning")
         if self._pick_session:
             await self.perform("resume")
-        elif self.link.conversation.agent.options.model is None:
+        elif self.conversations.snapshot.model is None:
             await self.perform("setup")
 
     def on_ready(self) -> None:
         if not self.lifetime.ending:
-            self.run_reported(self.lifetime.warm_up())
-            self.run_reported(sessions.mention_kept_tasks(self))
-            self.run_reported(self.theming.follow())
+            for work in (self._warm_up(), self._sessions.mention_kept_tasks(), self.theming.follow()):
+                self.ui.start(work)
 
     async def on_unmount(self) -> None:
         await self.lifetime.close()
@@ -107,7 +139,7 @@ class CodeWaveApp(App[None], inherit_bindings=False):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste):
             self.right_of_way.take_back()
-            if await keyboard.route(self, event):
+            if not event.is_forwarded and (self._is_closing() or await self.keyboard.route(event)):
                 return
         await super().on_event(event)
 
@@ -116,57 +148,35 @@ class CodeWaveApp(App[None], inherit_bindings=False):
 
     def on_text_selected(self) -> None:
         if text := self.screen.get_selected_text():
-            reading.to_clipboard(self, text)
+            self._reading.to_clipboard(text)
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         self.composer.activity.browsing = event.widget is self.chat
         self.panes.fit()
 
     async def on_chat_view_open_location(self, event: ChatView.OpenLocation) -> None:
-        with self.reporting():
-            await files.open_location(self, event.path, event.line)
+        await self.ui.run(self._files.open_location(event.path, event.line))
 
-    @property
-    def in_dialog(self) -> bool:
-        return len(self.screen_stack) > 1
-
-    async def close_dialogs(self) -> None:
-        while self.in_dialog:
-            await self.screen.dismiss()
-
-    async def perform(self, action: str, argument: str = "") -> None:
+    async def perform(self, name: str, argument: str = "") -> None:
         """Runs an action. No key is handled meanwhile, so one that takes long starts a worker."""
-        with self.reporting():
-            if inspect.isawaitable(result := ACTIONS[action].run(self, argument)):
+        with self.ui.reporting():
+            if inspect.isawaitable(result := self._runs[name](*[argument] * ACTIONS[name].takes_argument)):
                 await result
 
-    async def pick(self, dialog: Dialog[str], use: Callable[[str], Awaitable[None]]) -> None:
-        async def closed(chosen: str | None) -> None:
-            if chosen:
-                with self.reporting():
-                    await use(chosen)
+    def signalled(self, number: int) -> None:
+        meant_for_command = self._lending.is_lent and number in (signal.SIGINT, signal.SIGQUIT)
+        if not meant_for_command:
+            self.composer.hurry()  # Closing takes time, which a kill may not give it.
+            self.lifetime.end(128 + number)
 
-        await self.push_screen(dialog, closed)
+    def _is_closing(self) -> bool:
+        return self.lifetime.ending or not self.is_running
 
-    def run_reported(self, work: Awaitable[object]) -> None:
-        async def reported() -> None:
-            with self.reporting():
-                await work
+    def _enter_is_taken(self) -> bool:
+        return self.keyboard.in_dialog or bool(self.composer.box.text) or self.panes.in_use != "chat"
 
-        self.run_worker(reported())
-
-    @contextlib.contextmanager
-    def reporting(self) -> Iterator[None]:
-        """Shows a failure where the person is looking."""
+    async def _warm_up(self) -> None:
         try:
-            yield
-        except CodeWaveError as error:
-            if self.panes.in_use == "chat":
-                self.chat.note(str(error), "error")
-                self.chat.follow()
-            else:
-                self.notify(safe(str(error)), severity="error", markup=False)
-
-    def _fatal_error(self) -> None:
-        """Textual's own report prints local variables, which may hold a key."""
-        self.panic(Text(safe(traceback.format_exc())))
+            await self.conversations.request(WarmUp())
+        finally:
+            self._on_warm()

@@ -1,106 +1,107 @@
-"""Holds the questions that wait for the person, and shows one only when nobody is typing."""
+"""Shows a question that waits for the person, but only when nobody is typing."""
 
 import asyncio
 import time
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import Any
 
-from codewave.events import Approval, ApprovalRequest
-from codewave.tui.dialogs.approval import ApprovalDialog
-from codewave.tui.text import one_line
-from codewave.tui.toasts import call_attention
+from textual.app import App
 
-if TYPE_CHECKING:
-    from codewave.tui.app import CodeWaveApp
+from codewave.events import Approval, ApprovalAsked, ApprovalClosed, ApprovalRequest, Event
+from codewave.protocol.client import Client
+from codewave.protocol.requests import AnswerApproval
+from codewave.tui.conversations import Conversations
+from codewave.tui.dialogs.approval import ApprovalDialog, summary
+from codewave.tui.prompt.activity import ActivityLine
+from codewave.tui.reporter import Reporter
 
 QUIET_SECONDS = 0.7
 
 
-@dataclass(eq=False)
-class _Question:
-    request: ApprovalRequest
-    answer: asyncio.Future[Approval] = field(default_factory=asyncio.Future)
-    put_off: bool = False
-
-    @property
-    def summary(self) -> str:
-        asker = f"{self.request.asker}: " if self.request.asker else ""
-        if self.request.tool == "ExitPlanMode":
-            return one_line(f"{asker}the plan")
-        return one_line(f"{asker}{self.request.tool} {self.request.subject}"[:300])
-
-
 class Approvals:
-    def __init__(self, app: "CodeWaveApp") -> None:
-        self._app = app
-        self._waiting: list[_Question] = []
-        self._open: tuple[_Question, ApprovalDialog] | None = None
+    """`is_busy` says that the next Enter is meant for something else."""
+
+    def __init__(
+        self,
+        app: App[Any],
+        conversations: Conversations,
+        line: ActivityLine,
+        ui: Reporter,
+        is_busy: Callable[[], bool],
+    ) -> None:
+        self._app, self._conversations, self._line, self._ui = app, conversations, line, ui
+        self._is_busy = is_busy
+        self._put_off: set[str] = set()
+        self._answering: set[str] = set()
+        self._open: ApprovalDialog | None = None
         self._quiet_at = 0.0
         self._retry: asyncio.TimerHandle | None = None
+        conversations.listeners.append(self._hear)
+        conversations.on_switch.append(self._update)
 
-    async def ask(self, request: ApprovalRequest) -> Approval:
-        question = _Question(request)
-        self._waiting.append(question)
-        call_attention(self._app, f"Approval needed: {question.summary}")
-        self._update()
-        try:
-            return await question.answer
-        finally:
-            self._waiting.remove(question)
-            if self._open and self._open[0] is question:
-                self.step_aside()
-            self._update()
-
-    def review(self) -> bool:
+    def review(self) -> None:
         """Opens the oldest question now, at the person's wish."""
-        if question := next((q for q in self._waiting if not q.answer.done()), None):
-            self._show(question, invited=True)
-        return bool(question)
-
-    @property
-    def until_quiet(self) -> float:
-        """Seconds until the person counts as not typing, unless another key comes."""
-        return self._quiet_at - time.monotonic()
+        if waiting := self._waiting():
+            self._show(*waiting[0], invited=True)
+        else:
+            self._line.remark = "No approval is waiting."
 
     def key_pressed(self) -> None:
         self._quiet_at = time.monotonic() + QUIET_SECONDS
 
+    async def when_quiet(self) -> None:
+        self.key_pressed()
+        while (wait := self._quiet_at - time.monotonic()) > 0:  # noqa: ASYNC110 - each key moves the time
+            await asyncio.sleep(wait)
+
     def step_aside(self) -> None:
         """Closes the dialog. Its question comes back once the prompt box is empty and quiet."""
-        if self._open:
-            (_, dialog), self._open = self._open, None
-            if self._app.is_running:
-                dialog.answer(None)
+        if dialog := self._open:
+            self._open = None
+            dialog.answer(None)
+
+    def _waiting(self) -> list[tuple[Client, ApprovalRequest]]:
+        return [
+            (client, request)
+            for client in self._conversations.clients
+            for request in client.snapshot.activity.approvals.values()
+            if request.id not in self._answering
+        ]
+
+    def _hear(self, event: Event, _is_shown: bool) -> None:
+        if isinstance(event, ApprovalClosed) and self._open and self._open.request.id == event.approval_id:
+            self.step_aside()
+        if isinstance(event, ApprovalAsked | ApprovalClosed):
+            self._update()
 
     def _update(self) -> None:
         if self._retry:
             self._retry.cancel()
         if not self._app.is_running:
             return
-        waiting = [question for question in self._waiting if not question.answer.done()]
+        waiting = self._waiting()
         others = f"{len(waiting)} approvals, first " if len(waiting) > 1 else ""
-        self._app.composer.activity.approvals = f"{others}{waiting[0].summary}" if waiting else ""
-        if not (question := next((q for q in waiting if not q.put_off), None)):
+        self._line.approvals = f"{others}{summary(waiting[0][1])}" if waiting else ""
+        if not (due := [question for question in waiting if question[1].id not in self._put_off]):
             return
-        wait = self.until_quiet
-        # In a pane, as in a draft, the next Enter is meant for something else.
-        is_busy = self._app.in_dialog or self._app.composer.box.text or self._app.panes.in_use != "chat"
-        if wait <= 0 and not (self._open or is_busy):
-            self._show(question, invited=False)
+        wait = self._quiet_at - time.monotonic()
+        if wait <= 0 and not (self._open or self._is_busy()):
+            self._show(*due[0], invited=False)
         self._retry = asyncio.get_running_loop().call_later(wait if wait > 0 else QUIET_SECONDS, self._update)
 
-    def _show(self, question: _Question, *, invited: bool) -> None:
-        dialog = ApprovalDialog(question.request, invited=invited)
-        self._open = question, dialog
+    def _show(self, client: Client, request: ApprovalRequest, *, invited: bool) -> None:
+        dialog = self._open = ApprovalDialog(request, invited=invited)
 
-        def answered(approval: Approval | None) -> None:
-            stepped_aside = not self._open or self._open[1] is not dialog
-            if not stepped_aside:
+        async def closed(approval: Approval | None) -> None:
+            if self._open is dialog:  # It has not stepped aside.
                 self._open = None
-                question.put_off = True
-            if approval and not question.answer.done():
+                self._put_off.add(request.id)
+            if approval:
                 # The keys that answered were not typing, so the next question need not wait for quiet.
                 self._quiet_at = 0
-                question.answer.set_result(approval)
+                self._answering.add(request.id)
+                await self._ui.run(client.request(AnswerApproval(request.id, approval)))
+                self._answering.discard(request.id)
+                self._update()
 
-        self._app.push_screen(dialog, answered)
+        self._app.push_screen(dialog, closed)

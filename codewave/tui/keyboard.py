@@ -4,98 +4,111 @@ Textual hands a key to a widget's own queue, so there a letter could overtake th
 """
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
 
 from textual import events
+from textual.app import App
 
 from codewave.tui.actions.table import ACTIONS, OF_EDITOR
+from codewave.tui.approvals import Approvals
+from codewave.tui.chat.view import ChatView
 from codewave.tui.dialogs.approval import ApprovalDialog
 from codewave.tui.dialogs.base import LineInput
 from codewave.tui.dialogs.quit import QuitDialog
-
-if TYPE_CHECKING:
-    from codewave.tui.app import CodeWaveApp
+from codewave.tui.files.panes import Panes
+from codewave.tui.keymap import Keymap
+from codewave.tui.prompt.composer import Composer
 
 # The kitty key protocol reports these by themselves, also between two presses of Ctrl-C.
 _MODIFIER = re.compile(r"(left|right)_(shift|control|alt|super|hyper|meta)")
 
 
-async def route(app: "CodeWaveApp", event: events.Key | events.Paste) -> bool:
-    """Whether the event was dealt with. Any other is left to the focused widget."""
-    if event.is_forwarded:
+@dataclass
+class KeyRouter:
+    app: App[Any]
+    keymap: Keymap
+    composer: Composer
+    chat: ChatView
+    panes: Panes
+    approvals: Approvals
+    perform: Callable[[str], Awaitable[None]]
+
+    @property
+    def in_dialog(self) -> bool:
+        return len(self.app.screen_stack) > 1
+
+    async def close_dialogs(self) -> None:
+        while self.in_dialog:
+            await self.app.screen.dismiss()
+
+    async def route(self, event: events.Key | events.Paste) -> bool:
+        """Whether the event was dealt with. Any other is left to the focused widget."""
+        self.app.app_focus = True
+        press = event if isinstance(event, events.Key) else None
+        self.approvals.key_pressed()
+        pane = "chat" if self.in_dialog else self.panes.in_use
+        if isinstance(event, events.Paste):
+            text, action = event.text, None
+        else:
+            text = (event.character or "") * event.is_printable
+            action = self.keymap.action(event.key, pane == "editor")
+            if _MODIFIER.fullmatch(event.key):
+                return True
+        if action != "interrupt":
+            self.composer.activity.remark = ""
+        if text and isinstance(self.app.screen, ApprovalDialog) and not self.app.screen.takes_text:
+            self.approvals.step_aside()
+        if text and isinstance(self.app.screen, QuitDialog):  # The Enter that ends this text must not answer.
+            self.app.screen.answer(None)
+
+        if text and isinstance(self.app.focused, LineInput):
+            self.app.focused.write(text)
+            return True
+        if self.in_dialog:
+            return press is not None and not self._consumed(press) and await self._act_in_dialog(action)
+        if text and pane == "editor":
+            self.panes.write(text)
+            return True
+        if pane != "chat" and press:
+            if action == "cancel":
+                self.panes.leave()
+                return True
+            if self._bound_in_pane(press.key) and action not in OF_EDITOR:
+                return False
+        at_prompt = self.app.focused in (None, self.composer.box)
+        if text:
+            if not at_prompt and press and (self._consumed(press) or press.key in self.app.active_bindings):
+                return False
+            if self.app.focused is not self.composer.box:
+                self.panes.leave()
+            self.composer.box.type(text)
+            self.chat.typed()
+            return True
+        if at_prompt and press:
+            self.composer.completion.update()
+            if self.composer.completion.takes(press.key):
+                return True
+        if action and (at_prompt or ACTIONS[action].keys_work != "at the prompt"):
+            await self.perform(action)
+            return True
         return False
-    if app.lifetime.ending or not app.is_running:
-        return True
-    app.app_focus = True
-    app.approvals.key_pressed()
-    pane = "chat" if app.in_dialog else app.panes.in_use
-    if isinstance(event, events.Paste):
-        text, action = event.text, None
-    else:
-        text = (event.character or "") * event.is_printable
-        action = app.keymap.action(event.key, pane == "editor")
-        if _MODIFIER.fullmatch(event.key):
-            return True
-    if action != "interrupt":
-        app.composer.activity.remark = ""
-    if text and isinstance(app.screen, ApprovalDialog) and not app.screen.takes_text:
-        app.approvals.step_aside()
-    if text and isinstance(app.screen, QuitDialog):  # The Enter that ends this text must not answer.
-        app.screen.answer(None)
 
-    if text and isinstance(app.focused, LineInput):
-        app.focused.write(text)
-        return True
-    if app.in_dialog:
-        return isinstance(event, events.Key) and not _consumed(app, event) and await _in_dialog(app, action)
-    if text and pane == "editor":
-        app.panes.write(text)
-        return True
-    if pane != "chat" and isinstance(event, events.Key):
-        if action == "cancel":
-            app.panes.leave()
-            return True
-        if _bound_in_pane(app, event.key) and action not in OF_EDITOR:
+    async def _act_in_dialog(self, action: str | None) -> bool:
+        if action in ("interrupt", "quit"):
+            asking = isinstance(self.app.screen, ApprovalDialog)
+            await self.close_dialogs()
+            if action == "interrupt" and not asking:
+                return True
+        elif action not in ("suspend", "background"):
             return False
-    at_prompt = app.focused in (None, app.composer.box)
-    if text:
-        if not at_prompt and isinstance(event, events.Key) and _pane_uses(app, event):
-            return False
-        if app.focused is not app.composer.box:
-            app.panes.leave()
-        app.composer.box.type(text)
-        app.chat.typed()
+        await self.perform(action)
         return True
-    if at_prompt and isinstance(event, events.Key):
-        app.composer.completion.update()
-        if app.composer.completion.takes(event.key):
-            return True
-    if action and (at_prompt or ACTIONS[action].keys_work != "at the prompt"):
-        await app.perform(action)
-        return True
-    return False
 
+    def _bound_in_pane(self, key: str) -> bool:
+        bound = self.app.active_bindings.get(key)
+        return bound is not None and self.panes in bound.node.ancestors
 
-async def _in_dialog(app: "CodeWaveApp", action: str | None) -> bool:
-    if action in ("interrupt", "quit"):
-        asking = isinstance(app.screen, ApprovalDialog)
-        await app.close_dialogs()
-        if action == "interrupt" and not asking:
-            return True
-    elif action not in ("suspend", "background"):
-        return False
-    await app.perform(action)
-    return True
-
-
-def _bound_in_pane(app: "CodeWaveApp", key: str) -> bool:
-    bound = app.active_bindings.get(key)
-    return bound is not None and app.panes in bound.node.ancestors
-
-
-def _pane_uses(app: "CodeWaveApp", event: events.Key) -> bool:
-    return _consumed(app, event) or event.key in app.active_bindings
-
-
-def _consumed(app: "CodeWaveApp", event: events.Key) -> bool:
-    return bool(app.focused and app.focused.check_consume_key(event.key, event.character))
+    def _consumed(self, event: events.Key) -> bool:
+        return bool(self.app.focused and self.app.focused.check_consume_key(event.key, event.character))

@@ -16,15 +16,21 @@ from codewave.errors import UsageError
 from codewave.tui.pauses import LONG_PAUSE
 
 if TYPE_CHECKING:
-    from codewave.tui.app import CodeWaveApp
+    from codewave.protocol.client import Opener
 
 # A thread that imports keeps the interpreter this long before a key gets its turn.
 _SWITCH_SECONDS = 0.001
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def run_app(folder: str, flags: dict[str, Any], typed_so_far: Callable[[], bytes], pick_session: bool) -> int:
-    """Returns the exit code."""
+def run_app(
+    folder: str,
+    flags: dict[str, Any],
+    make_opener: "Callable[[], Opener]",
+    typed_so_far: Callable[[], bytes],
+    pick_session: bool,
+) -> int:
+    """Returns the exit code. The opener is made once the folder's trust is settled."""
     if not (os.isatty(0) and os.isatty(1)):
         raise UsageError(
             f"The full-screen app needs a terminal, and {'stdout' if os.isatty(0) else 'stdin'} is not one.",
@@ -34,24 +40,25 @@ def run_app(folder: str, flags: dict[str, Any], typed_so_far: Callable[[], bytes
     gc.disable()
     _give_back_large_buffers()
     _import_textual()
-    from codewave.core.workspace import Workspace
     from codewave.tui.app import CodeWaveApp
-    from codewave.tui.driver import QuickDriver, escape_hold
+    from codewave.tui.text import one_line, safe
 
     typed_so_far = _settle_trust(folder, flags, typed_so_far)
-    workspace = Workspace(folder, flags)
-    app = CodeWaveApp(workspace, pick_session=pick_session, on_warm=_resume_collecting)
-    app.driver_class = partial(  # type: ignore[assignment]
-        QuickDriver,
-        hold=escape_hold(workspace.settings.escape_hold_ms),
-        typed_so_far=typed_so_far,
-        on_hang_up=partial(app.lifetime.signalled, signal.SIGHUP),
-    )
+    app = CodeWaveApp(opener := make_opener(), pick_session=pick_session, on_warm=_resume_collecting)
+    app.use_quick_driver(opener.settings.escape_hold_ms, partial(app.signalled, signal.SIGHUP), typed_so_far)
     sys.setswitchinterval(_SWITCH_SECONDS)
     # Quitting drops the workers that have not begun, which is nothing to print in someone's shell.
     warnings.filterwarnings("ignore", "coroutine .* was never awaited")
-    asyncio.run(_run(app))
-    _print_unsaved(app)
+    with asyncio.Runner() as runner:
+        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+            runner.get_loop().add_signal_handler(number, app.signalled, number)
+        runner.run(app.run_async())
+    lines = [f"codewave: {one_line(sentence)}" for sentence in app.lifetime.unsaved()]
+    if app.unsent.problem:
+        lines += ["It was:", safe("".join(app.unsent.pieces()))]
+    with contextlib.suppress(OSError):  # The terminal may have been closed.
+        for line in lines:
+            print(line, file=sys.stderr, flush=True)
     if app.lifetime.failure:
         raise app.lifetime.failure
     return app.return_code or 0
@@ -73,23 +80,6 @@ def _settle_trust(
     ask_trust(folders, reasons, during)
     # The question has told pastes from keys already, so each Enter that it kept is a key.
     return lambda: before + during.replace(b"\r", LONG_PAUSE + b"\r" + LONG_PAUSE)
-
-
-async def _run(app: "CodeWaveApp") -> None:
-    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
-        asyncio.get_running_loop().add_signal_handler(number, app.lifetime.signalled, number)
-    await app.run_async()
-
-
-def _print_unsaved(app: "CodeWaveApp") -> None:
-    from codewave.tui.text import one_line, safe
-
-    lines = [f"codewave: {one_line(sentence)}" for sentence in app.lifetime.unsaved()]
-    if app.unsent.problem:
-        lines += ["It was:", safe("".join(app.unsent.pieces()))]
-    with contextlib.suppress(OSError):  # The terminal may have been closed.
-        for line in lines:
-            print(line, file=sys.stderr, flush=True)
 
 
 def _give_back_large_buffers() -> None:

@@ -1,31 +1,29 @@
-"""Hosts the workspace for as long as the app runs, and ends the two together."""
+"""Keeps the conversations open for as long as the app runs, and ends the two together."""
 
 import asyncio
-import signal
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Any
+
+from textual.app import App
 
 from codewave.errors import CodeWaveError
-from codewave.host.server import serving
+from codewave.protocol.client import Opener
+from codewave.protocol.requests import KeepTask
+from codewave.tui.conversations import Conversations
 from codewave.tui.dialogs.quit import QuitChoice, QuitDialog
-
-if TYPE_CHECKING:
-    from codewave.tui.app import CodeWaveApp
+from codewave.tui.prompt.unsent import Unsent
 
 
 class Lifetime:
-    def __init__(self, app: "CodeWaveApp", on_warm: Callable[[], object]) -> None:
+    def __init__(self, app: App[Any], opener: Opener, conversations: Conversations, unsent: Unsent) -> None:
         self.failure: CodeWaveError | None = None
         self.ending = False
-        self.terminal_lent = False
-        self._app = app
-        self._on_warm = on_warm
-        self._keep = app.workspace.settings.tasks.on_exit == "keep"
+        self._app, self._opener, self._conversations, self._unsent = app, opener, conversations, unsent
+        self._keep = opener.settings.tasks.on_exit == "keep"
         self._opened = asyncio.Event()
         self._closed: asyncio.Event | None = None
 
     async def open(self) -> bool:
-        """Whether the workspace and its first conversation are open. If not, the app is ending."""
+        """Whether the first conversation is open. If not, the app is ending."""
         self._closed = asyncio.Event()
         self._app.run_worker(self._host(self._closed), "workspace", "workspace")
         await self._opened.wait()
@@ -36,64 +34,44 @@ class Lifetime:
         if self._closed:
             await self._closed.wait()
 
-    async def warm_up(self) -> None:
-        try:
-            await self._app.workspace.warm_up()
-        finally:
-            self._on_warm()
-
     def unsaved(self) -> list[str]:
         """A sentence for each thing that could not be stored."""
-        return list(filter(None, (*self._app.workspace.unsaved(), self._app.unsent.problem)))
+        return list(filter(None, (*self._opener.unsaved(), self._unsent.problem)))
 
     async def quit(self) -> None:
-        await self._app.unsent.save()
-        if (editor := self._app.panes.editor) and editor.unsaved:
-            from codewave.tui.files.editor import saving
-
-            await saving.close(self._app, editor, editor.unsaved, "quit", self._ask_about_losses)
-        else:
-            self._ask_about_losses()
-
-    def _ask_about_losses(self) -> None:
-        asks = self._app.workspace.settings.tasks.on_exit == "ask"
-        at_stake = [task for task in self._app.workspace.running_tasks() if asks and not task.keep]
+        """Asks first, if something would be lost."""
+        await self._unsent.save()
+        asks = self._opener.settings.tasks.on_exit == "ask"
+        at_stake = [task for task in self._conversations.tasks if asks and task.running and not task.keep]
         if (unsaved := self.unsaved()) or at_stake:
             self._app.push_screen(QuitDialog(at_stake, unsaved), self._chosen)
         else:
-            self._end()
+            self.end()
 
-    def signalled(self, number: int) -> None:
-        meant_for_command = self.terminal_lent and number in (signal.SIGINT, signal.SIGQUIT)
-        if not meant_for_command:
-            self._end(128 + number)
+    def end(self, code: int = 0) -> None:
+        if not self.ending:
+            self.ending = True
+            self._app.exit(return_code=code)
 
     def _chosen(self, choice: QuitChoice | None) -> None:
         if choice:
             self._keep |= choice == "keep"
-            self._end()
-
-    def _end(self, code: int = 0) -> None:
-        if not self.ending:
-            self.ending = True
-            self._app.unsent.changed(urgent=True)  # Closing takes time, which a kill may not give it.
-            self._app.exit(return_code=code)
+            self.end()
 
     async def _host(self, closed: asyncio.Event) -> None:
-        workspace = self._app.workspace
         try:
-            async with workspace, serving(workspace):
-                await self._app.link.open()
+            async with self._opener:
+                await self._conversations.open()
                 self._opened.set()
                 try:
                     await asyncio.Future()
                 finally:
                     self.ending = True
-                    if self._keep:
-                        await workspace.keep_all()
+                    for client in list(self._conversations.clients) if self._keep else ():
+                        await client.request(KeepTask())
         except CodeWaveError as error:
             self.failure = error
-            self._end(1)
+            self.end(1)
         finally:
             self.ending = True
             self._opened.set()

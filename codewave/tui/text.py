@@ -14,6 +14,7 @@ TAB_SIZE = 4
 # Direction overrides are among these because they can make a command read as another.
 UNFIT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOUR = re.compile(r"(\x1b\[[0-9;]{0,64}m)")
+DIFF_FILE_HEADER = re.compile(r"^--- .*\n\+\+\+ .*\n(?=@@)", re.MULTILINE)
 _TO_LINE_START = re.compile(r"\r|\x1b\[[01]?G")
 
 _MARKS: dict[StepStatus, tuple[str, str]] = {
@@ -75,6 +76,17 @@ def log_text(raw: str) -> Text:
         shown.expand_tabs(8)
         lines.append(shown)
     return Text("\n").join(lines)
+
+
+def hunks(diff: str) -> str:
+    """The diff without the lines that name its files."""
+    return DIFF_FILE_HEADER.sub("", diff)
+
+
+def diff_summary(diff: str) -> str:
+    body = "\n" + hunks(diff)
+    added, removed = body.count("\n+"), body.count("\n-")
+    return f"+{added} −{removed}"
 
 
 def status_mark(status: StepStatus) -> tuple[str, str]:

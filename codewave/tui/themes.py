@@ -1,6 +1,8 @@
 """Themes: one TOML file each, named after the file. A person's own replace built-ins of the same name."""
 
+import asyncio
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,9 +12,10 @@ from textual.app import App
 from textual.color import Color
 from textual.theme import Theme
 
-import codewave
 from codewave.config import Strict, read_toml, validate
 from codewave.errors import UsageError
+from codewave.files.disk import real
+from codewave.tui.disk_watch import DiskWatch
 
 DEFAULT_THEME = "dark"
 
@@ -98,5 +101,59 @@ def match_log_colours(app: App[Any]) -> None:
 
 def _built_in_folder() -> Path:
     """A wheel holds the themes inside the package; a checkout has them beside it."""
-    package = Path(codewave.__file__).parent
+    package = Path(__file__).parents[1]
     return package / "themes" if (package / "themes").is_dir() else package.parent / "themes"
+
+
+class Theming:
+    """Applies a theme, and follows the person's files. `warn` hears of problems after those at the start."""
+
+    def __init__(
+        self, app: App[Any], folder: Path, wanted: str, warn: Callable[[str], None] = lambda _: None
+    ) -> None:
+        self._app, self._folder, self._warn = app, folder, warn
+        self._watch = DiskWatch(self.reload)
+        themes, self.problems = load_themes(folder)
+        self._register(themes)
+        try:
+            self.use(wanted)
+        except UsageError as error:
+            self.use(DEFAULT_THEME)
+            self.problems.append(str(error))
+
+    def use(self, name: str) -> None:
+        if name not in self.names:
+            raise UsageError(f"There is no theme {name}.", f"Choose one of: {', '.join(self.names)}.")
+        self._app.theme = name
+
+    async def reload(self) -> None:
+        before = self._app.current_theme
+        themes, problems = await asyncio.to_thread(load_themes, self._folder)
+        self._register(themes)
+        for problem in problems:
+            if problem not in self.problems:
+                self._warn(problem)
+        self.problems = problems
+        if self._app.current_theme != before:
+            self._app.mutate_reactive(type(self._app).theme)
+        await self.follow()
+
+    async def follow(self) -> None:
+        """Reloads on save from now on. Without a folder of themes there is nothing to watch."""
+        if folders := await asyncio.to_thread(_folders_behind, self._folder / "themes"):
+            self._watch.follow(folders)
+
+    async def close(self) -> None:
+        await self._watch.close()
+
+    def _register(self, themes: list[Theme]) -> None:
+        self.names = [theme.name for theme in themes]
+        for theme in themes:
+            self._app.register_theme(theme)
+
+
+def _folders_behind(themes: Path) -> set[Path]:
+    """Dotfile managers keep the files elsewhere, and link to them."""
+    return (
+        {real(themes), *(real(file).parent for file in themes.glob("*.toml"))} if themes.is_dir() else set()
+    )

@@ -3,16 +3,20 @@
 import os
 import time
 from collections import deque
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import Any
 
+from textual.app import App
 from textual.notifications import SeverityLevel
 
-from codewave.records import Notice
-from codewave.tui.driver import write_to_terminal
+from codewave.events import ApprovalAsked, Event, Noticed, Recorded
+from codewave.records import Notice, Reply
+from codewave.tui.compat.driver import write_to_terminal
+from codewave.tui.conversations import Conversations
+from codewave.tui.dialogs.approval import summary
+from codewave.tui.prompt.activity import ActivityLine
+from codewave.tui.right_of_way import RightOfWay
 from codewave.tui.text import log_text, notice_colour, notice_headline, one_line
-
-if TYPE_CHECKING:
-    from codewave.tui.app import CodeWaveApp
 
 MAX_AT_ONCE = 6
 MAX_TAIL_LINES = 3
@@ -24,40 +28,49 @@ _SEVERITIES: dict[str, SeverityLevel] = {"error": "error", "warning": "warning"}
 class Toasts:
     """A burst of notices would bury the screen, so those beyond a few are only counted."""
 
-    def __init__(self, app: "CodeWaveApp") -> None:
-        self._app = app
+    def __init__(
+        self, app: App[Any], conversations: Conversations, way: RightOfWay, line: ActivityLine, attention: str
+    ) -> None:
+        self._app, self._way, self._line, self._attention = app, way, line, attention
         self._shown_at: deque[float] = deque(maxlen=MAX_AT_ONCE)
         self._left_out = 0
+        conversations.listeners.append(self._hear)
 
-    def announce(self, notice: Notice) -> None:
+    def _hear(self, event: Event, _is_shown: bool) -> None:
+        match event:
+            case Noticed(notice):
+                self._way.give(then=partial(self._announce, notice))
+            case Recorded(Reply(calls=calls)) if calls:
+                self._way.give()
+            case ApprovalAsked(request):
+                self._call_attention(f"Approval needed: {summary(request)}")
+
+    def _announce(self, notice: Notice) -> None:
         now = time.monotonic()
         if len(self._shown_at) == MAX_AT_ONCE and now - self._shown_at[0] < self._app.NOTIFICATION_TIMEOUT:
             self._left_out += 1
-            self._app.composer.activity.remark = f"News of {self._left_out} more in /tasks."
+            self._line.remark = f"News of {self._left_out} more in /tasks."
         else:
             self._left_out = 0
             self._shown_at.append(now)
-            _toast(self._app, notice)
+            self._toast(notice)
 
+    def _toast(self, notice: Notice) -> None:
+        headline, tail = notice_headline(notice), ""
+        if notice.task.status == "failed":
+            tail = notice.error_tail or notice.task.reason or notice.detail
+        elif notice.task.running:
+            tail = notice.detail
+        lines = [line for line in log_text(tail[-4000:]).plain.split("\n") if line.strip()][-MAX_TAIL_LINES:]
+        body = "\n".join(line[:MAX_TAIL_COLUMNS] for line in lines)
+        severity = _SEVERITIES.get(notice_colour(notice), "information")
+        self._app.notify(body or f"Task {notice.task.id}", title=headline, severity=severity, markup=False)
+        self._call_attention(headline)
 
-def _toast(app: "CodeWaveApp", notice: Notice) -> None:
-    headline, tail = notice_headline(notice), ""
-    if notice.task.status == "failed":
-        tail = notice.error_tail or notice.task.reason or notice.detail
-    elif notice.task.running:
-        tail = notice.detail
-    lines = [line for line in log_text(tail[-4000:]).plain.split("\n") if line.strip()][-MAX_TAIL_LINES:]
-    body = "\n".join(line[:MAX_TAIL_COLUMNS] for line in lines)
-    severity = _SEVERITIES.get(notice_colour(notice), "information")
-    app.notify(body or f"Task {notice.task.id}", title=headline, severity=severity, markup=False)
-    call_attention(app, headline)
-
-
-def call_attention(app: "CodeWaveApp", text: str) -> None:
-    how = app.workspace.settings.attention
-    if app.app_focus or how == "off":
-        return
-    # tmux passes no notification on, but it marks the window that rang.
-    if how == "notification" and "TMUX" not in os.environ:
-        write_to_terminal(app, f"\x1b]9;CodeWave: {one_line(text)}\x1b\\")
-    app.bell()
+    def _call_attention(self, text: str) -> None:
+        if self._app.app_focus or self._attention == "off":
+            return
+        # tmux passes no notification on, but it marks the window that rang.
+        if self._attention == "notification" and "TMUX" not in os.environ:
+            write_to_terminal(self._app, f"\x1b]9;CodeWave: {one_line(text)}\x1b\\")
+        self._app.bell()

@@ -4,9 +4,9 @@ from contextlib import asynccontextmanager
 
 from textual.pilot import Pilot
 
-from codewave.core.workspace import Workspace
+from codewave.host.server import ServedWorkspace
 from codewave.tui.app import CodeWaveApp
-from codewave.tui.input_decoder import InputDecoder
+from codewave.tui.compat.input_decoder import InputDecoder
 from codewave.tui.pauses import LONG_PAUSE
 from tests.support.screen import shows
 from tests.support.terminal import ENTER, keystrokes
@@ -33,7 +33,17 @@ class Driven:
 
     @property
     def agent(self):
-        return self.app.link.conversation.agent
+        return self.conversation.agent
+
+    @property
+    def conversation(self):
+        """The core's side of the one on screen."""
+        shown = self.app.conversations.snapshot.session_id
+        return next(c for c in self.app.opener.conversations if c.id == shown)
+
+    def ask(self, request):
+        """Has the conversation ask. The worker that it gives ends with the answer."""
+        return self.app.run_worker(self.conversation.audience.ask(request))
 
     def send(self, *keys):
         """Types, with a pause after each argument and wherever a person would make one."""
@@ -70,7 +80,7 @@ class Driven:
 
 
 def make_app(project, **flags):
-    return CodeWaveApp(Workspace(project, flags))
+    return CodeWaveApp(ServedWorkspace(project, flags))
 
 
 @asynccontextmanager

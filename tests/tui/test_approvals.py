@@ -19,7 +19,7 @@ def short_waits(monkeypatch):
 
 
 def ask(ui, subject, **details):
-    worker = ui.app.run_worker(ui.app.approvals.ask(ApprovalRequest("Bash", subject, **details)))
+    worker = ui.ask(ApprovalRequest("Bash", subject, **details))
     return asyncio.ensure_future(worker.wait())
 
 
@@ -45,8 +45,8 @@ async def test_a_question_waits_while_there_is_a_draft_and_several_take_turns(pr
         first, second = ask(ui, "one", asker="[b]reviewer"), ask(ui, "two")
         await ui.sees("[Ctrl-O] Review · 2 approvals, first [b]reviewer: Bash one")
         quiet = time.monotonic() + 5 * approvals.QUIET_SECONDS
-        await until(lambda: ui.app.in_dialog or time.monotonic() > quiet)
-        assert not ui.app.in_dialog
+        await until(lambda: ui.app.keyboard.in_dialog or time.monotonic() > quiet)
+        assert not ui.app.keyboard.in_dialog
         ui.send(ctrl("o"))
         await ui.sees("[b]reviewer asks: allow Bash?")
         ui.send(ENTER)

@@ -70,7 +70,7 @@ async def test_a_chosen_model_and_mode_carry_over_to_the_next_conversation(proje
 async def test_a_long_plan_is_drawn_as_markdown_from_its_start(project, model):
     plan = "# The plan\n\n" + "".join(f"{n}. Do **step {n}**.\n" for n in range(1, 31))
     async with driven(project, (80, 24)) as ui:
-        answer = ui.app.run_worker(ui.app.approvals.ask(ApprovalRequest("ExitPlanMode", plan)))
+        answer = ui.ask(ApprovalRequest("ExitPlanMode", plan))
         await ui.sees("Accept this plan?", "Do step 1.", ANSWERABLE, without="Always")
         ui.send("\x1b[6~" * 4)
         await ui.sees("Do step 30.")

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from textual import events
 
-from codewave.tui.driver import escape_hold
-from codewave.tui.input_decoder import InputDecoder
+from codewave.tui.compat.driver import escape_hold
+from codewave.tui.compat.input_decoder import InputDecoder
 from codewave.tui.pauses import LONG_PAUSE, PAUSE
 from tests.support.terminal import DOWN, ESC, FOCUS_LOST, UP, pasted
 

@@ -41,7 +41,7 @@ async def test_an_unfocused_terminal_is_signalled(project, model, attention, foc
         if not focused:
             ui.send(FOCUS_LOST)
             await until(lambda: not ui.app.app_focus)
-        ui.app.run_worker(ui.app.approvals.ask(ApprovalRequest("Bash", "echo \a")))
+        ui.ask(ApprovalRequest("Bash", "echo \a"))
         await ui.sees("Allow Bash?")
     assert [text for text in written if not text.startswith(POINTER_SHAPE)] == signals
 

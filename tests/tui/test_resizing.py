@@ -14,8 +14,10 @@ LONG_PATH = "很长的名字/" * 9 + "cart.py"
 
 def ask(ui):
     request = ApprovalRequest("Bash", "echo 很长的命令 " * 90, always_rules=("Bash(echo *)",))
-    if not ui.app.approvals.review():
-        ui.app.run_worker(ui.app.approvals.ask(request))
+    if ui.conversation.audience.activity.approvals:
+        ui.app.approvals.review()
+    else:
+        ui.ask(request)
 
 
 @pytest.mark.parametrize(

@@ -38,15 +38,11 @@ def shows(snap_compare, project, model, clock, monkeypatch):
     monkeypatch.setattr(approvals, "QUIET_SECONDS", 0.02)
 
     def compare(scene, *texts, size=SMALL, once=lambda ui: True):
-        app, listeners = make_app(project), []
-        open_conversation = app.workspace.open_conversation
-        app.workspace.open_conversation = lambda listener, *rest: (
-            listeners.append(listener) or open_conversation(listener, *rest)
-        )
+        app = make_app(project)
 
         async def prepare(pilot):
             ui = Driven(app)
-            ui.play = lambda *played: [listeners[0](event) for event in played]
+            ui.play = lambda *played: [ui.conversation.audience.emit(event) for event in played]
             ui.play(*map(events.Recorded, BEGINNING))
             scene(ui)
             await ui.sees(*texts)
@@ -116,7 +112,10 @@ def test_app_hint(shows):
             events.CallStarted(TEST),
             events.CallProgress("2", "tests/test_cart.py ....F..."),
             events.ReleasableChanged(True),
-            events.QueueChanged(("Then update the changelog",), ("Skip the slow ones",)),
+            events.QueueChanged(
+                (events.Queued("a", "Then update the changelog"),),
+                (events.Queued("b", "Skip the slow ones"),),
+            ),
         )
 
     assert shows(scene, "[Ctrl-B] Background", "....F...")
@@ -142,7 +141,7 @@ def test_app_toasts(shows, clock):
 
 def test_app_approval_of_a_diff(shows):
     request = events.ApprovalRequest("Edit", "shop/cart.py", diff=DIFF, always_rules=("Edit(shop/**)",))
-    assert shows(lambda ui: ui.app.run_worker(ui.app.approvals.ask(request)), ANSWERABLE)
+    assert shows(lambda ui: ui.ask(request), ANSWERABLE)
 
 
 def test_app_approval_for_a_subagent(shows):
@@ -153,13 +152,13 @@ def test_app_approval_for_a_subagent(shows):
         always_rules=("Bash(pip install *)", "Bash(pytest *)"),
         asker="Review the cart",
     )
-    assert shows(lambda ui: ui.app.run_worker(ui.app.approvals.ask(request)), ANSWERABLE)
+    assert shows(lambda ui: ui.ask(request), ANSWERABLE)
 
 
 def test_app_approval_of_a_plan(shows):
     plan = "# Count each item\n\n1. Multiply by `count` in **total**.\n2. Add a test that buys two."
     request = events.ApprovalRequest("ExitPlanMode", plan, why="Accepting this plan ends plan mode.")
-    assert shows(lambda ui: ui.app.run_worker(ui.app.approvals.ask(request)), ANSWERABLE)
+    assert shows(lambda ui: ui.ask(request), ANSWERABLE)
 
 
 def test_app_theme_picker(shows):
@@ -172,15 +171,15 @@ def test_app_find(shows):
 
 def test_app_quit(shows, clock):
     def scene(ui):
-        running = [task(clock, "Dev server"), task(clock, "Review the cart", type="subagent")]
-        ui.app.workspace.running_tasks = lambda: running
+        running = [task(clock, "Dev server"), task(clock, "Review the cart", type="subagent", id="c9d4")]
+        ui.app.conversations.snapshot.tasks_by_id.update({task.id: task for task in running})
         ui.send(ctrl("q"))
 
     assert shows(scene, "Go back")
 
 
-def test_app_resume(shows, clock):
-    async def sessions():
+def test_app_resume(shows, clock, monkeypatch):
+    def sessions(_folder):
         titles = [
             "Why is checkout slow?",
             "Rename Basket to Cart everywhere, " + "and then " * 9,
@@ -192,7 +191,7 @@ def test_app_resume(shows, clock):
         ]
 
     def scene(ui):
-        ui.app.workspace.sessions = sessions
+        monkeypatch.setattr("codewave.core.client.list_sessions", sessions)
         ui.submit("/resume")
 
     assert shows(scene, "checkout")

@@ -1,1 +1,1 @@
-"""What the person can do, by key, by slash command or from the palette."""
+"""What the person can do. A method named like an action in the table carries that action out."""

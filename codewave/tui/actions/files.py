@@ -2,141 +2,139 @@
 
 import asyncio
 import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from codewave.errors import UsageError
 from codewave.files.disk import locate
 from codewave.tui.dialogs.find import FindBar
+from codewave.tui.files.panes import Name, Panes
+from codewave.tui.keymap import Keymap
+from codewave.tui.prompt.activity import ActivityLine
 from codewave.tui.prompt.files import list_files
+from codewave.tui.reporter import Reporter
 
 if TYPE_CHECKING:
-    from codewave.tui.app import CodeWaveApp
+    from codewave.tui.actions.saving import Saving
     from codewave.tui.files.editor.buffer import Buffer
     from codewave.tui.files.editor.pane import EditorPane
-    from codewave.tui.files.panes import Name
 
 
-async def tree(app: "CodeWaveApp", _: str) -> None:
-    await _toggle(app, "tree")
+@dataclass
+class FileActions:
+    root: Path
+    keymap: Keymap
+    panes: Panes
+    activity: ActivityLine
+    ui: Reporter
 
+    async def files(self) -> None:
+        await self._toggle("tree")
 
-async def changes(app: "CodeWaveApp", _: str) -> None:
-    await _toggle(app, "changes")
+    async def changes(self) -> None:
+        await self._toggle("changes")
 
+    async def edit(self) -> None:
+        if self.panes.editor and self.panes.editor.current:
+            await self._toggle("editor")
+        else:
+            await self.open("")
 
-async def edit(app: "CodeWaveApp", _: str) -> None:
-    if app.panes.editor and app.panes.editor.current:
-        await _toggle(app, "editor")
-    else:
-        await open_file(app, "")
+    async def open(self, text: str) -> None:
+        from codewave.tui.files.finder import Finder, split_line_number
 
+        root, editor = self.root, self.panes.editor
+        name, line = split_line_number(text := text.removeprefix("@").strip("\"'"))
+        if await asyncio.to_thread(os.path.isfile, locate(root, name or ".")):
+            await self.panes.open_file(locate(root, name), line)
+            return
+        # Not `shown`: the finder answers with these, so each byte of a name has to stay.
+        opened = [str(buffer.path).removeprefix(f"{root}/") for buffer in (editor.buffers if editor else ())]
+        finder = Finder(root, text, opened)
+        await self.ui.pick(finder, lambda chosen: self.panes.open_file(locate(root, chosen), finder.line))
 
-async def open_file(app: "CodeWaveApp", text: str) -> None:
-    from codewave.tui.files.finder import Finder, split_line_number
+    async def open_location(self, name: str, line: int) -> None:
+        """A program may have printed the path relative to any folder, or just the file's name."""
+        match await asyncio.to_thread(_meant_by, self.root, name):
+            case []:
+                raise UsageError(
+                    f"There is no file {name} in {self.root}.", f"{self.keymap.label('open')} finds files."
+                )
+            case [path]:
+                await self.panes.open_file(path, line)
+            case _:
+                await self.open(f"{name}:{line}")
 
-    root, editor = app.workspace.folders.project, app.panes.editor
-    name, line = split_line_number(text := text.removeprefix("@").strip("\"'"))
-    if await asyncio.to_thread(os.path.isfile, locate(root, name or ".")):
-        await app.panes.open_file(locate(root, name), line)
-        return
-    # Not `shown`: the finder answers with these, so each byte of a name has to stay.
-    opened = [str(buffer.path).removeprefix(f"{root}/") for buffer in (editor.buffers if editor else ())]
-    finder = Finder(root, text, opened)
-    await app.pick(finder, lambda chosen: app.panes.open_file(locate(root, chosen), finder.line))
+    async def save(self) -> None:
+        editor, buffer = self._current()
+        await self._saving(editor).save(buffer)
 
+    async def close(self) -> None:
+        name = self.panes.latest if self.panes.in_use == "chat" else self.panes.in_use
+        if name == "editor":
+            editor, buffer = self._current()
+            await self._saving(editor).close([buffer], "close")
+        elif name:
+            self.panes.hide(name)
+        else:
+            raise UsageError("No file or pane is open.")
 
-async def open_location(app: "CodeWaveApp", name: str, line: int) -> None:
-    """A program may have printed the path relative to any folder, or just the file's name."""
-    root = app.workspace.folders.project
-    match await asyncio.to_thread(_meant_by, root, name):
-        case []:
-            raise UsageError(
-                f"There is no file {name} in {root}.", f"{app.keymap.label('open')} finds files."
-            )
-        case [path]:
-            await app.panes.open_file(path, line)
-        case _:
-            await open_file(app, f"{name}:{line}")
+    async def close_to_quit(self, then: Callable[[], Awaitable[None]]) -> None:
+        if (editor := self.panes.editor) and editor.unsaved:
+            await self._saving(editor).close(editor.unsaved, "quit", then)
+        else:
+            await then()
 
+    async def goto(self, text: str) -> None:
+        from codewave.tui.files.question import LineQuestion
 
-async def save(app: "CodeWaveApp", _: str) -> None:
-    from codewave.tui.files.editor import saving
+        area = self._current()[1].area
+        if not text:
+            question = LineQuestion("Go to line", f"1 to {area.document.line_count:,}")
+            await self.ui.pick(question, self.goto)
+        elif text.isdecimal() and len(text) < 10:
+            await self.panes.enter("editor")
+            area.go_to_line(int(text))
+        else:
+            raise UsageError(f"{text[:40]} is not a line number.", "Type one such as 12.")
 
-    await saving.save(app, *_current(app))
+    async def find_in_file(self, text: str) -> None:
+        area = self._current()[1].area
+        query = text or area.selected_text * area.selected_text.isprintable()
+        await self.panes.enter("editor")
+        await self.ui.pick(FindBar("Find in the file", area.find, query, 1))
 
+    async def next_file(self) -> None:
+        self._current()[0].step(1)
+        await self.panes.enter("editor")
 
-async def close(app: "CodeWaveApp", _: str) -> None:
-    name = app.panes.latest if app.panes.in_use == "chat" else app.panes.in_use
-    if name == "editor":
-        from codewave.tui.files.editor import saving
+    async def previous_file(self) -> None:
+        self._current()[0].step(-1)
+        await self.panes.enter("editor")
 
-        editor, buffer = _current(app)
-        await saving.close(app, editor, [buffer], "close")
-    elif name:
-        app.panes.hide(name)
-    else:
-        raise UsageError("No file or pane is open.")
+    def undo(self) -> None:
+        self._current()[1].area.undo()
 
+    def redo(self) -> None:
+        self._current()[1].area.redo()
 
-async def go_to_line(app: "CodeWaveApp", text: str) -> None:
-    from codewave.tui.files.question import LineQuestion
+    async def _toggle(self, name: Name) -> None:
+        if self.panes.in_use == name:
+            self.panes.hide(name)
+        else:
+            await self.panes.enter(name)
 
-    area = _current(app)[1].area
-    if not text:
-        question = LineQuestion("Go to line", f"1 to {area.document.line_count:,}")
-        await app.pick(question, lambda answer: go_to_line(app, answer))
-    elif text.isdecimal() and len(text) < 10:
-        await app.panes.enter("editor")
-        area.go_to_line(int(text))
-    else:
-        raise UsageError(f"{text[:40]} is not a line number.", "Type one such as 12.")
+    def _saving(self, editor: "EditorPane") -> "Saving":
+        from codewave.tui.actions.saving import Saving
 
+        return Saving(editor, self.panes, self.keymap, self.activity, self.ui)
 
-async def find(app: "CodeWaveApp", text: str) -> None:
-    area = _current(app)[1].area
-    selected = area.selected_text
-    await app.panes.enter("editor")
-    await app.push_screen(
-        FindBar("Find in the file", area.find, text or selected * selected.isprintable(), 1)
-    )
-
-
-async def next_file(app: "CodeWaveApp", _: str) -> None:
-    _current(app)[0].step(1)
-    await app.panes.enter("editor")
-
-
-async def previous_file(app: "CodeWaveApp", _: str) -> None:
-    _current(app)[0].step(-1)
-    await app.panes.enter("editor")
-
-
-def undo(app: "CodeWaveApp", _: str) -> None:
-    _current(app)[1].area.undo()
-
-
-def redo(app: "CodeWaveApp", _: str) -> None:
-    _current(app)[1].area.redo()
-
-
-async def rewind(app: "CodeWaveApp", _: str) -> None:
-    from codewave.tui.files.changes.undoing import offer_rewind
-
-    await offer_rewind(app)
-
-
-async def _toggle(app: "CodeWaveApp", name: "Name") -> None:
-    if app.panes.in_use == name:
-        app.panes.hide(name)
-    else:
-        await app.panes.enter(name)
-
-
-def _current(app: "CodeWaveApp") -> "tuple[EditorPane, Buffer]":
-    if not (editor := app.panes.editor) or not editor.current:
-        raise UsageError("No file is open.", f"{app.keymap.label('open')} finds one.")
-    return editor, editor.current
+    def _current(self) -> "tuple[EditorPane, Buffer]":
+        if not (editor := self.panes.editor) or not editor.current:
+            raise UsageError("No file is open.", f"{self.keymap.label('open')} finds one.")
+        return editor, editor.current
 
 
 def _meant_by(root: Path, name: str) -> list[Path]:

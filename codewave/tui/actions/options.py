@@ -1,82 +1,75 @@
-"""The permission mode, the model, MCP servers and the theme."""
+"""The permission mode, the set-up and the theme."""
 
-from typing import TYPE_CHECKING, get_args
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, get_args
 
-from codewave.config import Effort, PermissionMode
-from codewave.errors import UsageError
+from textual.app import App
+
+from codewave.config import PermissionMode
+from codewave.project.saving import save_setting
+from codewave.protocol.client import Opener
+from codewave.protocol.requests import ReloadSettings, Submit, WarmUp
+from codewave.tui.chat.view import ChatView
+from codewave.tui.conversations import Conversations
 from codewave.tui.dialogs.picker import Pick, Picker
-from codewave.tui.link import NO_MODEL
+from codewave.tui.reporter import Reporter
+from codewave.tui.themes import Theming
 
-if TYPE_CHECKING:
-    from codewave.tui.app import CodeWaveApp
-
-_MODES: tuple[PermissionMode, ...] = get_args(PermissionMode)
-_EFFORTS: dict[str, Effort | None] = {"default": None} | {level: level for level in get_args(Effort)}
-
-
-def mode(app: "CodeWaveApp", name: str) -> None:
-    conversation = app.link.conversation
-    if not name:
-        # One key too many must not switch every question off.
-        cycle = [m for m in _MODES if m != "bypass" or app.workspace.settings.permission_mode == m]
-        current = conversation.agent.options.permission_mode
-        name = cycle[(cycle.index(current) + 1) % len(cycle)] if current in cycle else cycle[0]
-    if name not in _MODES:
-        raise UsageError(f"There is no mode {name}.", f"Choose one of: {', '.join(_MODES)}.")
-    conversation.handle.set_mode(name)
+NO_MODEL = (
+    "No model is set. /setup chooses and saves one. Or type /model PROVIDER:NAME, or set CODEWAVE_MODEL, or "
+    "model in config.toml. Meanwhile !command and /tasks work."
+)
 
 
-def model(app: "CodeWaveApp", spec: str) -> None:
-    conversation = app.link.conversation
-    if spec:
-        conversation.handle.set_model(spec)
-        app.link.show_options()
-    current = conversation.agent.options.model or "not set"
-    app.chat.note(f"The model is {current}." + ("" if spec else " /model PROVIDER:NAME changes it."), "info")
+@dataclass
+class Options:
+    app: App[Any]
+    opener: Opener
+    conversations: Conversations
+    theming: Theming
+    chat: ChatView
+    ui: Reporter
+    command: Callable[[str, str], Awaitable[None]]
 
+    async def mode(self, name: str) -> None:
+        if not name:
+            # One key too many must not switch every question off.
+            at_launch, current = self.opener.settings.permission_mode, self.conversations.snapshot.mode
+            cycle = [mode for mode in get_args(PermissionMode) if mode != "bypass" or mode == at_launch]
+            name = cycle[(cycle.index(current) + 1) % len(cycle)] if current in cycle else cycle[0]
+        await self.conversations.request(Submit(f"/mode {name}"))  # The status bar is answer enough.
 
-def effort(app: "CodeWaveApp", level: str) -> None:
-    levels = ", ".join(_EFFORTS)
-    if level:
-        if level not in _EFFORTS:
-            raise UsageError(f"There is no effort {level}.", f"Choose one of: {levels}.")
-        app.link.effort = _EFFORTS[level]
-        app.workspace.set_effort(app.link.effort)
-    current = app.link.effort or "the model's default"
-    app.chat.note(f"The effort is {current}." + ("" if level else f" /effort takes {levels}."), "info")
+    async def setup(self) -> None:
+        from codewave.tui.setup.dialog import SetupDialog
 
+        async def closed(spec: str | None) -> None:
+            if spec:
+                with self.ui.reporting():
+                    await self.conversations.request(ReloadSettings())
+                    await self.command("model", spec)
+                    self.ui.start(self.conversations.request(WarmUp()))
+            elif self.conversations.snapshot.model is None:
+                self.chat.note(NO_MODEL, "warning")
 
-async def setup(app: "CodeWaveApp", _: str) -> None:
-    from codewave.tui.setup.dialog import SetupDialog
+        await self.app.push_screen(SetupDialog(self.opener.folders, self.opener.settings), closed)
 
-    async def closed(spec: str | None) -> None:
-        if spec:
-            with app.reporting():
-                await app.workspace.reload_settings()
-                model(app, spec)
-                app.run_reported(app.lifetime.warm_up())
-        elif app.link.conversation.agent.options.model is None:
-            app.chat.note(str(NO_MODEL), "warning")
+    async def theme(self, name: str) -> None:
+        await self.theming.reload()
+        if name:
+            self.theming.use(name)
+            await asyncio.to_thread(save_setting, self.opener.folders, "theme", name)
+            return
+        before = self.app.theme
 
-    await app.push_screen(SetupDialog(app.workspace.folders, app.workspace.settings), closed)
+        async def closed(chosen: str | None) -> None:
+            self.app.theme = chosen or before
+            if chosen:
+                await self.ui.run(self.theme(chosen))
 
-
-def mcp(app: "CodeWaveApp", _: str) -> None:
-    app.chat.note_markdown(app.workspace.mcp.report())
-    app.chat.follow()
-
-
-async def theme(app: "CodeWaveApp", name: str) -> None:
-    await app.theming.reload()
-    if name:
-        await app.theming.choose(name)
-        return
-    before = app.theme
-
-    async def closed(chosen: str | None) -> None:
-        app.theming.preview(chosen or before)
-        if chosen:
-            await app.perform("theme", chosen)
-
-    picks = [Pick(name, name) for name in app.theming.names]
-    await app.push_screen(Picker("Theme", picks, before, app.theming.preview), closed)
+        picks = [Pick(name, name) for name in self.theming.names]
+        await self.app.push_screen(
+            Picker("Theme", picks, before, partial(setattr, self.app, "theme")), closed
+        )

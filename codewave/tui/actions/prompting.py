@@ -1,81 +1,97 @@
 """Sending, steering, recalling and stopping."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
+from codewave.errors import UsageError
+from codewave.protocol.requests import Cancel, ListWorkflows, RunOwnCommand, Submit
 from codewave.protocol.slash import COMMANDS, parse
-
-if TYPE_CHECKING:
-    from codewave.tui.app import CodeWaveApp
-
-
-async def submit(app: "CodeWaveApp", _: str) -> None:
-    await _submit(app, steer=False)
-
-
-async def steer(app: "CodeWaveApp", text: str) -> None:
-    if text:
-        await app.link.send(text, steer=True)
-    else:
-        await _submit(app, steer=True)
+from codewave.tui.actions.options import NO_MODEL
+from codewave.tui.chat.view import ChatView
+from codewave.tui.conversations import Conversations
+from codewave.tui.dialogs.picker import Pick, Picker
+from codewave.tui.files.panes import Panes
+from codewave.tui.keymap import Keymap
+from codewave.tui.prompt.composer import Composer
+from codewave.tui.reporter import Reporter
 
 
-def newline(app: "CodeWaveApp", _: str) -> None:
-    app.composer.box.type("\n")
+@dataclass
+class Prompting:
+    conversations: Conversations
+    composer: Composer
+    chat: ChatView
+    panes: Panes
+    keymap: Keymap
+    ui: Reporter
+    perform: Callable[[str, str], Awaitable[None]]
 
+    async def submit(self, *, steer: bool = False) -> None:
+        """A line that is refused stays in the box."""
+        line = self.composer.box.value
+        if not line.strip() or line.strip() == "!":
+            return
+        invocation = parse(line, self.conversations.snapshot.own_commands)
+        if invocation and invocation.command.name in COMMANDS:
+            self.composer.clear()
+            await self.perform(invocation.command.name, invocation.argument)
+            return
+        if line.startswith("!"):
+            self.ui.start(self.conversations.request(RunOwnCommand(line[1:].strip())))
+        else:
+            await self._send(Submit(line.rstrip(), steer))
+        self.composer.clear(line)
+        self.chat.follow()
 
-async def up(app: "CodeWaveApp", _: str) -> None:
-    box = app.composer.box
-    if not box.navigator.is_first_wrapped_line(box.cursor_location):
-        box.action_cursor_up()
-    elif not await app.link.take_back():
-        app.composer.recall(app.composer.history.earlier(box.value))
+    async def steer(self, text: str) -> None:
+        await (self._send(Submit(f"/steer {text}")) if text else self.submit(steer=True))
 
+    async def command(self, name: str, argument: str = "") -> None:
+        """A slash command that the conversation carries out."""
+        if answer := await self.conversations.request(Submit(f"/{name} {argument}")):
+            (self.chat.note_markdown if answer.is_markdown else self.chat.note)(answer.text)
+        self.chat.follow()
 
-def down(app: "CodeWaveApp", _: str) -> None:
-    box = app.composer.box
-    if box.navigator.is_last_wrapped_line(box.cursor_location):
-        app.composer.recall(app.composer.history.later())
-    else:
-        box.action_cursor_down()
+    async def workflow(self, name: str) -> None:
+        if not name and (names := await self.conversations.request(ListWorkflows())):
+            await self.ui.pick(Picker("Start a workflow", [Pick(n, n) for n in names]), self.workflow)
+        else:  # Its commands may ask for approval, and the answer needs the keys.
+            self.ui.start(self.command("workflow", name))
 
+    async def up(self) -> None:
+        box = self.composer.box
+        if not box.navigator.is_first_wrapped_line(box.cursor_location):
+            box.action_cursor_up()
+        elif not await self.conversations.take_back():
+            self.composer.recall(self.composer.history.earlier(box.value))
 
-def cancel(app: "CodeWaveApp", _: str) -> None:
-    app.panes.leave()
-    app.link.cancel()
+    def down(self) -> None:
+        box = self.composer.box
+        if box.navigator.is_last_wrapped_line(box.cursor_location):
+            self.composer.recall(self.composer.history.later())
+        else:
+            box.action_cursor_down()
 
+    async def cancel(self) -> None:
+        self.panes.leave()
+        await self.conversations.request(Cancel())
 
-async def interrupt(app: "CodeWaveApp", _: str) -> None:
-    activity = app.composer.activity
-    again = f"Press {app.keymap.label('interrupt')} again to quit."
-    if activity.remark == again:
-        activity.remark = ""
-        await app.lifetime.quit()
-        return
-    activity.remark = again
-    if app.panes.in_use == "editor":  # There the key means copy, also when nothing is selected.
-        return
-    if app.composer.box.text:
-        app.composer.clear()
-    else:
-        app.link.cancel()
+    async def interrupt(self) -> None:
+        activity = self.composer.activity
+        again = f"Press {self.keymap.label('interrupt')} again to quit."
+        if activity.remark == again:
+            activity.remark = ""
+            await self.perform("quit", "")
+            return
+        activity.remark = again
+        if self.panes.in_use == "editor":  # There the key means copy, also when nothing is selected.
+            return
+        if self.composer.box.text:
+            self.composer.clear()
+        else:
+            await self.conversations.request(Cancel())
 
-
-async def _submit(app: "CodeWaveApp", *, steer: bool) -> None:
-    """A line that is refused stays in the box."""
-    line = app.composer.box.value
-    if not line.strip() or line.strip() == "!":
-        return
-    invocation = parse(line, app.link.own_commands)
-    if invocation and invocation.command.name in COMMANDS:
-        app.composer.clear()
-        await app.perform(invocation.command.name, invocation.argument)
-        return
-    if invocation:
-        own = app.link.conversation.prompt_commands[invocation.command.name]
-        await app.link.send(own.expand(invocation.argument), steer=steer)
-    elif line.startswith("!"):
-        app.run_reported(app.link.conversation.run_command(line[1:].strip()))
-    else:
-        await app.link.send(line.rstrip(), steer=steer)
-    app.composer.clear()
-    app.chat.follow()
+    async def _send(self, prompt: Submit) -> None:
+        if self.conversations.snapshot.model is None:
+            raise UsageError(NO_MODEL)
+        await self.conversations.request(prompt)

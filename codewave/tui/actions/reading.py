@@ -1,64 +1,63 @@
-"""Scrolling, searching, copying and exporting the conversation."""
+"""Browsing, searching, copying and exporting the conversation."""
 
 import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
+
+from textual.app import App
 
 from codewave.errors import UsageError
 from codewave.files.disk import locate
+from codewave.tui.chat.view import ChatView
 from codewave.tui.clipboard import copy_text
+from codewave.tui.conversations import Conversations
 from codewave.tui.dialogs.find import FindBar
-
-if TYPE_CHECKING:
-    from codewave.tui.app import CodeWaveApp
+from codewave.tui.prompt.composer import Composer
 
 
-def page_up(app: "CodeWaveApp", _: str) -> None:
-    app.chat.action_page_up()
+@dataclass
+class ChatActions:
+    app: App[Any]
+    root: Path
+    conversations: Conversations
+    chat: ChatView
+    composer: Composer
+    to_prompt: Callable[[], None]
 
+    def browse(self) -> None:
+        if self.app.focused in (None, self.composer.box):
+            self.app.screen.set_focus(self.chat)
+        else:
+            self.to_prompt()
 
-def page_down(app: "CodeWaveApp", _: str) -> None:
-    app.chat.action_page_down()
+    async def find(self, text: str) -> None:
+        def closed(_: None) -> None:
+            self.chat.find("")
 
+        self.to_prompt()
+        bar = FindBar(
+            "Find in the conversation", lambda query, step: self.chat.find(query, step < 1), text, -1
+        )
+        await self.app.push_screen(bar, closed)
 
-def end(app: "CodeWaveApp", _: str) -> None:
-    app.chat.follow()
+    def copy(self, what: str) -> None:
+        if what not in ("", "all"):
+            raise UsageError(f"/copy does not know {what}.", "Type /copy for the last reply, or /copy all.")
+        if not (text := self.chat.to_markdown() if what else self.chat.last_reply()):
+            raise UsageError("There is nothing to copy yet.")
+        self.to_clipboard(text)
 
+    def to_clipboard(self, text: str) -> None:
+        copy_text(self.app, text)
+        self.composer.activity.remark = f"Copied {len(text):,} characters."
 
-def browse(app: "CodeWaveApp", _: str) -> None:
-    if app.focused in (None, app.composer.box):
-        app.screen.set_focus(app.chat)
-    else:
-        app.panes.leave()
-
-
-async def find(app: "CodeWaveApp", text: str) -> None:
-    def closed(_: None) -> None:
-        app.chat.find("")
-
-    app.panes.leave()
-    bar = FindBar("Find in the conversation", lambda query, step: app.chat.find(query, step < 1), text, -1)
-    await app.push_screen(bar, closed)
-
-
-def copy(app: "CodeWaveApp", what: str) -> None:
-    if what not in ("", "all"):
-        raise UsageError(f"/copy does not know {what}.", "Type /copy for the last reply, or /copy all.")
-    if not (text := app.chat.to_markdown() if what else app.chat.last_reply()):
-        raise UsageError("There is nothing to copy yet.")
-    to_clipboard(app, text)
-
-
-def to_clipboard(app: "CodeWaveApp", text: str) -> None:
-    copy_text(app, text)
-    app.composer.activity.remark = f"Copied {len(text):,} characters."
-
-
-async def export(app: "CodeWaveApp", name: str) -> None:
-    name = name.strip("\"'") or f"conversation-{app.link.conversation.agent.session.id}.md"
-    path = locate(app.workspace.folders.project, name)
-    await asyncio.to_thread(_write_new, path, app.chat.to_markdown())
-    app.chat.note(f"Saved the conversation as {path}.", "info")
+    async def export(self, name: str) -> None:
+        name = name.strip("\"'") or f"conversation-{self.conversations.snapshot.session_id}.md"
+        path = locate(self.root, name)
+        await asyncio.to_thread(_write_new, path, self.chat.to_markdown())
+        self.chat.note(f"Saved the conversation as {path}.")
 
 
 def _write_new(path: Path, text: str) -> None:

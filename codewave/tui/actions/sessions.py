@@ -1,70 +1,77 @@
-"""Moving between conversations, and leaving."""
+"""Moving between conversations, and looking at the tasks of them all."""
 
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
-from typing import TYPE_CHECKING
 
+from codewave.protocol.requests import ListKeptElsewhere, ListSessions
+from codewave.tui.chat.view import ChatView
+from codewave.tui.conversations import Conversations
 from codewave.tui.dialogs.picker import Pick, Picker
-
-if TYPE_CHECKING:
-    from codewave.tui.app import CodeWaveApp
-
-
-async def clear(app: "CodeWaveApp", _: str) -> None:
-    await _switch(app, None)
+from codewave.tui.prompt.box import PromptBox
+from codewave.tui.reporter import Reporter
+from codewave.tui.text import one_line
 
 
-async def resume(app: "CodeWaveApp", session_id: str) -> None:
-    current = app.link.conversation.agent.session.id
-    if session_id == current:
-        app.chat.note("This is that conversation.", "info")
-    elif session_id:
-        await _switch(app, session_id)
-    elif earlier := [session for session in await app.workspace.sessions() if session.id != current]:
-        picks = [
-            Pick(s.id, s.title, f"{datetime.fromtimestamp(s.updated_ms / 1000):%Y-%m-%d %H:%M}")
-            for s in earlier
-        ]
-        await app.pick(Picker("Resume a conversation", picks), partial(app.perform, "resume"))
-    else:
-        app.chat.note("This folder has no earlier conversation.", "info")
+@dataclass
+class Sessions:
+    conversations: Conversations
+    chat: ChatView
+    box: PromptBox
+    ui: Reporter
+    open_location: Callable[[str, int], Awaitable[None]]
 
+    async def clear(self) -> None:
+        await self._switch(None)
 
-def compact(app: "CodeWaveApp", instructions: str) -> None:
-    conversation = app.link.conversation
+    async def resume(self, session_id: str) -> None:
+        current = self.conversations.snapshot.session_id
+        if session_id == current:
+            self.chat.note("This is that conversation.")
+        elif session_id:
+            await self._switch(session_id)
+        elif earlier := [s for s in await self.conversations.request(ListSessions()) if s.id != current]:
+            picks = [
+                Pick(s.id, s.title, f"{datetime.fromtimestamp(s.updated_ms / 1000):%Y-%m-%d %H:%M}")
+                for s in earlier
+            ]
+            await self.ui.pick(Picker("Resume a conversation", picks), self.resume)
+        else:
+            self.chat.note("This folder has no earlier conversation.")
 
-    async def run() -> None:
-        await conversation.when_stopped()
-        await conversation.handle.compact(instructions)
+    async def tasks(self, task_id: str, note: str = "") -> None:
+        from codewave.tui.tasks.dialog import AskAbout, TasksDialog
+        from codewave.tui.tasks.log_view import OpenLocation
+        from codewave.tui.tasks.source import AttachedTasks
 
-    app.run_reported(run())
-    app.chat.follow()
+        async def grant(wish: AskAbout | OpenLocation) -> None:
+            if isinstance(wish, AskAbout):
+                self.box.type(
+                    f"About the task {wish.task.id} ({one_line(wish.task.title)}, {wish.task.status}): "
+                )
+                self.box.take_focus()
+            else:
+                await self.open_location(wish.path, wish.line)
 
+        dialog = TasksDialog(AttachedTasks(self.conversations), note=note, open_id=task_id or None)
+        await self.ui.pick(dialog, grant)
 
-async def cost(app: "CodeWaveApp", _: str) -> None:
-    app.chat.note_markdown(await app.link.conversation.cost_report())
-    app.chat.follow()
+    async def bashes(self) -> None:
+        await self.tasks("", "/bashes is deprecated. Use /tasks.")
 
+    async def mention_kept_tasks(self) -> None:
+        for task in await self.conversations.request(ListKeptElsewhere()):
+            kept = f"The kept task {task.id}, {task.title},"
+            self.chat.note(f"{kept} is still running. /resume {task.session_id} shows it.")
 
-async def leave(app: "CodeWaveApp", _: str) -> None:
-    await app.lifetime.quit()
-
-
-async def mention_kept_tasks(app: "CodeWaveApp") -> None:
-    for task in await app.workspace.kept_elsewhere():
-        app.chat.note(
-            f"The kept task {task.id}, {task.title}, is still running. /resume {task.session_id} shows it.",
-            "info",
-        )
-
-
-async def _switch(app: "CodeWaveApp", session_id: str | None) -> None:
-    left = app.link.conversation
-    await app.link.open(session_id)
-    news = ["Resumed." if session_id else "This is a new conversation."]
-    if running := sum(task.running for task in left.background_tasks()):
-        news.append(
-            f"{running} {'task runs' if running == 1 else 'tasks run'} on, in /tasks. "
-            "The conversation that you left hears the outcome when you /resume it."
-        )
-    app.chat.note(" ".join(news), "info")
+    async def _switch(self, session_id: str | None) -> None:
+        left = self.conversations.snapshot
+        await self.conversations.open(session_id)
+        news = ["Resumed." if session_id else "This is a new conversation."]
+        is_left = left.session_id != self.conversations.snapshot.session_id
+        if running := sum(task.running and is_left for task in left.tasks):
+            news.append(
+                f"{running} {'task runs' if running == 1 else 'tasks run'} on, in /tasks. "
+                "The conversation that you left hears the outcome when you /resume it."
+            )
+        self.chat.note(" ".join(news))

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from codewave.base.text import plain
 from codewave.records import BackgroundTask, ToolCall, ToolResult, format_duration
 from codewave.tui.chat.blocks import Block, fenced, marked, output, tail
-from codewave.tui.chat.diff import diff_summary, hunks
 from codewave.tui.chat.parts import Diff, Header, Output, Part, cut
-from codewave.tui.text import status_mark
+from codewave.tui.text import diff_summary, hunks, status_mark
 
 COMMAND_LINES = 20
 LONGEST_SUBJECT = 500

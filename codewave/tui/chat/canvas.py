@@ -48,10 +48,10 @@ class Canvas(ScrollView):
     # The whole height is never known, so the view scrolls by itself and draws its own thumb.
     DEFAULT_CSS = "Canvas { overflow: hidden hidden; height: 1fr; }"
 
-    def __init__(self, blocks: list[Block], id: str | None, classes: str | None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self, blocks: list[Block], greeting: Greeting | None) -> None:
+        super().__init__()
         self.set_reactive(ScrollView.auto_links, False)
-        self.greeting: Greeting | None = None
+        self._greeting = greeting
         self._highlighter = Highlighter()
         self._page = Layout(blocks)
         self._pacer = Pacer(lambda: self.call_next(self._paint))
@@ -158,9 +158,9 @@ class Canvas(ScrollView):
     def _lay_out(self) -> None:
         page = self._page
         rows, self._stale = page.visible(), False
-        if self.greeting and not page.blocks:
+        if self._greeting and not page.blocks:
             self._shown = [
-                Shown(None, line) for line in self.greeting.draw(page.width, page.height, page.ink)
+                Shown(None, line) for line in self._greeting.draw(page.width, page.height, page.ink)
             ]
             return
         thumb = -2 if page.top is None or not rows else int(page.fraction(rows[0][0]) * (page.height - 1))

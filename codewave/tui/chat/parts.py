@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from rich.segment import Segment
 from rich.text import Text
 
-from codewave.tui.chat.diff import diff_text
-from codewave.tui.chat.ink import BLANK, Ink, Line
+from codewave.tui.chat.ink import BLANK, Ink, Line, theme_style
 from codewave.tui.chat.links import link_to, mark_targets
 from codewave.tui.chat.markdown import draw_code, draw_markdown
-from codewave.tui.text import log_text, one_line, safe
+from codewave.tui.text import DIFF_FILE_HEADER, log_text, one_line, safe
 
 MOST_LINES = 50
 MOST_CHARACTERS = 4000
@@ -98,7 +97,11 @@ class Output(Part):
 @dataclass(frozen=True, slots=True)
 class Diff(Part):
     def draw(self, width: int, ink: Ink) -> list[Line]:
-        return _behind_bar(diff_text(self.source, ink.variables), width, ink)
+        text = Text(safe(self.source).removesuffix("\n"))
+        for pattern, colour in ((r"\+", "success"), ("-", "error"), ("@@", "primary")):
+            text.highlight_regex(f"(?m)^{pattern}.*", theme_style(ink.variables, colour))
+        text.highlight_regex(DIFF_FILE_HEADER, theme_style(ink.variables, "foreground"))
+        return _behind_bar(text, width, ink)
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,7 +37,7 @@ class Splitter:
             self._keep(piece)
         self._unread = [unended]
         # More may follow, so the end is read by a copy.
-        trial = copy.copy(self)
+        trial: Splitter = copy.copy(self)
         trial._finished, trial._lines = [], self._lines.copy()
         if unended and not (self._fence and self._fence.startswith(unended.strip())):
             trial._read(unended)

@@ -45,6 +45,8 @@ class Transcript:
                 self._command(task, printed)
             case events.Noticed(notice) if notice.task.stopped_by == "user":
                 self._notice(notice)
+            case events.Compacting():
+                self.blocks.append(Note("Summarising the conversation…", *NOTE_LOOKS["info"]))
             case events.Warned(text):
                 self.blocks.append(Note(text, *NOTE_LOOKS["warning"]))
             case _:

@@ -14,6 +14,7 @@ from codewave.events import CallProgress, CommandProgress, Event, ReasoningDelta
 from codewave.records import Record, UserMessage
 from codewave.tui.chat.blocks import Block, MarkdownNote, Note
 from codewave.tui.chat.canvas import Canvas
+from codewave.tui.chat.greeting import Greeting
 from codewave.tui.chat.layout import GAP_PART, START, Position
 from codewave.tui.chat.links import is_web_address, location, target_of
 from codewave.tui.chat.markdown import parser
@@ -48,9 +49,9 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
         path: str
         line: int
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+    def __init__(self, greeting: Greeting | None = None) -> None:
         self._transcript = Transcript()
-        super().__init__(self._transcript.blocks, id, classes)
+        super().__init__(self._transcript.blocks, greeting)
         self._clock: Timer | None = None
 
     @property

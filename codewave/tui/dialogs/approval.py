@@ -6,18 +6,15 @@ from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import VerticalGroup
 from textual.content import Content
 from textual.geometry import Size
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
-from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from codewave.events import Approval, ApprovalRequest
 from codewave.tui.chat.view import ChatView
-from codewave.tui.dialogs.base import Dialog, LineInput
+from codewave.tui.dialogs.base import LineInput, ListDialog
+from codewave.tui.rows import Rows
 from codewave.tui.text import exact_lines, one_line, shortened
 
 # An Enter that comes sooner than a person can react to the dialog was meant for something else.
@@ -30,15 +27,13 @@ _ASKER_COLUMNS = 40
 _KINDS = {"+": "added", "-": "removed", "@": "quiet", "\\": "quiet"}
 
 
-class _Pager(ScrollView, can_focus=False):
+class _Pager(Rows[tuple[str, str]]):
     """Lines, each with its kind. Nothing hides beyond the edge, and the last row counts those below it."""
 
     COMPONENT_CLASSES: ClassVar[set[str]] = {"subject", "added", "removed", "quiet", "context", "unseen"}
     DEFAULT_CSS = """
     _Pager {
         height: auto;
-        overflow-x: hidden;
-        scrollbar-size: 0 1;
         scrollbar-gutter: stable;
         padding-left: 1;
         background: $surface;
@@ -53,26 +48,22 @@ class _Pager(ScrollView, can_focus=False):
     def __init__(self, lines: list[tuple[str, str]]) -> None:
         super().__init__()
         self._lines = lines
-        self._rows: list[tuple[str, str]] = []
         self._width = 0
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         if (width := max(2, width)) != self._width:
             self._width = width
-            self._rows = [(row, kind) for line, kind in self._lines for row in self._wrap(line) or [""]]
-            self.virtual_size = Size(width, len(self._rows))
-        return min(len(self._rows), self._most_rows())
+            self.rows = [(row, kind) for line, kind in self._lines for row in self._wrap(line) or [""]]
+            self.virtual_size = Size(width, len(self.rows))
+        return min(len(self.rows), self._most_rows())
 
     def render_line(self, y: int) -> Strip:
         row = y + self.scroll_offset.y
-        text, kind = self._rows[row] if row < len(self._rows) else ("", "context")
-        if y == self.size.height - 1 and (unseen := len(self._rows) - row) > 1:
+        text, kind = self.rows[row] if row < len(self.rows) else ("", "context")
+        if y == self.size.height - 1 and (unseen := len(self.rows) - row) > 1:
             text, kind = f"↓ {unseen:,} more lines (PageDown)", "unseen"
         style = self.get_component_rich_style(kind)
         return Strip([Segment(text, style)]).adjust_cell_length(self._width, style)
-
-    def turn_page(self, direction: int) -> None:
-        self.scroll_relative(y=direction * max(1, self.size.height - 2), animate=False, immediate=True)
 
     def _wrap(self, line: str) -> list[str]:
         return chop_cells(line, self._width)
@@ -87,6 +78,12 @@ class _Why(_Pager):
 
     def _most_rows(self) -> int:
         return _WHY_ROWS
+
+
+def summary(request: ApprovalRequest) -> str:
+    asker = f"{request.asker}: " if request.asker else ""
+    what = "the plan" if request.tool == "ExitPlanMode" else f"{request.tool} {request.subject}"
+    return one_line(f"{asker}{what}"[:300])
 
 
 def _subject_lines(request: ApprovalRequest) -> list[tuple[str, str]]:
@@ -120,7 +117,7 @@ class _Plan(ChatView, can_focus=False):
         self.scroll_lines(direction * max(1, self.size.height - 2))
 
 
-class ApprovalDialog(Dialog[Approval]):
+class ApprovalDialog(ListDialog[Approval]):
     """Answers None when the person leaves the question for later."""
 
     AUTO_FOCUS = "OptionList"
@@ -131,20 +128,11 @@ class ApprovalDialog(Dialog[Approval]):
         LineInput { display: none; margin-top: 1; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "choose", priority=True),
-        Binding("up", "move('cursor_up')", priority=True),
-        Binding("down", "move('cursor_down')", priority=True),
-        Binding("pageup", "page(-1)", priority=True),
-        Binding("pagedown", "page(1)", priority=True),
-    ]
 
     def __init__(self, request: ApprovalRequest, *, invited: bool) -> None:
-        super().__init__()
-        self._request = request
-        self._armed = invited
-        self._frame = VerticalGroup(id="frame")
-        self._is_plan = request.tool == "ExitPlanMode"
+        self.request, self._armed, self._is_plan = request, invited, request.tool == "ExitPlanMode"
+        tool, asker = one_line(request.tool), request.asker
+        title = f"{shortened(asker, _ASKER_COLUMNS)} asks: allow {tool}?" if asker else f"Allow {tool}?"
         self._subject = _Plan(request.subject) if self._is_plan else _Pager(_subject_lines(request))
         self._reason = LineInput("Why not, or what to do instead")
         yes, no = ("Accept the plan", "Keep planning") if self._is_plan else ("Allow once", "Deny")
@@ -158,21 +146,15 @@ class ApprovalDialog(Dialog[Approval]):
             choices.insert(1, Option(Content.assemble("Always allow ", (rules, "$primary")), "always"))
         self._why = _Why([(line, "quiet") for line in why])
         self._why.display = bool(why)
-        self._choices = OptionList(*choices)
+        super().__init__("Accept this plan?" if self._is_plan else title, "", *choices)
 
     @property
     def takes_text(self) -> bool:
         return self._reason.display
 
     def compose(self) -> ComposeResult:
-        tool, asker = one_line(self._request.tool), self._request.asker
-        title = f"{shortened(asker, _ASKER_COLUMNS)} asks: allow {tool}?" if asker else f"Allow {tool}?"
-        self._frame.border_title = Content("Accept this plan?" if self._is_plan else title)
-        with self._frame:
-            yield self._subject
-            yield self._why
-            yield self._choices
-            yield self._reason
+        with self.frame:
+            yield from (self._subject, self._why, self.choices, self._reason)
 
     def on_mount(self) -> None:
         if self._armed:
@@ -180,12 +162,9 @@ class ApprovalDialog(Dialog[Approval]):
         else:
             self.set_timer(REACTION_SECONDS, self._arm)
 
-    def on_option_list_option_selected(self) -> None:
-        self.action_choose()
-
     async def action_move(self, motion: str) -> None:
-        if self._armed and not self.takes_text:
-            await self._choices.run_action(motion)
+        if not self.takes_text:
+            await super().action_move(motion)
 
     def action_page(self, direction: int) -> None:
         """Through the subject, and on through the reason."""
@@ -196,7 +175,7 @@ class ApprovalDialog(Dialog[Approval]):
             self._subject.turn_page(direction)
 
     def action_choose(self) -> None:
-        option = self._choices.highlighted_option
+        option = self.choices.highlighted_option
         match option.id if option and self._armed else None:
             case "once":
                 self.answer(Approval("once"))
@@ -211,4 +190,4 @@ class ApprovalDialog(Dialog[Approval]):
     def _arm(self) -> None:
         self._armed = True
         scrolling = "PageDown scroll · " * self._is_plan
-        self._frame.border_subtitle = f"{scrolling}↑↓ move · Enter choose · Esc decide later"
+        self.frame.border_subtitle = f"{scrolling}↑↓ move · Enter choose · Esc decide later"

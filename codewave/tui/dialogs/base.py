@@ -3,8 +3,11 @@
 from typing import ClassVar, TypeVar
 
 from textual.binding import Binding, BindingType
+from textual.containers import VerticalGroup
+from textual.content import Content
 from textual.screen import ModalScreen
-from textual.widgets import Input
+from textual.widgets import Input, OptionList
+from textual.widgets.option_list import Option
 
 from codewave.tui.keymap import in_typed_order
 from codewave.tui.text import one_line
@@ -51,6 +54,11 @@ class Dialog(ModalScreen[Answer | None]):
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", priority=True)]
 
+    def __init__(self, title: str = "", keys: str = "") -> None:
+        super().__init__()
+        self.frame = VerticalGroup(id="frame")
+        self.frame.border_title, self.frame.border_subtitle = Content(title), keys
+
     def action_close(self) -> None:
         self.answer(None)
 
@@ -58,6 +66,36 @@ class Dialog(ModalScreen[Answer | None]):
         """A second click or key may arrive after the dialog has closed, and must not close another."""
         if self.app.screen is self:
             self.dismiss(answer)
+
+
+class ListDialog(Dialog[Answer]):
+    """A subclass shows `choices`, and has an `action_choose`. Until it is `_armed`, no key moves."""
+
+    _armed = True
+    BINDINGS: ClassVar[list[BindingType]] = in_typed_order(
+        [
+            ("enter", "choose"),
+            ("up", "move('cursor_up')"),
+            ("down", "move('cursor_down')"),
+            ("pageup", "page(-1)"),
+            ("pagedown", "page(1)"),
+        ]
+    )
+
+    def __init__(self, title: str, keys: str = "", *choices: Option | str) -> None:
+        super().__init__(title, keys)
+        self.choices = OptionList(*choices)
+        self.choices.can_focus = self.AUTO_FOCUS == "OptionList"
+
+    async def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        await self.run_action("choose")
+
+    async def action_move(self, motion: str) -> None:
+        if self._armed:
+            await self.choices.run_action(motion)
+
+    def action_page(self, direction: int) -> object:
+        return self.action_move("page_up" if direction < 0 else "page_down")
 
 
 class LineInput(Input):

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import VerticalGroup
 from textual.widgets import Static
 
 from codewave.tui.dialogs.base import Dialog, LineInput
+from codewave.tui.keymap import in_typed_order
 
 _KEYS = {-1: "Enter or ↑ earlier · ↓ later · Esc close", 1: "Enter or ↓ next · ↑ previous · Esc close"}
 
@@ -21,11 +22,9 @@ class FindBar(Dialog[None]):
         Static { padding: 0 1; color: $text-muted; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "go_on", priority=True),
-        Binding("up", "step(-1)", priority=True),
-        Binding("down", "step(1)", priority=True),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = in_typed_order(
+        [("enter", "go_on"), ("up", "step(-1)"), ("down", "step(1)")]
+    )
 
     def __init__(self, placeholder: str, find: Callable[[str, int], bool], query: str, onward: int) -> None:
         """`find` gets the query and a step: 1 down, -1 up, or 0 for a new query. Enter steps `onward`."""

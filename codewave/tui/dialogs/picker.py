@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 from rich.cells import cell_len
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import VerticalGroup
 from textual.content import Content
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
-from codewave.tui.dialogs.base import Dialog, LineInput
+from codewave.tui.dialogs.base import LineInput, ListDialog
 from codewave.tui.text import one_line
 
 MAX_ROWS = 200
@@ -34,7 +31,7 @@ class Pick:
         return all(word in text for word in words)
 
 
-class Picker(Dialog[str]):
+class Picker(ListDialog[str]):
     """Answers with the id of the chosen row. `preview` hears of each row that the cursor reaches."""
 
     DEFAULT_CSS = """
@@ -43,13 +40,6 @@ class Picker(Dialog[str]):
     Picker #frame { margin-top: 2; }
     Picker #frame OptionList { margin-top: 1; text-wrap: nowrap; text-overflow: clip; }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "choose", priority=True),
-        Binding("up", "move('cursor_up')", priority=True),
-        Binding("down", "move('cursor_down')", priority=True),
-        Binding("pageup", "move('page_up')", priority=True),
-        Binding("pagedown", "move('page_down')", priority=True),
-    ]
 
     def __init__(
         self,
@@ -59,29 +49,26 @@ class Picker(Dialog[str]):
         preview: Callable[[str], object] | None = None,
         query: str = "",
     ) -> None:
-        super().__init__()
+        super().__init__(title, "↑↓ move · Enter choose · Esc close")
         self._title, self._picks, self._current, self._preview = title, picks, current, preview
         self._search = LineInput("Type to search", query)
-        self._list = OptionList()
-        self._list.can_focus = False
         self._listed_for: str | None = None
         self._offered: Sequence[Pick] = ()
 
     def compose(self) -> ComposeResult:
-        with VerticalGroup(id="frame") as frame:
-            frame.border_title = self._title
-            frame.border_subtitle = "↑↓ move · Enter choose · Esc close"
-            yield self._search
-            yield self._list
+        with self.frame:
+            yield from (self._search, self.choices)
 
     async def on_mount(self) -> None:
         await self.narrow_soon()
 
     def on_resize(self) -> None:
-        self._list.styles.max_height = max(3, min(_MAX_LIST_HEIGHT, self.app.size.height - _ROWS_AROUND_LIST))
+        self.choices.styles.max_height = max(
+            3, min(_MAX_LIST_HEIGHT, self.app.size.height - _ROWS_AROUND_LIST)
+        )
         for number, pick in enumerate(self._offered):
-            self._list.replace_option_prompt_at_index(number, self._row(pick))
-        self.call_after_refresh(self._list.scroll_to_highlight)
+            self.choices.replace_option_prompt_at_index(number, self._row(pick))
+        self.call_after_refresh(self.choices.scroll_to_highlight)
 
     async def on_input_changed(self) -> None:
         await self.narrow_soon()
@@ -90,16 +77,17 @@ class Picker(Dialog[str]):
         if self._preview and event.option_id and self.is_active:
             self._preview(event.option_id)
 
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+    async def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        event.prevent_default()  # A click means its row, even if the list is about to narrow.
         self.answer(event.option_id)
 
     async def action_move(self, motion: str) -> None:
         await self.narrow()
-        await self._list.run_action(motion)
+        await super().action_move(motion)
 
     async def action_choose(self) -> None:
         await self.narrow()
-        if option := self._list.highlighted_option:
+        if option := self.choices.highlighted_option:
             self.answer(option.id)
 
     async def narrow_soon(self) -> None:
@@ -115,14 +103,16 @@ class Picker(Dialog[str]):
     def offer(self, found: Sequence[Pick]) -> None:
         if found:
             self._offered = found
-            self._list.set_options(Option(self._row(pick), pick.id) for pick in found)
-            self._list.highlighted = next((n for n, pick in enumerate(found) if pick.id == self._current), 0)
+            self.choices.set_options(Option(self._row(pick), pick.id) for pick in found)
+            self.choices.highlighted = next(
+                (n for n, pick in enumerate(found) if pick.id == self._current), 0
+            )
         else:
             self.say("Nothing matches")
 
     def say(self, remark: str) -> None:
         self._offered = ()
-        self._list.set_options([Option(remark, disabled=True)])
+        self.choices.set_options([Option(remark, disabled=True)])
 
     def fitted(self, title: str, room: int) -> str:
         """What is still longer than `room` loses its end."""

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import Literal
 
 from textual.app import ComposeResult
-from textual.containers import VerticalGroup
 from textual.content import Content
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 
 from codewave.records import BackgroundTask
-from codewave.tui.dialogs.base import Dialog
+from codewave.tui.dialogs.base import ListDialog
 from codewave.tui.text import counted, one_line
 
 QuitChoice = Literal["stop", "keep"]
@@ -24,7 +23,8 @@ _CHOICES: dict[str, QuitChoice | None] = {
 _WITHOUT_TASKS: dict[str, QuitChoice | None] = {"Go back": None, "Quit anyway": "stop"}
 
 
-class QuitDialog(Dialog[QuitChoice]):
+class QuitDialog(ListDialog[QuitChoice]):
+    AUTO_FOCUS = "OptionList"
     DEFAULT_CSS = """
     QuitDialog #frame { width: 64; }
     QuitDialog Static { margin-bottom: 1; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
@@ -32,9 +32,10 @@ class QuitDialog(Dialog[QuitChoice]):
     """
 
     def __init__(self, tasks: Sequence[BackgroundTask], unsaved: Sequence[str]) -> None:
-        super().__init__()
         self._tasks, self._unsaved = tasks, unsaved
-        self._choices = _CHOICES if tasks else _WITHOUT_TASKS
+        self._meanings = _CHOICES if tasks else _WITHOUT_TASKS
+        stake = f"{counted(len(tasks), 'task')} running" if tasks else "something unsaved"
+        super().__init__(f"Quit with {stake}?", "↑↓ move · Enter choose · Esc go back", *self._meanings)
 
     def compose(self) -> ComposeResult:
         count, most = len(self._tasks), MAX_UNSAVED_NAMED if self._unsaved else MAX_NAMED
@@ -43,10 +44,7 @@ class QuitDialog(Dialog[QuitChoice]):
             rows.append(Content.styled(f"  and {count - most} more", "$text-muted"))
         if any(task.type != "shell" for task in self._tasks):
             rows.append(Content.styled("Subagents and workflows end with the app.", "$warning"))
-        with VerticalGroup(id="frame") as frame:
-            stake = f"{counted(count, 'task')} running" if count else "something unsaved"
-            frame.border_title = f"Quit with {stake}?"
-            frame.border_subtitle = "↑↓ move · Enter choose · Esc go back"
+        with self.frame:
             if self._unsaved:
                 named = [one_line(sentence) for sentence in self._unsaved[:MAX_UNSAVED_NAMED]]
                 if more := len(self._unsaved) - len(named):
@@ -54,7 +52,7 @@ class QuitDialog(Dialog[QuitChoice]):
                 yield Static(Content("\n".join(named)), id="unsaved")
             if rows:
                 yield Static(Content("\n").join(rows))
-            yield OptionList(*self._choices)
+            yield self.choices
 
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.answer(self._choices[str(event.option.prompt)])
+    def action_choose(self) -> None:
+        self.answer(list(self._meanings.values())[self.choices.highlighted or 0])

@@ -10,9 +10,8 @@ from textual.content import Content
 from codewave.errors import FileError
 from codewave.files.revision import revision_diff
 from codewave.files.text import TextFile
-from codewave.tui.chat.diff import hunks
-from codewave.tui.files.rows import Rows
-from codewave.tui.text import safe
+from codewave.tui.rows import Rows
+from codewave.tui.text import hunks, safe
 
 MAX_CHARACTERS = 400_000
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)\S* @@ ?(.*)")

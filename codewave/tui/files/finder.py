@@ -47,7 +47,7 @@ class Finder(Picker):
                 self._listed_for = typed
                 if self.is_current:
                     self.offer(picks)
-                    self.query_one("#frame").border_title = self._title + _left_out(self._paths, picks)
+                    self.frame.border_title = self._title + _left_out(self._paths, picks)
 
     def _find(self, paths: list[str], query: str) -> list[Pick]:
         found = best_matches(paths, query.replace(" ", ""), MAX_MATCHES)

@@ -1,18 +1,23 @@
 """Lays out the chat and the panes around it. A pane is imported and made when it is first opened."""
 
 import asyncio
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from textual.containers import Horizontal
 from textual.widget import Widget
 
+from codewave.config import Folders
 from codewave.files.disk import shown as shown_path
-from codewave.tui.chat.greeting import Greeting
+from codewave.tui.chat.view import ChatView
+from codewave.tui.conversations import Conversations
+from codewave.tui.keymap import Keymap
+from codewave.tui.prompt.composer import Composer
+from codewave.tui.reporter import Reporter
 
 if TYPE_CHECKING:
-    from codewave.tui.app import CodeWaveApp
-    from codewave.tui.files.changes.pane import ChangesPane, Source
+    from codewave.tui.files.changes.undoing import Undoing
     from codewave.tui.files.editor.pane import EditorPane
     from codewave.tui.files.pane import Pane
 
@@ -30,16 +35,30 @@ class Panes(Horizontal):
     Panes > .beside { border-left: solid $panel; }
     """
 
-    def __init__(self, app: "CodeWaveApp") -> None:
-        super().__init__(app.chat)
-        app.chat.greeting = Greeting(app.workspace.folders.project.name, app.keymap)
+    def __init__(
+        self,
+        folders: Folders,
+        keymap: Keymap,
+        chat: ChatView,
+        composer: Composer,
+        conversations: Conversations,
+        ui: Reporter,
+    ) -> None:
+        super().__init__(chat)
         self.editor: EditorPane | None = None
-        self._host = app
-        self._changes: ChangesPane | None = None
+        self._root, self._keymap, self._chat, self._composer = folders.project, keymap, chat, composer
+        self._conversations, self._ui = conversations, ui
         self._made: dict[Name, Pane] = {}
         self._making = asyncio.Lock()
         self._open: list[Name] = []
-        self._drafts = app.workspace.folders.state / "unsaved"
+        self._drafts = folders.state / "unsaved"
+        conversations.on_switch.append(lambda: None if self.editor else ui.start(self._bring_back_drafts()))
+
+    @cached_property
+    def undoing(self) -> "Undoing":
+        from codewave.tui.files.changes.undoing import Undoing
+
+        return Undoing(self._root, self._conversations, self._chat, self._composer, self._ui)
 
     @property
     def in_use(self) -> Name:
@@ -61,7 +80,7 @@ class Panes(Horizontal):
         pane.take_focus()
 
     def leave(self) -> None:
-        self._host.composer.box.take_focus()
+        self._composer.box.take_focus()
         self.fit()
 
     def hide(self, name: Name) -> None:
@@ -78,12 +97,6 @@ class Panes(Horizontal):
         if self.editor and self.editor.current:
             self.editor.current.area.write(text)
 
-    def conversation_changed(self) -> None:
-        if self._changes:
-            self._changes.switch_to(self._source())
-        if not self.editor:
-            self._host.run_reported(self._bring_back_drafts())
-
     def fit(self, front: Name | None = None) -> None:
         if not self._made or not self.is_attached:
             return
@@ -92,7 +105,7 @@ class Panes(Horizontal):
             if name not in shown and sum(NEEDS[other] for other in (*shown, name)) <= self.app.size.width:
                 shown.append(name)
         first = next(name for name in NEEDS if name in shown)
-        widgets: dict[Name, Widget] = {"chat": self._host.chat, **self._made}
+        widgets: dict[Name, Widget] = {"chat": self._chat, **self._made}
         for name, widget in widgets.items():
             widget.display = name in shown
             widget.update_classes(
@@ -101,24 +114,22 @@ class Panes(Horizontal):
             widget.styles.width = NEEDS[name] if name == "tree" and len(shown) > 1 else f"{NEEDS[name]}fr"
 
     async def _bring_back_drafts(self) -> None:
-        root = self._host.workspace.folders.project
-
         def waiting() -> list[Path]:
             if not any(self._drafts.glob("*.json")):
                 return []
             from codewave.tui.files.editor.drafts import Drafts
 
-            return Drafts(self._drafts).paths_within(root)
+            return Drafts(self._drafts).paths_within(self._root)
 
         if paths := await asyncio.to_thread(waiting):
-            names = ", ".join(shown_path(root, path) for path in paths)
+            names = ", ".join(shown_path(self._root, path) for path in paths)
             await self._pane("editor")
             assert self.editor
             await self.editor.bring_back(paths)
             self._open += ["editor"] * ("editor" not in self._open)
             self.fit()
-            key = self._host.keymap.label("edit")
-            self._host.chat.note(f"Your unsaved edits to {names} were kept. {key} goes to them.", "warning")
+            key = self._keymap.label("edit")
+            self._chat.note(f"Your unsaved edits to {names} were kept. {key} goes to them.", "warning")
 
     async def _pane(self, name: Name) -> "Pane":
         async with self._making:
@@ -132,32 +143,20 @@ class Panes(Horizontal):
         return self._made[name]
 
     def _make(self, name: Name) -> "Pane":
-        app, folders = self._host, self._host.workspace.folders
-
         async def open_file(path: Path, line: int | None = None) -> None:
-            with app.reporting():
-                await self.open_file(path, line)
+            await self._ui.run(self.open_file(path, line))
 
         if name == "tree":
             from codewave.tui.files.tree.pane import TreePane
 
-            return TreePane(folders.project, open_file)
+            return TreePane(self._root, open_file)
         if name == "editor":
             from codewave.tui.files.editor.pane import EditorPane
 
-            lock = app.link.conversation.writer.lock
-            self.editor = EditorPane(folders.project, self._drafts, lock, app.keymap.label)
+            self.editor = EditorPane(
+                self._root, self._drafts, self._conversations.request, self._keymap.label
+            )
             return self.editor
-        from codewave.tui.files.changes import undoing
         from codewave.tui.files.changes.pane import ChangesPane
 
-        self._changes = ChangesPane(
-            folders.project, self._source(), open_file, lambda file: undoing.offer_revert(app, file)
-        )
-        return self._changes
-
-    def _source(self) -> "Source":
-        from codewave.tui.files.changes.pane import Source
-
-        conversation = self._host.link.conversation
-        return Source(conversation.checkpoints, lambda: conversation.agent.session.prompts)
+        return ChangesPane(self._root, self._conversations, open_file, self.undoing.offer_revert)

@@ -5,12 +5,11 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import VerticalGroup
 from textual.content import Content
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 from textual.widgets.option_list import Option
 
-from codewave.tui.dialogs.base import Dialog, LineInput
+from codewave.tui.dialogs.base import Dialog, LineInput, ListDialog
 from codewave.tui.files.diff_view import DiffView
 from codewave.tui.keymap import in_typed_order
 from codewave.tui.text import one_line, shortened
@@ -18,7 +17,7 @@ from codewave.tui.text import one_line, shortened
 MAX_NAMED = 5
 
 
-class Question(Dialog[str]):
+class Question(ListDialog[str]):
     """`answers` maps each id to its words. "Go back" is added, and answers None."""
 
     AUTO_FOCUS = "OptionList"
@@ -29,45 +28,25 @@ class Question(Dialog[str]):
         DiffView { margin-bottom: 1; height: auto; max-height: 30vh; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = in_typed_order(
-        [
-            ("enter", "choose"),
-            ("up", "move('cursor_up')"),
-            ("down", "move('cursor_down')"),
-            ("pageup", "page(-1)"),
-            ("pagedown", "page(1)"),
-        ]
-    )
 
     def __init__(
         self, title: str, text: Content, answers: Mapping[str, str], *, risky: bool = False, diff: str = ""
     ) -> None:
         """Where the first answer is `risky`, the cursor begins on "Go back"."""
-        super().__init__()
-        self._title, self._text = title, text
-        self._diff = DiffView(diff)
+        keys = "PageDown scroll · " * bool(diff) + "↑↓ move · Enter choose · Esc go back"
+        options = (Option(Content(words), id) for id, words in answers.items())
+        super().__init__(one_line(title), keys, *options, "Go back")
+        self._text, self._diff = text, DiffView(diff)
         self._diff.display = bool(diff)
-        self._answers = OptionList(*(Option(Content(words), id) for id, words in answers.items()), "Go back")
-        self._answers.highlighted = len(answers) if risky else 0
+        self.choices.highlighted = len(answers) if risky else 0
 
     def compose(self) -> ComposeResult:
-        with VerticalGroup(id="frame") as frame:
-            frame.border_title = Content(one_line(self._title))
-            scrolling = "PageDown scroll · " * self._diff.display
-            frame.border_subtitle = f"{scrolling}↑↓ move · Enter choose · Esc go back"
-            yield Static(self._text)
-            yield self._diff
-            yield self._answers
-
-    def on_option_list_option_selected(self) -> None:
-        self.action_choose()
+        with self.frame:
+            yield from (Static(self._text), self._diff, self.choices)
 
     def action_choose(self) -> None:
-        if option := self._answers.highlighted_option:
+        if option := self.choices.highlighted_option:
             self.answer(option.id)
-
-    async def action_move(self, motion: str) -> None:
-        await self._answers.run_action(motion)
 
     def action_page(self, direction: int) -> None:
         self._diff.turn_page(direction)
@@ -78,13 +57,11 @@ class LineQuestion(Dialog[str]):
     BINDINGS: ClassVar[list[BindingType]] = in_typed_order([("enter", "choose")])
 
     def __init__(self, title: str, placeholder: str) -> None:
-        super().__init__()
-        self._title, self._input = title, LineInput(placeholder)
+        super().__init__(title, "Enter go · Esc close")
+        self._input = LineInput(placeholder)
 
     def compose(self) -> ComposeResult:
-        with VerticalGroup(id="frame") as frame:
-            frame.border_title = self._title
-            frame.border_subtitle = "Enter go · Esc close"
+        with self.frame:
             yield self._input
 
     def action_choose(self) -> None:

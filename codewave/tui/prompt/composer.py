@@ -1,7 +1,7 @@
 """All that sits under the panes: what the agent is doing, the queue, and the prompt box."""
 
-from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING
+import asyncio
+from collections.abc import Callable, Collection
 
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, VerticalGroup
@@ -9,17 +9,14 @@ from textual.content import Content
 from textual.widgets import Static
 
 from codewave.config import Folders
-from codewave.records import BackgroundTask
+from codewave.events import QueueChanged
 from codewave.tui.keymap import Keymap
 from codewave.tui.prompt.activity import ActivityLine
 from codewave.tui.prompt.box import PromptBox
 from codewave.tui.prompt.completion import CompletionList
 from codewave.tui.prompt.history import History, history_file
-from codewave.tui.prompt.unsent import Unsent
+from codewave.tui.prompt.strip import TaskStrip
 from codewave.tui.text import one_line
-
-if TYPE_CHECKING:
-    from codewave.tui.files.strip import TaskStrip
 
 MAX_QUEUE_ROWS = 4
 
@@ -33,22 +30,22 @@ class Composer(VerticalGroup):
     }
     """
 
-    def __init__(
-        self, folders: Folders, keymap: Keymap, unsent: Unsent, secrets: Callable[[], Collection[str]]
-    ) -> None:
+    def __init__(self, folders: Folders, keymap: Keymap, secrets: Callable[[], Collection[str]]) -> None:
         super().__init__()
         self.box = PromptBox()
         self.activity = ActivityLine(keymap)
         self.completion = CompletionList(self.box, folders.project)
         self.history = History(history_file(folders), secrets)
-        self._unsent = unsent
+        # Set when the unsent text changes, and when that should be stored at once.
+        self.stale, self.urgent = asyncio.Event(), asyncio.Event()
         self._queue = Static(id="queue")
-        self._strip: TaskStrip | None = None
+        self.strip = TaskStrip()
         self._keymap = keymap
 
     def compose(self) -> ComposeResult:
         yield self._queue
         yield self.activity
+        yield self.strip
         yield self.completion
         with HorizontalGroup(id="entry"):
             yield Static("›", id="mark")
@@ -58,34 +55,31 @@ class Composer(VerticalGroup):
         await self.history.close()
 
     def on_text_area_changed(self) -> None:
-        self._unsent.changed()
+        self.stale.set()
 
     def on_text_area_selection_changed(self) -> None:
         self.completion.update()
 
-    def clear(self) -> None:
-        """Empties the box. What it held is in the history."""
-        self.history.add(self.box.value)
-        self.box.value = ""
-        self._unsent.changed(urgent=True)
+    def hurry(self) -> None:
+        """After a crash, a prompt that was sent should not be back in the box."""
+        self.stale.set()
+        self.urgent.set()
+
+    def clear(self, sent: str = "") -> None:
+        """Empties the box into the history. What came back to it while `sent` was on its way stays."""
+        held = self.box.value
+        self.history.add(sent or held)
+        self.box.value = held.removesuffix(sent or held).removesuffix("\n")
+        self.hurry()
 
     def recall(self, text: str | None) -> None:
         if text is not None:
             self.box.value = text
             self.completion.close()
 
-    def show_tasks(self, running: Sequence[BackgroundTask]) -> None:
-        if running and not self._strip:
-            from codewave.tui.files.strip import TaskStrip
-
-            self._strip = TaskStrip()
-            self.mount(self._strip, before=self.completion)
-        if self._strip:
-            self._strip.show(running)
-
-    def show_queue(self, steering: Sequence[str], prompts: Sequence[str]) -> None:
-        self._unsent.changed(urgent=True)
-        waiting = [("steering", text) for text in steering] + [("queued", text) for text in prompts]
+    def show_queue(self, queue: QueueChanged) -> None:
+        self.hurry()
+        waiting = [("steering", p.text) for p in queue.steering] + [("queued", p.text) for p in queue.prompts]
         rows = [
             Content.assemble((f"↳ {kind}: ", "$text-muted"), one_line(text[:300]))
             for kind, text in waiting[-MAX_QUEUE_ROWS:]

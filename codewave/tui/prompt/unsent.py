@@ -2,35 +2,37 @@
 
 import asyncio
 import contextlib
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable
 
 from codewave.base.concurrency import despite_cancel
 from codewave.base.redaction import redact_text
+from codewave.config import Folders
+from codewave.tui.conversations import Conversations
+from codewave.tui.prompt.composer import Composer
 from codewave.tui.prompt.unsent_store import UnsentStore, unsent_folder
-
-if TYPE_CHECKING:
-    from codewave.tui.app import CodeWaveApp
 
 SAVE_AFTER_SECONDS = 1
 
 
 class Unsent:
-    def __init__(self, app: "CodeWaveApp") -> None:
+    def __init__(
+        self, folders: Folders, composer: Composer, conversations: Conversations, warn: Callable[[str], None]
+    ) -> None:
         self.problem = ""
-        self._app = app
-        self._store = UnsentStore(unsent_folder(app.workspace.folders))
+        self._composer, self._conversations, self._warn = composer, conversations, warn
+        self._store = UnsentStore(unsent_folder(folders))
         self._from_before: list[str] = []
-        self._stale, self._urgent = asyncio.Event(), asyncio.Event()
         self._saving = asyncio.Lock()
         self._keeper: asyncio.Task[None] | None = None
 
-    async def open(self, *, typed_ahead: bool) -> None:
+    async def open(self, when_quiet: Callable[[], Awaitable[None]] | None) -> None:
+        """With keys typed ahead, the old text waits for quiet, or an Enter among them would send it."""
         self._from_before = await asyncio.to_thread(self._store.adopt)
         self._keeper = asyncio.create_task(self._keep_up())
         for path in self._store.damaged:
-            self._app.chat.note(f"Cannot read the unsent prompt in {path}. Mend or delete it.", "warning")
-        if self._from_before and typed_ahead:
-            self._app.run_worker(self._restore_when_quiet())
+            self._warn(f"Cannot read the unsent prompt in {path}. Mend or delete it.")
+        if self._from_before and when_quiet:
+            self._composer.run_worker(self._restore_after(when_quiet))
         elif self._from_before:
             self._restore()
 
@@ -41,31 +43,25 @@ class Unsent:
             await self.save()
         self._store.close()
 
-    def changed(self, *, urgent: bool = False) -> None:
-        """Sending is `urgent`: after a crash, a prompt that was sent should not be back in the box."""
-        self._stale.set()
-        if urgent:
-            self._urgent.set()
-
     def pieces(self) -> list[str]:
-        composer, link = self._app.composer, self._app.link
-        waiting = ([text] for text in (*link.unsent, composer.history.draft) if text)
+        composer, queued = self._composer, (prompt.text for prompt in self._conversations.waiting)
+        waiting = ([text] for text in (*queued, composer.history.draft) if text)
         pieces: list[str] = []
         for prompt in filter(None, (self._from_before, *waiting, composer.box.pieces)):
             pieces += ["\n"] * bool(pieces) + prompt
-        secrets = link.secrets()
+        secrets = self._conversations.keys_in_use
         return [redact_text(piece, secrets) for piece in pieces] if any(map(str.strip, pieces)) else []
 
     async def save(self) -> None:
         """Afterwards, `problem` says whether it failed."""
         async with self._saving:
-            self._stale.clear()
-            self._urgent.clear()
+            self._composer.stale.clear()
+            self._composer.urgent.clear()
             pieces, self.problem = self.pieces(), ""
             try:
                 await despite_cancel(asyncio.to_thread(self._store.keep, pieces))
             except OSError as error:
-                self._stale.set()
+                self._composer.stale.set()
                 if pieces:
                     self.problem = (
                         f"Your unsent prompt is not saved in {self._store.folder}: {error.strerror}."
@@ -73,21 +69,18 @@ class Unsent:
 
     async def _keep_up(self) -> None:
         while True:
-            await self._stale.wait()
+            await self._composer.stale.wait()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(SAVE_AFTER_SECONDS):
-                    await self._urgent.wait()
+                    await self._composer.urgent.wait()
             await self.save()
 
-    async def _restore_when_quiet(self) -> None:
-        """An Enter that was typed before the old text showed must not send it."""
-        self._app.approvals.key_pressed()
-        while (wait := self._app.approvals.until_quiet) > 0:  # noqa: ASYNC110 - each key moves the time
-            await asyncio.sleep(wait)
+    async def _restore_after(self, wait: Callable[[], Awaitable[None]]) -> None:
+        await wait()
         self._restore()
 
     def _restore(self) -> None:
         pieces, self._from_before = self._from_before, []
-        self._app.composer.box.restore(pieces)
-        self._app.composer.completion.close()
-        self._app.composer.activity.remark = "This was not sent last time."
+        self._composer.box.restore(pieces)
+        self._composer.completion.close()
+        self._composer.activity.remark = "This was not sent last time."

@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import VerticalGroup
 from textual.content import Content
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
 from codewave.errors import CodeWaveError
 from codewave.tui.dialogs.approval import REACTION_SECONDS
-from codewave.tui.dialogs.base import Dialog, LineInput
+from codewave.tui.dialogs.base import LineInput, ListDialog
 from codewave.tui.dialogs.picker import MAX_ROWS
 from codewave.tui.prompt.box import PromptBox
 from codewave.tui.text import one_line, safe
@@ -53,9 +53,10 @@ class _Line(LineInput):
             super().write(text.strip() if len(text) > 1 else text)
 
 
-class PagedDialog(Dialog[str]):
+class PagedDialog(ListDialog[str]):
     """A subclass gives the first page, and each row's action shows the next or answers."""
 
+    _armed = False
     AUTO_FOCUS = "_Line"
     DEFAULT_CSS = """
     PagedDialog {
@@ -67,39 +68,22 @@ class PagedDialog(Dialog[str]):
         #frame OptionList { margin-top: 1; max-height: 11; text-wrap: nowrap; text-overflow: ellipsis; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "choose", priority=True),
-        Binding("shift+tab", "start_over", priority=True),
-        *(
-            Binding(key, f"move('{motion}')", priority=True)
-            for key, motion in (
-                ("up", "cursor_up"),
-                ("down", "cursor_down"),
-                ("pageup", "page_up"),
-                ("pagedown", "page_down"),
-            )
-        ),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("shift+tab", "start_over", priority=True)]
 
     def __init__(self, title: str) -> None:
-        super().__init__()
-        self._frame = VerticalGroup(id="frame")
-        self._frame.border_title = title
+        super().__init__(title)
         self._text, self._problem = Static(), Static(id="problem")
         self._line = _Line(self._hand_to_prompt)
-        self._list = OptionList()
-        self._list.can_focus = False
         self._page = self._first = Page("")
         self._rows: list[Row] = []
         self._listed_for: str | None = None
-        self._armed = False
 
     def first_page(self) -> Page:
         raise NotImplementedError
 
     def compose(self) -> ComposeResult:
-        with self._frame:
-            yield from (self._text, self._problem, self._line, self._list)
+        with self.frame:
+            yield from (self._text, self._problem, self._line, self.choices)
 
     def on_mount(self) -> None:
         self.set_focus(self._line)
@@ -119,14 +103,9 @@ class PagedDialog(Dialog[str]):
     def on_input_changed(self) -> None:
         self._narrow()
 
-    def on_option_list_option_selected(self) -> None:
-        self._arm()
-        self.action_choose()
-
     async def action_move(self, motion: str) -> None:
-        if self._armed:
-            self._narrow()
-            await self._list.run_action(motion)
+        self._narrow()
+        await super().action_move(motion)
 
     def action_start_over(self) -> None:
         self.workers.cancel_node(self)
@@ -138,7 +117,7 @@ class PagedDialog(Dialog[str]):
         self._narrow()
         try:
             if self._rows:
-                self._rows[self._list.highlighted or 0].act()
+                self._rows[self.choices.highlighted or 0].act()
             elif self._page.use and (typed := self._line.value.strip()):
                 self._page.use(typed)
         except CodeWaveError as error:
@@ -165,14 +144,15 @@ class PagedDialog(Dialog[str]):
         self._rows = sorted(found, key=lambda row: row.title != typed)[:MAX_ROWS]
         if use and typed and self._page.rows and not (self._rows and self._rows[0].title == typed):
             self._rows.append(Row(typed, lambda: use(typed), "as typed"))
-        self._list.set_options(map(_option, self._rows))
-        self._list.display = bool(self._rows)
-        self._list.highlighted = 0
+        self.choices.set_options(map(_option, self._rows))
+        self.choices.display = bool(self._rows)
+        self.choices.highlighted = 0
 
     def _complain(self, problem: str) -> None:
         self._problem.update(Content(one_line(problem)))
         self._problem.display = bool(problem)
 
+    @on(OptionList.OptionSelected)  # A click is never typing.
     def _arm(self) -> None:
         self._armed = True
         self._show_keys()
@@ -180,7 +160,7 @@ class PagedDialog(Dialog[str]):
     def _show_keys(self) -> None:
         enter = "↑↓ move · Enter choose · " if self._page.rows else "Enter go on · " if self._page.use else ""
         back = "" if self._page is self._first else "Shift-Tab start over · "
-        self._frame.border_subtitle = f"{enter if self._armed else ''}{back}Esc skip"
+        self.frame.border_subtitle = f"{enter if self._armed else ''}{back}Esc skip"
 
 
 def _option(row: Row) -> Option:

@@ -2,43 +2,35 @@
 
 import sys
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
-from typing import ClassVar
 
 from rich.table import Column, Table
 from rich.text import Text
 from textual import events
-from textual.app import App, ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import VerticalGroup, VerticalScroll
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
 from textual.content import Content
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 
 from codewave.config import Folders, Settings, load_settings
 from codewave.errors import FileError
 from codewave.project.trust import needs_trust, remember_trust
+from codewave.tui.compat.driver import TerminalApp
 from codewave.tui.dialogs.approval import REACTION_SECONDS
-from codewave.tui.dialogs.base import Dialog
-from codewave.tui.driver import QuickDriver, escape_hold
+from codewave.tui.dialogs.base import ListDialog
+from codewave.tui.tasks.keyboard import SEQUENCES
 from codewave.tui.text import one_line
-from codewave.tui.themes import DEFAULT_THEME, load_themes
+from codewave.tui.themes import Theming
 
 _ROWS_AROUND_REASONS = 13
-_SEQUENCES = {
-    "enter": "\r",
-    "backspace": "\x7f",
-    "escape": "\x1b[27u",
-    "left": "\x1b[D",
-    "right": "\x1b[C",
-    "up": "\x1b[A",
-    "down": "\x1b[B",
-}
+_SEQUENCES = {key: SEQUENCES[key] for key in ("enter", "backspace", "left", "right", "up", "down")}
+_SEQUENCES["escape"] = "\x1b[27u"
 
 
-class TrustDialog(Dialog[bool]):
+class TrustDialog(ListDialog[bool]):
     """No row is selected until the person moves to one, so an Enter that ends a typed line cannot answer."""
 
+    _armed = False
     AUTO_FOCUS = ""
     DEFAULT_CSS = """
     TrustDialog {
@@ -50,73 +42,54 @@ class TrustDialog(Dialog[bool]):
         OptionList { margin-top: 1; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "choose", priority=True),
-        Binding("up", "move('cursor_up')", priority=True),
-        Binding("down", "move('cursor_down')", priority=True),
-        Binding("pageup", "page(-1)", priority=True),
-        Binding("pagedown", "page(1)", priority=True),
-    ]
 
     def __init__(self, folder: Path, reasons: Sequence[str]) -> None:
-        super().__init__()
+        super().__init__("Trust this folder?", "", "› Trust this folder", "› Go on without these settings")
         self._folder, self._reasons = folder, reasons
-        self._armed = False
-        self._frame = VerticalGroup(id="frame")
         self._scroll = VerticalScroll(can_focus=False)
         self._note = Static("You are asked again if these settings change.", id="note")
-        self._choices = OptionList("› Trust this folder", "› Go on without these settings")
-        self._choices.can_focus = False
 
     def compose(self) -> ComposeResult:
-        self._frame.border_title = "Trust this folder?"
-        with self._frame:
+        with self.frame:
             yield Static(Content(one_line(str(self._folder))), id="folder")
             yield Static("Its own settings would:")
             with self._scroll:
                 yield Static(_bulleted(self._reasons))
             yield self._note
-            yield self._choices
+            yield self.choices
 
     def on_mount(self) -> None:
-        self._choices.highlighted = None
+        self.choices.highlighted = None
         self.set_timer(REACTION_SECONDS, self._arm)
 
     def on_resize(self, event: events.Resize) -> None:
         self._scroll.styles.max_height = max(2, event.size.height - _ROWS_AROUND_REASONS)
         self.call_after_refresh(self._mention_more)
 
-    def on_option_list_option_selected(self) -> None:
-        self.action_choose()
-
     def takes(self, key: str) -> bool:
         """Any other key was meant for the prompt."""
         if key == "enter":
-            return self._choices.highlighted is not None
+            return self.choices.highlighted is not None
         return self._armed and key in ("up", "down", "pageup", "pagedown", "escape")
 
     def note_typing(self) -> None:
-        self._choices.highlighted = None
-        self._frame.border_subtitle = "Typing is kept for the prompt · ↑↓ select · Enter confirm · Esc no"
-
-    async def action_move(self, motion: str) -> None:
-        if self._armed:
-            await self._choices.run_action(motion)
+        self.choices.highlighted = None
+        self.frame.border_subtitle = "Typing is kept for the prompt · ↑↓ select · Enter confirm · Esc no"
 
     def action_page(self, direction: int) -> None:
         rows = direction * max(1, self._scroll.size.height - 1)
         self._scroll.scroll_relative(y=rows, animate=False, immediate=True)
 
     def action_choose(self) -> None:
-        if self._armed and self._choices.highlighted is not None:
-            self.answer(self._choices.highlighted == 0)
+        if self._armed and self.choices.highlighted is not None:
+            self.answer(self.choices.highlighted == 0)
 
     def action_close(self) -> None:
         self.answer(False)
 
     def _arm(self) -> None:
         self._armed = True
-        self._frame.border_subtitle = self._frame.border_subtitle or "↑↓ select · Enter confirm · Esc no"
+        self.frame.border_subtitle = self.frame.border_subtitle or "↑↓ select · Enter confirm · Esc no"
 
     def _mention_more(self) -> None:
         if self._scroll.max_scroll_y:
@@ -130,19 +103,14 @@ def _bulleted(reasons: Sequence[str]) -> Table:
     return table
 
 
-class TrustApp(App[bool], inherit_bindings=False):
+class TrustApp(TerminalApp[bool], inherit_bindings=False):
     """Adds to `typed` what was meant for the prompt, as a terminal would send it. Ctrl-C gives no answer."""
-
-    TITLE = "CodeWave"
-    ENABLE_COMMAND_PALETTE = False
 
     def __init__(
         self, folders: Folders, settings: Settings, reasons: Sequence[str], typed: bytearray
     ) -> None:
         super().__init__()
-        themes = {theme.name: theme for theme in load_themes(folders.settings)[0]}
-        self.register_theme(theme := themes.get(settings.theme, themes[DEFAULT_THEME]))
-        self.theme = theme.name
+        Theming(self, folders.settings, settings.theme)
         self._dialog, self._typed = TrustDialog(folders.project, reasons), typed
 
     async def on_mount(self) -> None:
@@ -171,13 +139,8 @@ def ask_trust(folders: Folders, reasons: Sequence[str], typed: bytearray | None 
     settings, _ = load_settings(folders, {})
     while True:
         app = TrustApp(folders, settings, reasons, bytearray() if typed is None else typed)
-        app.driver_class = partial(  # type: ignore[assignment]
-            QuickDriver,
-            hold=escape_hold(settings.escape_hold_ms),
-            # Without it, the driver leaves echo off, as the app that follows needs it.
-            typed_so_far=None,
-            on_hang_up=app.exit,
-        )
+        # Without `typed_so_far`, the driver leaves echo off, as the app that follows needs it.
+        app.use_quick_driver(settings.escape_hold_ms, app.exit)
         if (agreed := app.run()) is None:
             raise KeyboardInterrupt
         if not agreed:

@@ -1,41 +1,29 @@
 """The tasks dialog by itself, for `codewave tasks`."""
 
-from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
-from textual.app import App
 from textual.binding import Binding, BindingType
 
 from codewave.protocol.tasks import TaskSource
 from codewave.tui.clipboard import copy_text
-from codewave.tui.driver import QuickDriver, escape_hold
+from codewave.tui.compat.driver import TerminalApp
 from codewave.tui.tasks.dialog import TasksDialog
 from codewave.tui.text import safe
-from codewave.tui.themes import DEFAULT_THEME, load_themes, match_log_colours
+from codewave.tui.themes import Theming, match_log_colours
 
 
-class TasksApp(App[None]):
+class TasksApp(TerminalApp[None]):
     TITLE = "CodeWave tasks"
-    ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
 
     def __init__(
         self, source: TaskSource, theme_name: str, settings_folder: Path, escape_hold_ms: float | None = None
     ) -> None:
         super().__init__()
-        self.driver_class = partial(  # type: ignore[assignment]
-            QuickDriver, hold=escape_hold(escape_hold_ms), typed_so_far=None, on_hang_up=self.exit
-        )
-        self.animation_level = "none"
+        self.use_quick_driver(escape_hold_ms, self.exit)
         self._source = source
-        themes, self._problems = load_themes(settings_folder)
-        for theme in themes:
-            self.register_theme(theme)
-        if theme_name not in (names := [theme.name for theme in themes]):
-            self._problems.append(f"There is no theme {theme_name}. Choose from {', '.join(names)}.")
-            theme_name = DEFAULT_THEME
-        self.theme = theme_name
+        self._problems = Theming(self, settings_folder, theme_name).problems
 
     def on_mount(self) -> None:
         match_log_colours(self)

@@ -71,7 +71,7 @@ class TaskDetail(Vertical):
                 self._values[label].update(facts[label])
         self.steps.display = step is None and bool(task.steps)
         if self.steps.display:
-            self.steps.show(task.steps, _step_columns(task.steps))
+            self.steps.fill(task.steps, _step_columns(task.steps))
         if not task.running:
             self.keyboard.disconnect()
         if (reading := (subject.status, subject.output_path)) != self._reading:

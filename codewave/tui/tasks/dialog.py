@@ -24,8 +24,6 @@ from codewave.tui.tasks.log_view import LogView, OpenLocation
 from codewave.tui.tasks.query_box import QueryBox
 from codewave.tui.tasks.table import Table
 
-__all__ = ["AskAbout", "OpenLocation", "TasksDialog"]
-
 
 @dataclass(frozen=True)
 class AskAbout:
@@ -129,7 +127,7 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
 
     @property
     def _current(self) -> BackgroundTask | None:
-        return self._tasks.get(self._open_id) if self._open_id else self._list.table.selected
+        return self._tasks.get(self._open_id) if self._open_id else self._list.table.chosen
 
     @property
     def _step(self) -> WorkflowStep | None:
@@ -202,13 +200,16 @@ class TasksDialog(ModalScreen[AskAbout | OpenLocation | None]):
         if self._is_open:
             self._keys.show(self._offers())
 
-    @on(Table.Chosen)
+    async def on_chooser_clicked(self, event: Table.Clicked) -> None:
+        if event.times > 1:
+            await self.action_open()
+
     async def action_open(self) -> None:
         if isinstance(self.focused, Input):
             await self._query_box.settle()
             (self._detail.output.find if self._open_id else self._list.apply_filter)()
             self._return_focus()
-        elif self.focused is self._detail.steps and (step := self._detail.steps.selected):
+        elif self.focused is self._detail.steps and (step := self._detail.steps.chosen):
             self._go(self._open_id, step.id)
         elif self._open_id:
             self.dismiss(self._detail.output.view.picked)

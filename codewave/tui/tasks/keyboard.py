@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from textual import events
 from textual.widgets import Static
 
-_SEQUENCES = {
+SEQUENCES = {
     "enter": "\r",
     "tab": "\t",
     "shift+tab": "\x1b[Z",
@@ -52,7 +52,7 @@ class Keyboard(Static, can_focus=True):
         if re.fullmatch(r"ctrl\+[a-z]", event.key):
             await self._type(event, chr(ord(event.key[-1]) & 0x1F))
         else:
-            await self._type(event, _SEQUENCES.get(event.key) or event.character)
+            await self._type(event, SEQUENCES.get(event.key) or event.character)
 
     async def on_paste(self, event: events.Paste) -> None:
         await self._type(event, event.text.replace("\r\n", "\r"))

@@ -46,7 +46,7 @@ class TaskList(VerticalGroup):
         self._tasks = tasks
         query = self.filter.input.value
         rows = [task for task in reversed(tasks) if not query or describe.matches(task, query)]
-        self.table.show(rows, _columns(rows), select)
+        self.table.fill(rows, _columns(rows), select)
         self.table.display, self._nothing.display = bool(rows), not rows
         self._nothing.update("No task matches the filter" if tasks else "No background tasks")
         self._summarise()
@@ -55,13 +55,13 @@ class TaskList(VerticalGroup):
     def apply_filter(self) -> None:
         self.show(self._tasks)
 
-    def on_table_moved(self) -> None:
+    def on_chooser_moved(self) -> None:
         self._summarise()
 
     def _summarise(self) -> None:
         """Says what the selected row has no room for."""
         parts = []
-        if task := self.table.selected:
+        if task := self.table.chosen:
             parts = describe.marks(task) + describe.usage(task) + describe.outcome(task)
             parts.append(task.command or task.title)
         self._summary.update(Content(describe.brief(" · ".join(parts))), layout=False)

@@ -1,6 +1,7 @@
 """What a task or a step wrote: the live tail, its stderr, and a search of the whole log."""
 
 import asyncio
+import importlib
 import io
 import threading
 from collections.abc import Awaitable, Callable, Iterator
@@ -12,17 +13,22 @@ from textual import work
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
+from codewave.base.concurrency import despite_cancel
 from codewave.base.text import last_lines
-from codewave.errors import TaskError
+from codewave.errors import CodeWaveError
+from codewave.files.logs import changes_of
 from codewave.protocol.tasks import TaskOutput
-from codewave.tui.tasks.follow import follow
 from codewave.tui.tasks.log_view import LogView
 from codewave.tui.tasks.query_box import QueryBox
 from codewave.tui.tasks.search import Found, pattern_for, search
-from codewave.tui.text import log_text, one_line, safe
+from codewave.tui.text import counted, log_text, one_line, safe
 
 MAX_LINES = 1000
 MAX_CHARACTERS = 64_000
+# For a log that is missing, and for file systems that give no events.
+SLOW_SECONDS = 1.0
+# A flood of output must leave time for keys.
+REST_SECONDS = 0.1
 
 Reader = Callable[[], Awaitable[TaskOutput]]
 
@@ -97,14 +103,14 @@ class OutputPane(Vertical):
     @work(group="follow", exclusive=True)
     async def _follow(self, reader: Reader) -> None:
         if self._live and self._path:
-            await follow(self._path, partial(self._refresh_output, reader))
+            await _follow_log(self._path, partial(self._refresh_output, reader))
         else:
             await self._refresh_output(reader)
 
     async def _refresh_output(self, reader: Reader) -> None:
         try:
             output = await reader()
-        except TaskError as error:
+        except CodeWaveError as error:
             output = TaskOutput(str(error))
         if output != self._output:
             self._output = output
@@ -123,7 +129,7 @@ class OutputPane(Vertical):
             found, where = await asyncio.to_thread(self._find, query, abandoned)
         finally:
             abandoned.set()
-        count = f"{found.matches} matching line{'s' * (found.matches != 1)}"
+        count = counted(found.matches, "matching line")
         self._found.border_title = f" {'The first ' * found.more}{count} in {where} "
         self._found.show(partial(_found_lines, found, query))
 
@@ -136,6 +142,30 @@ class OutputPane(Vertical):
             pass
         tail = io.BytesIO(self._output.text.encode(errors="replace") if self._output else b"")
         return search(tail, query, abandoned), "the last output; the log cannot be read"
+
+
+async def _follow_log(path: Path, read: Callable[[], Awaitable[None]]) -> None:
+    """Calls `read` now and after each change, until cancelled."""
+    changed, stop = asyncio.Event(), asyncio.Event()
+
+    async def watch() -> None:
+        await asyncio.to_thread(importlib.import_module, "watchfiles")
+        # The log may have grown before the watch, which begins before this task next waits.
+        changed.set()
+        async for _ in changes_of(path, stop, SLOW_SECONDS):
+            changed.set()
+
+    watcher = asyncio.create_task(watch())
+    try:
+        while True:
+            changed.clear()
+            await read()
+            await asyncio.sleep(REST_SECONDS)
+            await changed.wait()
+    finally:
+        # Cancelling the watcher instead would leave its thread running.
+        stop.set()
+        await despite_cancel(watcher)
 
 
 def _tail_lines(text: str, if_empty: str) -> list[Text]:

@@ -28,7 +28,7 @@ async def ui(project, model):
 
 
 async def test_a_version_that_is_no_longer_kept_hides_no_other_and_stops_a_rewind(ui, project):
-    await ui.app.link.conversation.checkpoints.changes()
+    await ui.conversation.checkpoints.changes()
     (ui.agent.session.path.parent / "checkpoints" / version_of(CART.encode()).hex()).unlink()
     ui.send(F4)
     await ui.sees("1 + Totals count", "M shop/cart.py")

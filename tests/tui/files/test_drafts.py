@@ -37,7 +37,7 @@ async def test_unsaved_work_outlives_a_closed_terminal(project, model, folder, p
     async with driven(project) as ui:
         ui.send(f"/open {place}" + ENTER + "unsaved ")
         await ui.sees("unsaved one")
-        ui.app.lifetime.signalled(signal.SIGHUP)
+        ui.app.signalled(signal.SIGHUP)
     async with driven(project) as ui:
         await ui.sees("Your unsaved edits to")
         ui.send("hello")

@@ -12,15 +12,16 @@ OPEN_CART = "/open shop/cart.py:17" + ENTER
 
 
 async def play_two_turns(app, project):
-    conversation = app.link.conversation
+    conversation = Driven(app).conversation
+    writer = app.opener.writer.observed(conversation.checkpoints.record)
     record = conversation.agent.session.append
     record(UserMessage(text="The total is wrong when I buy two of a thing."))
     record(Reply(calls=(ToolCall(id="1", name="Edit", arguments=FIX),)))
-    await conversation.writer.change(project / "shop/cart.py", lambda _: FIXED.encode())
+    await writer.change(project / "shop/cart.py", lambda _: FIXED.encode())
     record(ToolResult(call_id="1", text="Edited.", seconds=0.1))
     record(Reply(text="`total` ignored the **count**. It is fixed at shop/cart.py:17."))
     record(UserMessage(text="Add it to the news."))
-    await conversation.writer.change(project / "NEWS.md", lambda _: b"# News\n\n- Totals count each item.\n")
+    await writer.change(project / "NEWS.md", lambda _: b"# News\n\n- Totals count each item.\n")
     record(Reply(text="Done."))
 
 
@@ -108,7 +109,7 @@ def test_ide_strip(shows, tmp_path):
     def start(app):
         (log := tmp_path / "log").write_text("GET / 200\nGET /cart 200 in 12 ms\n")
         tasks = [("Dev server", None), ("Migrate the database", "input")]
-        app.composer.show_tasks(
+        app.composer.strip.show(
             [
                 BackgroundTask(
                     id=title, type="shell", start_time=0, output_path=str(log) * (not wait), waiting_for=wait

@@ -40,8 +40,8 @@ async def setup(project, armed=True):
     async with app.run_test(size=(80, 24)):
         ui = Driven(app)
         ui.answers = []
-        await app.close_dialogs()
-        await app.push_screen(SetupDialog(app.workspace.folders, app.workspace.settings), ui.answers.append)
+        await app.keyboard.close_dialogs()
+        await app.push_screen(SetupDialog(app.opener.folders, app.opener.settings), ui.answers.append)
         await ui.sees(ARMED if armed else "Esc skip")
         yield ui
 

@@ -3,7 +3,7 @@ from textual import events
 
 from codewave.protocol.tasks import TaskOutput
 from codewave.records import WorkflowStep
-from codewave.tui.tasks import follow
+from codewave.tui.tasks import output
 from codewave.tui.tasks.detail import FactLines
 from codewave.tui.tasks.dialog import OpenLocation
 from tests.support.waiting import until
@@ -39,7 +39,7 @@ def follows(app):
 async def test_file_events_alone_keep_the_tail_fresh_and_watching_ends_with_the_task(
     home, writer, monkeypatch
 ):
-    monkeypatch.setattr(follow, "SLOW_SECONDS", 3600)
+    monkeypatch.setattr(output, "SLOW_SECONDS", 3600)
     async with staged(writer.source, home, open_id="t1") as (app, _):
         await sees(app, "No output yet", "following")
         for word in ("first", "second"):
@@ -53,7 +53,7 @@ async def test_file_events_alone_keep_the_tail_fresh_and_watching_ends_with_the_
 
 
 async def test_the_slow_timer_serves_when_the_log_is_missing(home, monkeypatch):
-    monkeypatch.setattr(follow, "SLOW_SECONDS", 0.05)
+    monkeypatch.setattr(output, "SLOW_SECONDS", 0.05)
     source = MemorySource(task("t1"), t1="held in memory")
     async with staged(source, home, open_id="t1") as (app, press):
         await until(lambda: source.reads > 2)

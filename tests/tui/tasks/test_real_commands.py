@@ -1,11 +1,15 @@
 import os
 import shlex
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from codewave import Workspace
 from codewave.files.logs import read_tail
-from tests.support.tasks import supervised
+from codewave.tasks.scope import ShellCommand
+from codewave.tui.conversations import Conversations
+from codewave.tui.tasks.source import AttachedTasks
 from tests.support.waiting import alive, number_in, until
 from tests.tui.tasks.stage import sees, staged
 
@@ -18,9 +22,16 @@ time.sleep(300)
 
 
 @pytest.fixture
-async def tasks(home, project):
-    async with supervised(home / "session", project, log_limit=200_000) as found:
-        yield found
+async def tasks(project):
+    async def start(text, **options):
+        task = workspace.conversations[0].scope.start_command(ShellCommand(text, background=True, **options))
+        await task.started()
+        return task
+
+    async with Workspace.open(project, tasks={"log_limit_mb": 0.2}) as workspace:
+        conversations = Conversations(workspace, lambda: False)
+        await conversations.open()
+        yield SimpleNamespace(source=AttachedTasks(conversations), start=start)
 
 
 async def test_output_comes_live_then_the_end_and_it_can_run_again(tasks, home, project):

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,24 +9,20 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.content import Content
 
-from codewave.errors import FileError
-from codewave.files.checkpoints import ChangedFile, Checkpoints
+from codewave.errors import CodeWaveError
+from codewave.events import Event, FilesChanged
 from codewave.files.disk import shown
-from codewave.tui.chat.diff import diff_summary
+from codewave.protocol.requests import GetVersions, ListChanges
+from codewave.records import ChangedFile
+from codewave.tui.conversations import Conversations
 from codewave.tui.files.diff_view import DiffView, diff_of
 from codewave.tui.files.pane import Pane, line
-from codewave.tui.files.rows import Chooser
 from codewave.tui.keymap import in_typed_order
-from codewave.tui.text import one_line, shortened
+from codewave.tui.rows import Chooser
+from codewave.tui.text import diff_summary, one_line, shortened
 
 WHOLE_SESSION = None
 _NOTHING = "\\ The agent's edits show here. What its commands change does not.\n"
-
-
-@dataclass(frozen=True)
-class Source:
-    checkpoints: Checkpoints
-    prompts: Callable[[], Sequence[tuple[int, str]]]
 
 
 class ChangesPane(Pane):
@@ -49,19 +44,26 @@ class ChangesPane(Pane):
     def __init__(
         self,
         root: Path,
-        source: Source,
+        conversations: Conversations,
         open_file: Callable[[Path, int], Awaitable[object]],
         revert: Callable[[ChangedFile], Awaitable[object]],
     ) -> None:
         super().__init__()
-        self._root, self._source, self._open_file, self._revert = root, source, open_file, revert
+        self._root, self._request, self._open_file, self._revert = (
+            root,
+            conversations.request,
+            open_file,
+            revert,
+        )
         self._heading = line(kind="heading")
         self._files, self._diff = Chooser(self._draw), DiffView()
-        self._turns: dict[int | None, list[ChangedFile]] = {WHOLE_SESSION: []}
+        self._turns: dict[int | None, Sequence[ChangedFile]] = {WHOLE_SESSION: []}
         self._turn: int | None = WHOLE_SESSION
         self._summaries: dict[ChangedFile, str] = {}
         self._diffed: ChangedFile | None = None
         self._updating = asyncio.Lock()
+        conversations.listeners.append(self._hear)
+        conversations.on_switch.append(self._start_over)
 
     def compose(self) -> ComposeResult:
         yield self._heading
@@ -70,11 +72,7 @@ class ChangesPane(Pane):
         yield line("←→ turn · PgDn scroll · Enter edit · r revert · Esc back", "keys")
 
     async def on_mount(self) -> None:
-        self._source.checkpoints.observers.append(self._changed)
         await self._update()
-
-    def on_unmount(self) -> None:
-        self._source.checkpoints.observers.remove(self._changed)
 
     def on_show(self) -> None:
         self._changed()
@@ -84,12 +82,6 @@ class ChangesPane(Pane):
 
     def take_focus(self) -> None:
         self.screen.set_focus(self._files)
-
-    def switch_to(self, source: Source) -> None:
-        self._source.checkpoints.observers.remove(self._changed)
-        self._source, self._turn = source, WHOLE_SESSION
-        source.checkpoints.observers.append(self._changed)
-        self._changed()
 
     async def action_turn(self, step: int) -> None:
         turns = list(self._turns)
@@ -109,6 +101,14 @@ class ChangesPane(Pane):
         if file := self._files.chosen:
             await self._revert(file)
 
+    def _hear(self, event: Event, is_shown: bool) -> None:
+        if is_shown and isinstance(event, FilesChanged):
+            self._changed()
+
+    def _start_over(self) -> None:
+        self._turn = WHOLE_SESSION
+        self._changed()
+
     def _changed(self) -> None:
         if self.display:
             self.call_later(self._update)
@@ -117,17 +117,18 @@ class ChangesPane(Pane):
         async with self._updating:
             try:
                 await self._read()
-            except FileError as error:
+            except CodeWaveError as error:
                 self._diffed = None
                 self._diff.load(f"\\ {one_line(str(error))}\n")
 
     async def _read(self) -> None:
-        checkpoints = self._source.checkpoints
-        turns: dict[int | None, list[ChangedFile]] = {WHOLE_SESSION: await checkpoints.changes()}
-        turns.update((await checkpoints.changes_by_prompt()).items())
+        changes = await self._request(ListChanges())
+        turns: dict[int | None, Sequence[ChangedFile]] = dict(
+            ((WHOLE_SESSION, changes.files), *changes.by_prompt)
+        )
         self._turns, self._turn = turns, self._turn if self._turn in turns else WHOLE_SESSION
         files = turns[self._turn]
-        self._heading.update(self._title())
+        self._heading.update(self._title(dict(changes.prompts)))
         self._files.replace(files, lambda was, now: was.path == now.path)
         if (chosen := self._files.chosen) != self._diffed or not chosen:
             self._diff.load(await self._diff_of(chosen) if chosen else _NOTHING)
@@ -140,18 +141,18 @@ class ChangesPane(Pane):
 
     async def _diff_of(self, file: ChangedFile) -> str:
         try:
-            before, after = await self._source.checkpoints.contents(file)
-        except FileError as error:  # The other files may still be whole.
+            before, after = await self._request(GetVersions(file))
+        except CodeWaveError as error:  # The other files may still be whole.
             self._summaries[file] = ""
             return f"\\ {one_line(error.cause)}\n"
         diff = await asyncio.to_thread(diff_of, before, after, file.path)
         self._summaries[file] = diff_summary(diff)
         return diff
 
-    def _title(self) -> Content:
+    def _title(self, prompts: dict[int, str]) -> Content:
         if self._turn is WHOLE_SESSION:
             return Content("Changes in this session")
-        prompt = dict(self._source.prompts()).get(self._turn, "(no longer in the conversation)")
+        prompt = prompts.get(self._turn, "(no longer in the conversation)")
         place = f"Turn {list(self._turns).index(self._turn)} of {len(self._turns) - 1}  "
         return Content.assemble(place, (one_line(prompt[:300]), "not bold $text-muted"))
 

@@ -1,12 +1,14 @@
 """One open file: what is typed, what it was read from, and what the disk has now."""
 
 import asyncio
+import hashlib
 import os
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
 
 from codewave.errors import FileError
-from codewave.files.disk import write_bytes
+from codewave.protocol.requests import SaveFile
 from codewave.tui.files.editor.area import CodeArea
 from codewave.tui.files.editor.disk_text import DiskText, read_for_editing
 from codewave.tui.files.editor.drafts import Draft
@@ -14,13 +16,13 @@ from codewave.tui.files.editor.encodings import recast
 
 # What the disk holds where that is not what was read, or why it cannot be loaded.
 Rival = DiskText | FileError | None
+Write = Callable[[SaveFile], Awaitable[bool]]
 
 
 class Buffer:
-    """`lock` keeps the agent's edits out from between a look at the disk and a save."""
-
-    def __init__(self, path: Path, source: DiskText, lock: asyncio.Lock) -> None:
-        self.path, self.source, self._lock = path, source, lock
+    def __init__(self, path: Path, source: DiskText, write: Write) -> None:
+        self.path, self.source, self._write = path, source, write
+        self._lock = asyncio.Lock()  # A look at the disk must not take a save under way for a rival.
         self.area = CodeArea(path, source.text)
         self.rival: Rival = None
         self.is_read_only = False
@@ -81,10 +83,16 @@ class Buffer:
         """Writes nothing, and gives False, if the disk has a rival other than `over`."""
         async with self._lock:
             edited = await asyncio.to_thread(self.source.edited, self.area.text)
-            self.rival = await asyncio.to_thread(self._rival)
-            if self.is_contested and not _same(self.rival, over):
-                return False
-            await asyncio.to_thread(write_bytes, self.path, edited.data or b"")
+            while True:  # The write is refused if the disk has changed since this look.
+                self.rival = await asyncio.to_thread(self._rival)
+                if self.is_contested and not _same(self.rival, over):
+                    return False
+                seen = self.rival or self.source
+                versions = (
+                    (hashlib.sha256(seen.data or b"").hexdigest(),) if isinstance(seen, DiskText) else None
+                )
+                if await self._write(SaveFile(self.path, edited.data or b"", versions)):
+                    break
             self.source, self.rival = edited, None
         return True
 

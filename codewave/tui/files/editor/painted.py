@@ -1,75 +1,67 @@
-"""Draws code at a cost that follows the lines in view. Textual's text area goes over the whole file.
-
-It leans on private names of the text area, which is one reason for Textual's narrow pin.
-"""
+"""Colours code, by its grammar or else by a lexer, in the app's theme."""
 
 import asyncio
 from pathlib import Path
 
 from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
-from textual.geometry import Region
 from textual.strip import Strip
-from textual.widgets.text_area import (
-    Document,
-    DocumentNavigator,
-    Edit,
-    EditResult,
-    SyntaxAwareDocument,
-    WrappedDocument,
-)
+from textual.theme import Theme
+from textual.widgets.text_area import Document, Edit, EditResult, SyntaxAwareDocument, TextAreaTheme
 
 from codewave.tui.chat.highlight import Highlighter
-from codewave.tui.files.editor.colours import grammar_of, lexer_name_of, syntax_theme
+from codewave.tui.chat.ink import theme_style
+from codewave.tui.compat.lazy_area import LazyArea, Unwrapped
 from codewave.tui.files.editor.disk_text import as_signs
-from codewave.tui.typing_area import TypingArea
 
 # Colouring takes quadratic time on a line, as in minified code.
 LONGEST_COLOURED_LINE = 2000
-_ROWS_BEYOND_VIEW = 10
+_SUFFIXES = {
+    "bash": "sh bash",
+    "css": "css tcss",
+    "go": "go",
+    "html": "html htm",
+    "java": "java",
+    "javascript": "js mjs cjs jsx",
+    "json": "json",
+    "markdown": "md markdown",
+    "python": "py pyi",
+    "rust": "rs",
+    "sql": "sql",
+    "toml": "toml",
+    "xml": "xml svg",
+    "yaml": "yaml yml",
+}
+_CAPTURES = {
+    "muted": "comment",
+    "primary": "keyword keyword.function keyword.return keyword.operator conditional repeat exception include"
+    " tag heading link.uri json.label yaml.field toml.type css.property",
+    "accent": "function method class type type.class",
+    "success": "string string.documentation inline_code",
+    "warning": "number float boolean constant.builtin json.null toml.datetime",
+}
 
 
-class _Unwrapped(WrappedDocument):
-    @property
-    def height(self) -> int:
-        return self.document.line_count
-
-    def wrap(self, width: int, tab_width: int | None = None) -> None:
-        if len(self._wrap_offsets) != self.document.line_count:
-            super().wrap(width, tab_width)
-
-
-class PaintedArea(TypingArea):
+class PaintedArea(LazyArea):
     def __init__(self, path: Path) -> None:
-        self._coloured = range(0)
-        self._whole: str | None = None
         super().__init__(language=grammar_of(path), soft_wrap=False, show_line_numbers=True, compact=True)
         self.cursor_blink = False
         self._path, self._lexer, self._highlighter = path, "", Highlighter()
 
-    @property
-    def text(self) -> str:
-        if self._whole is None:
-            self._whole = self.document.text
-        return self._whole
-
-    @text.setter
-    def text(self, value: str) -> None:
-        self.load_text(value)
-
     async def fill(self, text: str) -> None:
         """Gives it its first text, before it is mounted."""
 
-        def parse() -> _Unwrapped:
+        def parse() -> Unwrapped:
             if _can_be_coloured(text) and isinstance(self.document, SyntaxAwareDocument):
-                return _Unwrapped(SyntaxAwareDocument(text, self.document.language))
-            return _Unwrapped(Document(text))
+                return Unwrapped(SyntaxAwareDocument(text, self.document.language))
+            return Unwrapped(Document(text))
 
-        self._hold(await asyncio.to_thread(parse))
+        self.hold(await asyncio.to_thread(parse))
 
     def edit(self, edit: Edit) -> EditResult:
         if self.is_syntax_aware and not _can_be_coloured(edit.text):
-            self._hold(_Unwrapped(Document(self.text)))
+            self.hold(Unwrapped(Document(self.text)))
         return super().edit(edit)
 
     def on_mount(self) -> None:
@@ -86,39 +78,11 @@ class PaintedArea(TypingArea):
                 line.stylize(self._looks.syntax_styles.get(colour, ""), start, start := start + len(piece))
         return line
 
-    def render_lines(self, crop: Region) -> list[Strip]:
-        top = self.scroll_offset.y
-        if top not in self._coloured or top + self.size.height not in self._coloured:
-            self._colour(range(max(0, top - _ROWS_BEYOND_VIEW), top + self.size.height + _ROWS_BEYOND_VIEW))
-        return super().render_lines(crop)
-
     def render_line(self, y: int) -> Strip:
         strip = super().render_line(y)
         if strip.text.isascii():
             return strip
         return Strip([Segment(as_signs(text), style) for text, style, _ in strip], strip.cell_length)
-
-    def _hold(self, wrapped: _Unwrapped) -> None:
-        self.wrapped_document, self.document = wrapped, wrapped.document
-        self.navigator = DocumentNavigator(wrapped)
-        self._build_highlight_map()
-
-    def _build_highlight_map(self) -> None:
-        """Textual calls this after each edit."""
-        self._line_cache.clear()
-        self._coloured, self._whole = range(0), None
-
-    def _colour(self, rows: range) -> None:
-        self._coloured = rows
-        self._highlights.clear()
-        if not self._highlight_query:
-            return
-        captures = self.document.query_syntax_tree(self._highlight_query, (rows.start, 0), (rows.stop, 0))
-        for name, nodes in captures.items():
-            for node in nodes:
-                (first, start), (last, end) = node.start_point, node.end_point
-                for row in range(max(first, rows.start), min(last + bool(end), rows.stop)):
-                    self._highlights[row].append((start * (row == first), end if row == last else None, name))
 
     def _match_theme(self) -> None:
         self._looks = syntax_theme(self.app.current_theme)
@@ -130,9 +94,33 @@ class PaintedArea(TypingArea):
         if name := await asyncio.to_thread(lexer_name_of, self._path):
             await asyncio.to_thread(self._highlighter.load, name)
             self._lexer = name
-            self._build_highlight_map()
+            self.forget_colours()
             self.refresh()
 
 
 def _can_be_coloured(text: str) -> bool:
     return max(map(len, text.split("\n"))) <= LONGEST_COLOURED_LINE
+
+
+def grammar_of(path: Path) -> str | None:
+    return next((name for name, suffixes in _SUFFIXES.items() if path.suffix[1:] in suffixes.split()), None)
+
+
+def lexer_name_of(path: Path) -> str:
+    """For a file without a grammar. Blocks."""
+    from pygments.lexers import find_lexer_class_for_filename
+
+    lexer = find_lexer_class_for_filename(path.name)
+    return lexer.aliases[0] if lexer and lexer.aliases else ""
+
+
+def syntax_theme(theme: Theme) -> TextAreaTheme:
+    """Its styles go by a grammar's captures, and by the names that a `Highlighter` gives."""
+    variables = theme.to_color_system().generate() | {"muted": theme.variables["text-muted"]}
+    styles = {
+        capture: theme_style(variables, colour)
+        for colour, captures in _CAPTURES.items()
+        for capture in (colour, *captures.split())
+    }
+    line = Style(bgcolor=theme_style(variables, "surface").color)
+    return TextAreaTheme("app", cursor_line_style=line, syntax_styles=styles | {"bold": Style(bold=True)})

@@ -13,7 +13,7 @@ from textual.style import Style
 from codewave.errors import FileError
 from codewave.files.disk import real, shown
 from codewave.tui.disk_watch import DiskWatch
-from codewave.tui.files.editor.buffer import Buffer, Rival
+from codewave.tui.files.editor.buffer import Buffer, Rival, Write
 from codewave.tui.files.editor.disk_text import DiskText, read_for_editing
 from codewave.tui.files.editor.drafting import Drafting
 from codewave.tui.files.editor.drafts import Drafts
@@ -29,12 +29,12 @@ _ROOM_FOR_ALL_HINTS = 115
 class EditorPane(Pane):
     DEFAULT_CSS = "EditorPane .line.notice { color: $warning; }"
 
-    def __init__(self, root: Path, drafts: Path, lock: asyncio.Lock, key_of: Callable[[str], str]) -> None:
+    def __init__(self, root: Path, drafts: Path, write: Write, key_of: Callable[[str], str]) -> None:
         """`key_of` names the key of an action."""
         super().__init__()
         self.buffers: list[Buffer] = []
         self.current: Buffer | None = None
-        self._root, self._drafts, self._lock, self._key_of = root, Drafts(drafts, root), lock, key_of
+        self._root, self._drafts, self._write, self._key_of = root, Drafts(drafts, root), write, key_of
         self._drafting = Drafting(
             self._drafts, lambda: {buffer.path: buffer.draft for buffer in self.unsaved}, self._drafts_fared
         )
@@ -139,7 +139,7 @@ class EditorPane(Pane):
             source, rival = DiskText.of(None, path), error
         if draft:
             source = await asyncio.to_thread(as_drafted, source, draft.base, path)
-        buffer = Buffer(path, source, self._lock)
+        buffer = Buffer(path, source, self._write)
         buffer.rival = rival
         await buffer.area.fill(source.text)
         await self._areas.mount(buffer.area)

@@ -11,9 +11,9 @@ from textual.content import Content
 
 from codewave.tui.disk_watch import DiskWatch
 from codewave.tui.files.pane import Pane, line
-from codewave.tui.files.rows import Chooser
 from codewave.tui.files.tree.listing import Entry, Repository, mark_of, visible_entries
 from codewave.tui.keymap import in_typed_order
+from codewave.tui.rows import Chooser
 from codewave.tui.text import one_line
 
 _MARK_COLUMN = 34

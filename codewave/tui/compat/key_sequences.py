@@ -1,7 +1,4 @@
-"""Cuts a terminal's input into keys, text and reports, and names each.
-
-It needs Textual's private parser, which is one reason why that version is pinned.
-"""
+"""Cuts a terminal's input into keys, text and reports, and names each."""
 
 import re
 from collections.abc import Container, Iterator

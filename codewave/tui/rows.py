@@ -1,12 +1,13 @@
 """Lists of any length: only the rows in view are drawn."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from textual import events
 from textual.binding import BindingType
 from textual.content import Content
-from textual.geometry import Region, Size
+from textual.geometry import Region, Size, Spacing
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -21,7 +22,7 @@ Row = TypeVar("Row")
 class Rows(ScrollView, Generic[Row], can_focus=False, inherit_bindings=False):
     DEFAULT_CSS = "Rows { overflow-x: hidden; scrollbar-size: 0 1; }"
 
-    def __init__(self, draw: Callable[[Row, int], Content]) -> None:
+    def __init__(self, draw: Callable[[Row, int], Content] = lambda row, _: Content(str(row))) -> None:
         """`draw` gets a row and the width that it may take."""
         super().__init__()
         self.rows: Sequence[Row] = ()
@@ -71,10 +72,12 @@ class Chooser(Rows[Row], can_focus=True):
     class Moved(Message):
         pass
 
+    @dataclass
     class Clicked(Message):
-        pass
+        times: int
 
     cursor = 0
+    heading_rows = 0  # They stay at the top.
 
     @property
     def chosen(self) -> Row | None:
@@ -88,9 +91,13 @@ class Chooser(Rows[Row], can_focus=True):
 
     def choose(self, number: int) -> None:
         self.cursor = max(0, min(number, len(self.rows) - 1))
-        self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, immediate=True)
+        self.reveal_cursor()
         self.refresh()
         self.post_message(self.Moved())
+
+    def reveal_cursor(self) -> None:
+        row = Region(0, self.cursor + self.heading_rows, 1, 1)
+        self.scroll_to_region(row, spacing=Spacing(top=self.heading_rows), animate=False, immediate=True)
 
     def action_move(self, step: int) -> None:
         self.choose(self.cursor + step)
@@ -103,9 +110,10 @@ class Chooser(Rows[Row], can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset is not None and (number := offset.y + self.scroll_offset.y) < len(self.rows):
+        y = -1 if offset is None else offset.y - self.heading_rows
+        if y >= 0 and (number := y + self.scroll_offset.y) < len(self.rows):
             self.choose(number)
-            self.post_message(self.Clicked())
+            self.post_message(self.Clicked(event.chain))
 
     def _row_style(self, number: int) -> Style:
         return self.get_visual_style("cursor") if number == self.cursor else self.visual_style

@@ -8,7 +8,7 @@ from textual import constants, events
 from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START
 from textual.message import Message
 
-from codewave.tui.key_sequences import ESC, LINE_BREAKS, REPORT, UNFINISHED, KeyNamer, tokens_of
+from codewave.tui.compat.key_sequences import ESC, LINE_BREAKS, REPORT, UNFINISHED, KeyNamer, tokens_of
 from codewave.tui.pauses import PAUSE, PAUSE_SECONDS, STRAGGLER_SECONDS
 
 # An Enter that follows no text is all but surely a key, and must feel like one.

@@ -19,7 +19,9 @@ _WAITS = {"slot": "needs a slot", "approval": "needs approval", "input": "needs 
 
 
 class TaskStrip(Widget):
-    DEFAULT_CSS = "TaskStrip { height: auto; padding: 0 2; text-wrap: nowrap; text-overflow: ellipsis; }"
+    DEFAULT_CSS = """
+    TaskStrip { display: none; height: auto; padding: 0 2; text-wrap: nowrap; text-overflow: ellipsis; }
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -28,6 +30,8 @@ class TaskStrip(Widget):
         self._timer: Timer | None = None
 
     def show(self, running: Sequence[BackgroundTask]) -> None:
+        if not (running or self._tasks):
+            return
         self._tasks = running
         self.display = bool(running)
         self.refresh(layout=True)

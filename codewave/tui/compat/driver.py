@@ -5,15 +5,21 @@ import os
 import select
 import sys
 import termios
+import traceback
 import tty
 from collections.abc import Callable
-from typing import Any, TextIO, cast
+from functools import partial
+from typing import Any, TextIO, TypeVar, cast
 
+from rich.text import Text
 from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 
-import codewave.tui.textual_fixes  # noqa: F401 - every app uses this driver
-from codewave.tui.input_decoder import InputDecoder
+import codewave.tui.compat.fixes  # noqa: F401 - every app uses this driver
+from codewave.tui.compat.input_decoder import InputDecoder
+from codewave.tui.text import safe
+
+T = TypeVar("T")
 
 
 def escape_hold(setting_ms: float | None) -> float:
@@ -109,3 +115,30 @@ class QuickDriver(LinuxDriver):
             return os.read(self.fileno, 1 << 16)
         except OSError:
             return b""
+
+
+class TerminalApp(App[T]):
+    TITLE = "CodeWave"
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.animation_level = "none"
+
+    def use_quick_driver(
+        self,
+        hold_ms: float | None,
+        on_hang_up: Callable[[], object],
+        typed_so_far: Callable[[], bytes] | None = None,
+    ) -> None:
+        self.driver_class = partial(  # type: ignore[assignment]
+            QuickDriver, hold=escape_hold(hold_ms), typed_so_far=typed_so_far, on_hang_up=on_hang_up
+        )
+
+    @property
+    def has_keys_typed_ahead(self) -> bool:
+        return isinstance(self._driver, QuickDriver) and bool(self._driver.typed_ahead)
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints local variables, which may hold a key."""
+        self.panic(Text(safe(traceback.format_exc())))

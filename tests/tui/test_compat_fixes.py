@@ -8,7 +8,7 @@ from textual.notifications import Notification
 from textual.widgets import Static
 from textual.widgets._toast import Toast
 
-import codewave.tui.driver  # noqa: F401 - how both apps get the fixes
+import codewave.tui.compat.driver  # noqa: F401 - how both apps get the fixes
 from tests.support.waiting import until
 
 
