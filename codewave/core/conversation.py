@@ -26,8 +26,8 @@ from codewave.records import (
 )
 from codewave.tasks.command import CommandTask
 from codewave.tasks.local import LocalTasks
-from codewave.tasks.reports import OUTPUT_CHARACTERS, whereabouts
 from codewave.tasks.scope import ShellCommand, TaskScope
+from codewave.tasks.task import OUTPUT_CHARACTERS, whereabouts
 
 
 class Conversation:

@@ -16,16 +16,16 @@ class Meter:
     """Prices each request once. It counts what was rewound too, since that was paid for."""
 
     def __init__(self, spending: Sequence[Paid]) -> None:
-        self._spending, self._priced, self._dollars = spending, 0, 0.0
+        self._spending, self._prices = spending, list[float]()
 
     async def figures(self, model: str | None, settings: Settings) -> tuple[int, float]:
-        batch, self._priced, window = self._spending[self._priced :], len(self._spending), 0
+        start, window = len(self._prices), 0
         if not settings.base_url:  # List prices say nothing of a server that the person has named.
-            spent = await asyncio.to_thread(sum, (cost(paid.model, paid.usage) or 0 for paid in batch))
-            self._dollars += spent
+            new = await asyncio.to_thread(list, (cost(p.model, p.usage) or 0 for p in self._spending[start:]))
+            self._prices[start : start + len(new)] = new
         with contextlib.suppress(CodeWaveError):  # An outside agent's model is its own affair.
             window = await asyncio.to_thread(lambda: context_window(choose_model(model or "", settings)))
-        return window, self._dollars
+        return window, sum(self._prices)
 
 
 def cost_report(spending: Sequence[Paid]) -> str:

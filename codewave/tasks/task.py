@@ -16,6 +16,9 @@ MAX_ANSWER_CHARACTERS = 20_000
 
 _NOT_STORED = "[… output is cut here: its log could not be stored whole, as on a full disk …]"
 
+# How much of its output a model is given.
+OUTPUT_CHARACTERS, OUTPUT_SO_FAR_CHARACTERS = 30_000, 8_000
+
 
 class Task:
     """By itself, a task that has ended. A running one is a `CommandTask` or a `HostedTask`.
@@ -158,3 +161,7 @@ async def output_of(record: TaskRecord, tails: Tails) -> TaskOutput:
 async def result_of(record: TaskRecord, tails: Tails) -> str:
     """What another agent gets: the answer alone, or else the latest output."""
     return (await output_of(record, tails)).text if record.answer is None else bounded_answer(record)
+
+
+def whereabouts(task: Task) -> str:
+    return f"task_id: {task.id}\noutput_path: {task.state.output_path}"

@@ -12,18 +12,14 @@ from codewave.errors import ToolError
 from codewave.permissions.actions import Permit, RunCommand
 from codewave.records import format_duration
 from codewave.tasks.command import CommandTask
-from codewave.tasks.reports import (
-    OUTPUT_CHARACTERS,
-    OUTPUT_SO_FAR_CHARACTERS,
-    left_running,
-    still_running,
-    whereabouts,
-)
 from codewave.tasks.scope import ShellCommand, TaskScope
 from codewave.tasks.store import MAIN
+from codewave.tasks.task import OUTPUT_CHARACTERS, OUTPUT_SO_FAR_CHARACTERS, Task, whereabouts
 from codewave.tools.typed import Parameters, TypedTool
 
 _ONLY_WAITS = re.compile(r"\s*sleep(?![^\s;&|])")
+_WILL_BE_NOTIFIED = "You will be notified when it ends; do not poll."
+_FOR_A_SERVICE = "You will be notified if it dies. To wait until it is ready, use TaskOutput with until."
 
 
 class BashParameters(Parameters):
@@ -114,3 +110,13 @@ class BashTool(TypedTool[BashParameters]):
         text = "\n".join(filter(None, lines)) or "(no output)"
         call.if_interrupted(lambda: text if state.stopped_by else f"The command had already ended:\n{text}")
         return ToolOutput(text, "ok" if state.status == "completed" else "error")
+
+
+def left_running(task: Task, how: str, output: str = "") -> ToolOutput:
+    so_far = f"\nOutput so far:\n{output}" if output.strip() else ""
+    advice = _FOR_A_SERVICE if task.state.service else _WILL_BE_NOTIFIED
+    return ToolOutput(f"{how} {advice}\n{whereabouts(task)}{so_far}", "background")
+
+
+def still_running(task: Task) -> str:
+    return f"It had already begun, and goes on in the background.\n{whereabouts(task)}"

@@ -8,8 +8,8 @@ from codewave.delegation.subagents import Subagents
 from codewave.delegation.workflows import Workflows
 from codewave.permissions.actions import Permit, UseTool
 from codewave.project.workflows import StepDefinition, check_steps
-from codewave.tasks.reports import left_running, still_running
 from codewave.tasks.task import bounded_answer
+from codewave.tools.bash import left_running, still_running
 from codewave.tools.typed import Parameters, TypedTool
 
 

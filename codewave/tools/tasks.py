@@ -15,10 +15,9 @@ from codewave.permissions.actions import Permit, RunCommand, UseTool
 from codewave.records import MATCHED, format_duration
 from codewave.tasks.command import INPUT_SETTLES_SECONDS, CommandTask
 from codewave.tasks.log import LogReader
-from codewave.tasks.reports import OUTPUT_SO_FAR_CHARACTERS, whereabouts
 from codewave.tasks.sampling import Sampler
 from codewave.tasks.scope import TaskScope, check_pattern
-from codewave.tasks.task import Task, result_of
+from codewave.tasks.task import OUTPUT_SO_FAR_CHARACTERS, Task, result_of, whereabouts
 from codewave.tasks.until import matching_line
 from codewave.tools.typed import P, Parameters, TypedTool
 
