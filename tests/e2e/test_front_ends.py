@@ -102,7 +102,7 @@ SCENARIOS = [
     answered("/review the plan", "It is sound.", user("Review the plan with care.")),
     answered("/greet the team", "Welcome.", user(f"{SKILL}\n\nGreet the team warmly.")),
     Scenario("/cost", "9,872"),  # The input of eight replies. The project's cost.md is not sent.
-    Scenario("/mode accept-edits", "The mode is accept-edits."),
+    Scenario("/mode accept-edits", "accept-edits"),
     NOTICED,
     CANCELLED,
     Scenario(
@@ -111,7 +111,7 @@ SCENARIOS = [
         (say("The gist."),),
         ({"kind": "compacted", **SUMMARY, **PAID},),
     ),
-    Scenario("/model openai:other", "The model is openai:other."),
+    Scenario("/model openai:other", "openai:other"),
     Scenario("/nonsense now", "There is no command /nonsense.", exit_code=2),
 ]
 
