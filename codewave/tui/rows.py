@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from textual import events
-from textual.binding import BindingType
 from textual.content import Content
 from textual.geometry import Region, Size, Spacing
 from textual.message import Message
@@ -58,7 +57,7 @@ class Chooser(Rows[Row], can_focus=True):
         &:focus > .cursor { background: $primary 25%; text-style: bold; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = in_typed_order(
+    BINDINGS = in_typed_order(
         [
             ("up", "move(-1)"),
             ("down", "move(1)"),

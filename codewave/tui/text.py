@@ -17,7 +17,8 @@ _COLOUR = re.compile(r"(\x1b\[[0-9;]{0,64}m)")
 DIFF_FILE_HEADER = re.compile(r"^--- .*\n\+\+\+ .*\n(?=@@)", re.MULTILINE)
 _TO_LINE_START = re.compile(r"\r|\x1b\[[01]?G")
 
-_MARKS: dict[StepStatus, tuple[str, str]] = {
+# The symbol of a task's or a step's status, and the theme variable that colours it.
+STATUS_MARKS: dict[StepStatus, tuple[str, str]] = {
     "pending": ("○", "foreground"),
     "running": ("●", "primary"),
     "completed": ("✓", "success"),
@@ -89,11 +90,6 @@ def diff_summary(diff: str) -> str:
     return f"+{added} −{removed}"
 
 
-def status_mark(status: StepStatus) -> tuple[str, str]:
-    """The symbol of a task's or a step's status, and the theme variable that colours it."""
-    return _MARKS[status]
-
-
 def notice_headline(notice: Notice) -> str:
     task = notice.task
     title = one_line(task.title)
@@ -104,13 +100,13 @@ def notice_headline(notice: Notice) -> str:
         return f"{news}: {title} ({facts})"
     if task.exit_code is not None:
         facts += f", exit code {task.exit_code}"
-    return f"{status_mark(task.status)[0]} {task.status.capitalize()}: {title} ({facts})"
+    return f"{STATUS_MARKS[task.status][0]} {task.status.capitalize()}: {title} ({facts})"
 
 
 def notice_colour(notice: Notice) -> str:
     """The theme variable that colours a notice."""
     if notice.event == ENDED:
-        return status_mark(notice.task.status)[1]
+        return STATUS_MARKS[notice.task.status][1]
     return "primary" if notice.event == MATCHED else "warning"
 
 

@@ -8,7 +8,7 @@ from codewave.base.text import plain
 from codewave.records import BackgroundTask, ToolCall, ToolResult, format_duration
 from codewave.tui.chat.blocks import Block, fenced, marked, output, tail
 from codewave.tui.chat.parts import Diff, Header, Output, Part, cut
-from codewave.tui.text import diff_summary, hunks, status_mark
+from codewave.tui.text import STATUS_MARKS, diff_summary, hunks
 
 COMMAND_LINES = 20
 LONGEST_SUBJECT = 500
@@ -16,11 +16,11 @@ LONGEST_SUBJECT = 500
 CLOCK_AFTER_SECONDS = 3
 
 _RESULT_MARKS = {
-    "ok": status_mark("completed"),
-    "error": status_mark("failed"),
+    "ok": STATUS_MARKS["completed"],
+    "error": STATUS_MARKS["failed"],
     "denied": ("⊘", "warning"),
-    "interrupted": status_mark("killed"),
-    "skipped": status_mark("skipped"),
+    "interrupted": STATUS_MARKS["killed"],
+    "skipped": STATUS_MARKS["skipped"],
     "background": ("→", "primary"),
 }
 _RESULT_WORDS = {"ok": "", "error": "failed", "background": "in the background"}
@@ -91,9 +91,9 @@ class Call(Block):
                 format_duration(max(0.1, result.seconds)) if result.seconds else "",
             )
         elif self.started is None:
-            mark, colour, facts = status_mark("pending")[0], "muted", ""
+            mark, colour, facts = STATUS_MARKS["pending"][0], "muted", ""
         else:
-            mark, colour = status_mark("running")
+            mark, colour = STATUS_MARKS["running"]
             facts = _facts("running", _clock(time.monotonic() - self.started))
         subject = self.call.subject
         target = subject if subject in (self.call.arguments.get(key) for key in ("file_path", "url")) else ""
@@ -144,7 +144,7 @@ class CommandBlock(Block):
             f"{hidden:,} more above" if hidden > 0 else "",
         )
         command = task.command or task.title
-        parts: list[Part] = [Header(command[:LONGEST_SUBJECT], "!", *status_mark(task.status), facts=facts)]
+        parts: list[Part] = [Header(command[:LONGEST_SUBJECT], "!", *STATUS_MARKS[task.status], facts=facts)]
         if folded and task.running:
             return parts + tail(self.printed, COMMAND_LINES)
         shown = self.printed.rstrip().split("\n", hidden)[-1] if hidden > 0 else self.printed

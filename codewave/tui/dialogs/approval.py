@@ -177,10 +177,8 @@ class ApprovalDialog(ListDialog[Approval]):
     def action_choose(self) -> None:
         option = self.choices.highlighted_option
         match option.id if option and self._armed else None:
-            case "once":
-                self.answer(Approval("once"))
-            case "always":
-                self.answer(Approval("always"))
+            case "once" | "always" as scope:
+                self.answer(Approval(scope))
             case "explain" if not self.takes_text:
                 self._reason.display = True
                 self.set_focus(self._reason)

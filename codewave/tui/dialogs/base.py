@@ -1,8 +1,7 @@
 """What the dialogs share: their looks, and Esc."""
 
-from typing import ClassVar, TypeVar
+from typing import TypeVar
 
-from textual.binding import Binding, BindingType
 from textual.containers import VerticalGroup
 from textual.content import Content
 from textual.screen import ModalScreen
@@ -52,7 +51,7 @@ class Dialog(ModalScreen[Answer | None]):
         Input > .input--placeholder { color: $text-muted; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", priority=True)]
+    BINDINGS = in_typed_order([("escape", "close")])
 
     def __init__(self, title: str = "", keys: str = "") -> None:
         super().__init__()
@@ -72,7 +71,7 @@ class ListDialog(Dialog[Answer]):
     """A subclass shows `choices`, and has an `action_choose`. Until it is `_armed`, no key moves."""
 
     _armed = True
-    BINDINGS: ClassVar[list[BindingType]] = in_typed_order(
+    BINDINGS = in_typed_order(
         [
             ("enter", "choose"),
             ("up", "move('cursor_up')"),
@@ -101,7 +100,7 @@ class ListDialog(Dialog[Answer]):
 class LineInput(Input):
     """An input whose cursor needs no timer, and whose keys act in the order typed."""
 
-    BINDINGS: ClassVar[list[BindingType]] = in_typed_order(Input.BINDINGS)
+    BINDINGS = in_typed_order(Input.BINDINGS)
 
     def __init__(self, placeholder: str, value: str = "") -> None:
         super().__init__(value, placeholder=placeholder, compact=True, select_on_focus=False)

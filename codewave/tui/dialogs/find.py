@@ -1,10 +1,9 @@
 """A search line over the prompt box, with what is searched in full view."""
 
 from collections.abc import Callable
-from typing import ClassVar
 
+from textual import on
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import VerticalGroup
 from textual.widgets import Static
 
@@ -22,9 +21,7 @@ class FindBar(Dialog[None]):
         Static { padding: 0 1; color: $text-muted; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = in_typed_order(
-        [("enter", "go_on"), ("up", "step(-1)"), ("down", "step(1)")]
-    )
+    BINDINGS = in_typed_order([("enter", "go_on"), ("up", "step(-1)"), ("down", "step(1)")])
 
     def __init__(self, placeholder: str, find: Callable[[str, int], bool], query: str, onward: int) -> None:
         """`find` gets the query and a step: 1 down, -1 up, or 0 for a new query. Enter steps `onward`."""
@@ -37,9 +34,6 @@ class FindBar(Dialog[None]):
     def compose(self) -> ComposeResult:
         yield VerticalGroup(self._input, self._hint, id="bar")
 
-    def on_input_changed(self) -> None:
-        self._catch_up()
-
     def action_close(self) -> None:
         self._catch_up()
         super().action_close()
@@ -51,6 +45,7 @@ class FindBar(Dialog[None]):
         self._catch_up()
         self._search(step)
 
+    @on(LineInput.Changed)
     def _catch_up(self) -> None:
         """A key may act before the news of the letters typed ahead of it."""
         if self._input.value != self._found_for:

@@ -41,8 +41,6 @@ class DiffView(Rows[_Line]):
 
     def __init__(self, diff: str = "") -> None:
         super().__init__(self._draw_line)
-        self._lines: list[_Line] = []
-        self._wrapped_at = 0
         self.load(diff)
 
     @property

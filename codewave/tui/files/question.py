@@ -1,10 +1,8 @@
 """A question with a few answers, and one that takes a line of text."""
 
 from collections.abc import Mapping
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.content import Content
 from textual.widgets import Static
 from textual.widgets.option_list import Option
@@ -54,7 +52,7 @@ class Question(ListDialog[str]):
 
 class LineQuestion(Dialog[str]):
     DEFAULT_CSS = "LineQuestion #frame { width: 44; }"
-    BINDINGS: ClassVar[list[BindingType]] = in_typed_order([("enter", "choose")])
+    BINDINGS = in_typed_order([("enter", "choose")])
 
     def __init__(self, title: str, placeholder: str) -> None:
         super().__init__(title, "Enter go · Esc close")

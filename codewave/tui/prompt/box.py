@@ -1,9 +1,7 @@
 """The text area in which the person writes."""
 
 import re
-from typing import ClassVar
 
-from textual.binding import BindingType
 from textual.widgets import TextArea
 from textual.widgets.text_area import Edit, EditResult, Location
 
@@ -29,7 +27,7 @@ class PromptBox(TypingArea):
     }
     PromptBox .text-area--placeholder { color: $text-muted; }
     """
-    BINDINGS: ClassVar[list[BindingType]] = in_typed_order(TextArea.BINDINGS)
+    BINDINGS = in_typed_order(TextArea.BINDINGS)
 
     def __init__(self) -> None:
         super().__init__(

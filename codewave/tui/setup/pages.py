@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import OptionList, Static
+from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
 from codewave.errors import CodeWaveError
 from codewave.tui.dialogs.approval import REACTION_SECONDS
 from codewave.tui.dialogs.base import LineInput, ListDialog
 from codewave.tui.dialogs.picker import MAX_ROWS
+from codewave.tui.keymap import in_typed_order
 from codewave.tui.prompt.box import PromptBox
 from codewave.tui.text import one_line, safe
 
@@ -68,7 +67,7 @@ class PagedDialog(ListDialog[str]):
         #frame OptionList { margin-top: 1; max-height: 11; text-wrap: nowrap; text-overflow: ellipsis; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("shift+tab", "start_over", priority=True)]
+    BINDINGS = in_typed_order([("shift+tab", "start_over")])
 
     def __init__(self, title: str) -> None:
         super().__init__(title)
@@ -99,9 +98,6 @@ class PagedDialog(ListDialog[str]):
         self._line.set_class(page.use is None, "idle")
         self._narrow()
         self._show_keys()
-
-    def on_input_changed(self) -> None:
-        self._narrow()
 
     async def action_move(self, motion: str) -> None:
         self._narrow()
@@ -135,6 +131,7 @@ class PagedDialog(ListDialog[str]):
             box.type(text)
         return True
 
+    @on(Input.Changed)
     def _narrow(self) -> None:
         typed, use = self._line.value.strip(), self._page.use
         if typed == self._listed_for:

@@ -5,7 +5,7 @@ from datetime import datetime
 from textual.content import Content
 
 from codewave.records import BackgroundTask, WorkflowStep, format_duration, now_ms
-from codewave.tui.text import one_line, safe, status_mark
+from codewave.tui.text import STATUS_MARKS, one_line, safe
 
 MAX_FACT_CHARACTERS = 10_000
 
@@ -21,7 +21,7 @@ def brief(text: str) -> str:
 def status(subject: BackgroundTask | WorkflowStep) -> Content:
     if isinstance(subject, BackgroundTask) and subject.running and subject.waiting_for:
         return Content.styled(_WAITS[subject.waiting_for], "$warning")
-    symbol, colour = status_mark(subject.status)
+    symbol, colour = STATUS_MARKS[subject.status]
     return Content.styled(f"{symbol} {subject.status}", f"${colour}")
 
 

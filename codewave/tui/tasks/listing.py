@@ -55,9 +55,7 @@ class TaskList(VerticalGroup):
     def apply_filter(self) -> None:
         self.show(self._tasks)
 
-    def on_chooser_moved(self) -> None:
-        self._summarise()
-
+    @on(Table.Moved)
     def _summarise(self) -> None:
         """Says what the selected row has no room for."""
         parts = []

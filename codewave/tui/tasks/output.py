@@ -1,6 +1,7 @@
 """What a task or a step wrote: the live tail, its stderr, and a search of the whole log."""
 
 import asyncio
+import contextlib
 import importlib
 import io
 import threading
@@ -134,12 +135,10 @@ class OutputPane(Vertical):
         self._found.show(partial(_found_lines, found, query))
 
     def _find(self, query: str, abandoned: threading.Event) -> tuple[Found, str]:
-        try:
+        with contextlib.suppress(OSError):
             if self._path and self._path.is_file():
                 with self._path.open("rb") as log:
                     return search(log, query, abandoned), "the whole log"
-        except OSError:
-            pass
         tail = io.BytesIO(self._output.text.encode(errors="replace") if self._output else b"")
         return search(tail, query, abandoned), "the last output; the log cannot be read"
 

@@ -3,10 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import ClassVar
 
+from textual import events, on
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.content import Content
 
 from codewave.errors import CodeWaveError
@@ -30,7 +29,7 @@ class ChangesPane(Pane):
     ChangesPane Chooser { height: auto; max-height: 25%; margin-bottom: 1; }
     ChangesPane DiffView { height: 1fr; }
     """
-    BINDINGS: ClassVar[list[BindingType]] = in_typed_order(
+    BINDINGS = in_typed_order(
         [
             ("left", "turn(-1)"),
             ("right", "turn(1)"),
@@ -49,12 +48,8 @@ class ChangesPane(Pane):
         revert: Callable[[ChangedFile], Awaitable[object]],
     ) -> None:
         super().__init__()
-        self._root, self._request, self._open_file, self._revert = (
-            root,
-            conversations.request,
-            open_file,
-            revert,
-        )
+        self._root, self._request = root, conversations.request
+        self._open_file, self._revert = open_file, revert
         self._heading = line(kind="heading")
         self._files, self._diff = Chooser(self._draw), DiffView()
         self._turns: dict[int | None, Sequence[ChangedFile]] = {WHOLE_SESSION: []}
@@ -70,15 +65,6 @@ class ChangesPane(Pane):
         yield self._files
         yield self._diff
         yield line("←→ turn · PgDn scroll · Enter edit · r revert · Esc back", "keys")
-
-    async def on_mount(self) -> None:
-        await self._update()
-
-    def on_show(self) -> None:
-        self._changed()
-
-    def on_chooser_moved(self) -> None:
-        self._changed()
 
     def take_focus(self) -> None:
         self.screen.set_focus(self._files)
@@ -109,10 +95,13 @@ class ChangesPane(Pane):
         self._turn = WHOLE_SESSION
         self._changed()
 
+    @on(events.Show)
+    @on(Chooser.Moved)
     def _changed(self) -> None:
         if self.display:
             self.call_later(self._update)
 
+    @on(events.Mount)
     async def _update(self) -> None:
         async with self._updating:
             try:

@@ -2,9 +2,8 @@
 
 import re
 from pathlib import Path
-from typing import ClassVar
 
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.geometry import Offset
 from textual.widgets import TextArea
 from textual.widgets.text_area import Location, Selection
@@ -32,7 +31,7 @@ class CodeArea(PaintedArea, inherit_bindings=False):
     }
     CodeArea:nocolor .text-area--selection { text-style: underline bold; }
     """
-    BINDINGS: ClassVar[list[BindingType]] = in_typed_order(
+    BINDINGS = in_typed_order(
         [
             *(key for key in Binding.make_bindings(TextArea.BINDINGS) if key.action not in _LEFT_TO_APP),
             ("enter,ctrl+j", "break_line"),
@@ -83,10 +82,8 @@ class CodeArea(PaintedArea, inherit_bindings=False):
         """Selects the next (1) or previous (-1) match, or with 0 the first from the selection's start."""
         if not query:
             return False
-        text, pattern = (
-            self.text,
-            re.compile(re.escape(query), 0 if query != query.lower() else re.IGNORECASE),
-        )
+        text = self.text
+        pattern = re.compile(re.escape(query), 0 if query != query.lower() else re.IGNORECASE)
         row, column = min(self.selection)
         here = sum(map(len, self.document.lines[:row])) + row + column
         if step < 0:

@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
-from textual import events
+from textual import events, on
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
 from textual.style import Style
+from textual.widgets import TextArea
 
 from codewave.errors import FileError
 from codewave.files.disk import real, shown
@@ -57,14 +58,8 @@ class EditorPane(Pane):
         await self._drafting.close()
         await self._watch.close()
 
-    def on_resize(self) -> None:
-        self._describe()
-
     def on_text_area_changed(self) -> None:
         self._drafting.soon()
-        self._describe()
-
-    def on_text_area_selection_changed(self) -> None:
         self._describe()
 
     def on_click(self, event: events.Click) -> None:
@@ -169,6 +164,8 @@ class EditorPane(Pane):
             self.take_focus()
         self._describe()
 
+    @on(events.Resize)
+    @on(TextArea.SelectionChanged)
     def _describe(self) -> None:
         if buffer := self.current:
             self._tabs.update(self._tab_row(buffer), layout=False)

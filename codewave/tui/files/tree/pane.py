@@ -3,10 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.content import Content
 
 from codewave.tui.disk_watch import DiskWatch
@@ -22,9 +20,7 @@ _COLOURS = {"?": "$success", "A": "$success", "!": "$error", "D": "$error"}
 
 class TreePane(Pane):
     DEFAULT_CSS = "TreePane Chooser { height: 1fr; }"
-    BINDINGS: ClassVar[list[BindingType]] = in_typed_order(
-        [("enter,space", "open"), ("right", "unfold"), ("left", "fold")]
-    )
+    BINDINGS = in_typed_order([("enter,space", "open"), ("right", "unfold"), ("left", "fold")])
 
     def __init__(self, root: Path, open_file: Callable[[Path], Awaitable[object]]) -> None:
         super().__init__()
