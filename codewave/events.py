@@ -3,7 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, dataclass_transform
 
 from codewave.config import Effort, PermissionMode
 from codewave.records import BackgroundTask, Notice, Record, ToolCall
@@ -15,8 +15,20 @@ def new_id() -> str:
     return os.urandom(6).hex()
 
 
-@dataclass(frozen=True)
-class Outcome:
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+class Frozen:
+    """A subclass is a frozen dataclass."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        dataclass(frozen=True)(cls)
+
+
+class Event(Frozen):
+    """One change. The name of a subclass is its tag in JSON."""
+
+
+class Outcome(Frozen):
     """How a turn ended. `text` is its last reply; `reason` says why it did not complete."""
 
     status: Literal["completed", "backgrounded", "cancelled", "failed", "limit"]
@@ -24,46 +36,39 @@ class Outcome:
     reason: str = ""
 
 
-@dataclass(frozen=True)
-class StatusChanged:
+class StatusChanged(Event):
     status: AgentStatus
 
 
-@dataclass(frozen=True)
-class Queued:
+class Queued(Frozen):
     id: str
     text: str
 
 
-@dataclass(frozen=True)
-class QueueChanged:
+class QueueChanged(Event):
     """The prompts that wait for a turn, and the steering that waits for the next request."""
 
     prompts: tuple[Queued, ...] = ()
     steering: tuple[Queued, ...] = ()
 
 
-@dataclass(frozen=True)
-class PromptsReturned:
+class PromptsReturned(Event):
     """These were cancelled or taken back before their turn, and so were never sent."""
 
     prompts: tuple[Queued, ...]
 
 
-@dataclass(frozen=True)
-class TextDelta:
+class TextDelta(Event):
     """Part of a reply. The whole follows as a `Recorded` reply, unless `Retrying` voids it."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class ReasoningDelta:
+class ReasoningDelta(Event):
     text: str
 
 
-@dataclass(frozen=True)
-class Retrying:
+class Retrying(Event):
     """The request failed and is repeated after `seconds`. Its deltas so far are void."""
 
     reason: str
@@ -72,74 +77,64 @@ class Retrying:
     seconds: float
 
 
-@dataclass(frozen=True)
-class Recorded:
+class Recorded(Event):
     """A record entered the session. Replaying a session's records as these rebuilds its chat."""
 
     record: Record
 
 
-@dataclass(frozen=True)
-class WentBack:
+class WentBack(Event):
     """A rewind has left only so many records."""
 
     records_left: int
 
 
-@dataclass(frozen=True)
-class CallStarted:
+class CallStarted(Event):
     """A call of the last reply began. It ends with a `Recorded` result."""
 
     call: ToolCall
 
 
-@dataclass(frozen=True)
-class CallProgress:
+class CallProgress(Event):
     """The latest lines of a running call. They replace the ones before."""
 
     call_id: str
     text: str
 
 
-@dataclass(frozen=True)
-class ReleasableChanged:
+class ReleasableChanged(Event):
     """Whether the turn waits for something that Ctrl-B would send to the background."""
 
     releasable: bool
 
 
-@dataclass(frozen=True)
-class TurnEnded:
+class TurnEnded(Event):
     """`prompts` has the ids of those that it answered or cancelled."""
 
     outcome: Outcome
     prompts: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class CommandProgress:
+class CommandProgress(Event):
     """A `!command` began, printed or ended. Its `UserCommand` is recorded once no turn runs."""
 
     task: BackgroundTask
     output: str
 
 
-@dataclass(frozen=True)
-class TaskChanged:
+class TaskChanged(Event):
     """A task went to the background, or a background task changed."""
 
     task: BackgroundTask
 
 
-@dataclass(frozen=True)
-class Noticed:
+class Noticed(Event):
     """News of a background task, at once. The same notice is recorded once no turn runs."""
 
     notice: Notice
 
 
-@dataclass(frozen=True)
-class CallDenied:
+class CallDenied(Event):
     """A call of the agent or of one of its subagents was refused."""
 
     tool: str
@@ -147,38 +142,31 @@ class CallDenied:
     reason: str
 
 
-@dataclass(frozen=True)
-class Compacting:
+class Compacting(Event):
     """The conversation is being summarised. A `Recorded` follows if that succeeds."""
 
 
-@dataclass(frozen=True)
-class ModeChanged:
+class ModeChanged(Event):
     mode: PermissionMode
 
 
-@dataclass(frozen=True)
-class Warned:
+class Warned(Event):
     text: str
 
 
-@dataclass(frozen=True)
-class ModelChanged:
+class ModelChanged(Event):
     model: str
 
 
-@dataclass(frozen=True)
-class EffortChanged:
+class EffortChanged(Event):
     effort: Effort | None
 
 
-@dataclass(frozen=True)
-class FilesChanged:
+class FilesChanged(Event):
     """An agent edited a file, or an edit was undone."""
 
 
-@dataclass(frozen=True)
-class ApprovalRequest:
+class ApprovalRequest(Frozen):
     """`subject` is the whole command or the path. `asker` names a subagent or a workflow.
 
     `call_id` is that of the main agent's call that asks, if it is one.
@@ -194,50 +182,21 @@ class ApprovalRequest:
     id: str = field(default_factory=new_id, compare=False)
 
 
-@dataclass(frozen=True)
-class Approval:
+class Approval(Frozen):
     choice: Literal["once", "always", "deny"]
     reason: str = ""
 
 
-@dataclass(frozen=True)
-class ApprovalAsked:
+class ApprovalAsked(Event):
     request: ApprovalRequest
 
 
-@dataclass(frozen=True)
-class ApprovalClosed:
+class ApprovalClosed(Event):
     """Someone has answered, or the question no longer matters."""
 
     approval_id: str
 
 
-Event = (
-    StatusChanged
-    | QueueChanged
-    | TextDelta
-    | ReasoningDelta
-    | Retrying
-    | Recorded
-    | CallStarted
-    | CallProgress
-    | ReleasableChanged
-    | TurnEnded
-    | CommandProgress
-    | TaskChanged
-    | Noticed
-    | CallDenied
-    | Compacting
-    | ModeChanged
-    | Warned
-    | PromptsReturned
-    | WentBack
-    | ModelChanged
-    | EffortChanged
-    | FilesChanged
-    | ApprovalAsked
-    | ApprovalClosed
-)
 Listener = Callable[[Event], None]
 # The awaiting task is cancelled when the question no longer matters.
 Approver = Callable[[ApprovalRequest], Awaitable[Approval]]

@@ -8,7 +8,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
@@ -45,23 +45,23 @@ def main(argv: list[str]) -> int:
     except UsageError as error:
         _show("settings", ("FAIL", str(error)))
         _show("model", ("warn", "Not checked until the settings load."))
-        _run("shell", lambda: _shell(folders, Settings()))
-        _run("terminal", _terminal)
+        _run("shell", _shell(folders, Settings()))
+        _run("terminal", _terminal())
         return 1
-    checks: dict[str, Callable[[], Iterator[Finding]]] = {
-        "settings": lambda: _settings(folders, settings, warnings),
-        "state": lambda: _state(folders),
-        "model": lambda: _model(settings),
-        "shell": lambda: _shell(folders, settings),
-        "terminal": _terminal,
+    checks = {
+        "settings": _settings(folders, settings, warnings),
+        "state": _state(folders),
+        "model": _model(settings),
+        "shell": _shell(folders, settings),
+        "terminal": _terminal(),
     }
     passed = [_run(topic, check) for topic, check in checks.items()]
     return 0 if all(passed) else 1
 
 
-def _run(topic: str, check: Callable[[], Iterator[Finding]]) -> bool:
+def _run(topic: str, findings: Iterator[Finding]) -> bool:
     try:
-        for finding in check():
+        for finding in findings:
             _show(topic, finding)
     except CodeWaveError as error:
         _show(topic, ("FAIL", str(error)))

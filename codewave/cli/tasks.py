@@ -12,6 +12,7 @@ import sys
 from collections.abc import Sequence
 
 from codewave.base.locks import is_held
+from codewave.base.markdown import one_line
 from codewave.base.text import plain
 from codewave.config import Folders, load_settings
 from codewave.errors import UsageError
@@ -108,7 +109,6 @@ def _row(task: BackgroundTask) -> Sequence[str]:
         task.keep and "kept",
         task.service and "service",
     )
-    title = " ".join(plain(task.title[:1000]).split())
     return (
         task.id,
         task.type,
@@ -116,7 +116,7 @@ def _row(task: BackgroundTask) -> Sequence[str]:
         "" if task.exit_code is None else str(task.exit_code),
         format_duration(task.seconds),
         ",".join(map(str, task.ports)),
-        title if len(title) <= _TITLE_CHARACTERS else f"{title[: _TITLE_CHARACTERS - 1]}…",
+        one_line(task.title, _TITLE_CHARACTERS),
     )
 
 

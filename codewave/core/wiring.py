@@ -38,7 +38,7 @@ from codewave.events import (
     new_id,
 )
 from codewave.files.buffers import Buffers
-from codewave.files.checkpoint_limits import FOLDER_NAME
+from codewave.files.checkpoint_store import FOLDER_NAME
 from codewave.files.checkpoints import Checkpoints
 from codewave.files.writer import FileWriter
 from codewave.llm.pool import ModelPool

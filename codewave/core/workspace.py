@@ -18,7 +18,7 @@ from codewave.core.wiring import wire_conversation
 from codewave.engines.switch import check_model, outside_agent
 from codewave.errors import SessionError, UsageError
 from codewave.events import Approver, EffortChanged, Event, Listener, StatusChanged, TaskChanged, Warned
-from codewave.files import checkpoint_limits
+from codewave.files import checkpoint_store
 from codewave.files.buffers import Buffers
 from codewave.files.writer import FileWriter
 from codewave.llm.pool import ModelPool
@@ -175,7 +175,7 @@ class Workspace:
             return not self._is_open
 
         prune(self.folders.sessions, self.settings.tasks, functools.cache(catalog.reported_tasks), give_up)
-        checkpoint_limits.prune_project(self.folders.sessions, give_up)
+        checkpoint_store.prune_project(self.folders.sessions, give_up)
 
     def _load_settings(self) -> tuple[Settings, list[str]]:
         return load_settings(self.folders, self._flags, is_trusted(self.folders))

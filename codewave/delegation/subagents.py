@@ -57,7 +57,7 @@ class Subagents:
         within: HostedTask | None = None,
     ) -> HostedTask:
         """`resume` is a finished subagent's task id; `within` is the workflow that this is a step of."""
-        earlier = self._resumable(resume) if resume else None
+        earlier = self._tasks.resumable(resume, "subagent") if resume else None
         name = earlier.record.job.get("type", GENERAL_PURPOSE) if earlier else type_name or GENERAL_PURPOSE
         kind = next((kind for kind in self.types.values() if kind.name.lower() == name.strip().lower()), None)
         if kind is None:
@@ -65,14 +65,6 @@ class Subagents:
         work = functools.partial(self._run, kind, prompt, earlier, within)
         task = self._tasks.start_hosted("subagent", description, background, work)
         task.remember(type=kind.name)
-        return task
-
-    def _resumable(self, task_id: str) -> Task:
-        task = self._tasks.find(task_id)
-        if task.state.type != "subagent":
-            raise TaskError(f"Task {task.id} is not a subagent.", "Give a subagent's id as resume.")
-        if task.running:
-            raise TaskError(f"Subagent {task.id} is still running.", "Wait for its notice, or stop it first.")
         return task
 
     async def _run(

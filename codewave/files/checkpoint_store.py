@@ -1,19 +1,30 @@
-"""Keeps a session's checkpoints on disk."""
+"""Keeps a session's checkpoints on disk, within limits: the oldest versions go. Every call blocks.
+
+Journals stay, so that a rewind which would need a removed version is refused, and not done by half.
+"""
 
 import contextlib
 import json
 import os
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from codewave.base.locks import make_private_folder, open_private
 from codewave.errors import FileError
-from codewave.files.checkpoint_limits import trim_session
 from codewave.files.seen import version_of
 from codewave.files.text import printable
 from codewave.files.writer import FileChange
 
 FORMAT_VERSION = 1
+FOLDER_NAME = "checkpoints"
+SESSION_BYTES = 200_000_000
+PROJECT_BYTES = 1_000_000_000
+DAYS = 30
+
+# A version is named by its hash.
+_VERSIONS = "[0-9a-f]" * 16 + "*"
 
 
 @dataclass(frozen=True)
@@ -28,7 +39,7 @@ class Edit:
 
 
 class Store:
-    """An append-only journal, and a file for each content, named by its hash. Every call blocks."""
+    """An append-only journal, and a file for each content, named by its hash."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -96,19 +107,17 @@ class Store:
         return version
 
     def _write_whole(self, path: Path, data: bytes) -> None:
-        for folder in reversed((self.folder, *self.folder.parents)):  # `parents` would make them public.
-            if not folder.exists():
-                folder.mkdir(mode=0o700, exist_ok=True)
+        make_private_folder(str(self.folder))
         draft = self.folder / "draft"
         try:
-            with open(draft, "wb", opener=_private) as file:
+            with open(draft, "wb", opener=open_private) as file:
                 file.write(data)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)  # Half of one would take the room that the session's log needs.
 
     def _append(self, entry: dict[str, object]) -> None:
-        with open(self._journal, "ab", opener=_private) as file:
+        with open(self._journal, "ab", opener=open_private) as file:
             file.write(_lines([entry]))
 
 
@@ -122,5 +131,31 @@ def _lines(entries: Iterable[dict[str, object]]) -> bytes:
     return "".join("\n" + json.dumps({"version": FORMAT_VERSION, **entry}) for entry in entries).encode()
 
 
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+def trim_session(folder: Path) -> int:
+    """Gives the bytes that are still free."""
+    return _trim(folder.glob(_VERSIONS), SESSION_BYTES)
+
+
+def prune_project(sessions: Path, give_up: Callable[[], bool]) -> None:
+    versions = sessions.glob(f"*/{FOLDER_NAME}/{_VERSIONS}")
+    _trim(versions, PROJECT_BYTES, time.time() - DAYS * 86_400, give_up)
+
+
+def _trim(
+    versions: Iterable[Path], room: int, too_old: float = 0, give_up: Callable[[], bool] = lambda: False
+) -> int:
+    found = []
+    for path in versions:
+        if give_up():
+            break
+        with contextlib.suppress(OSError):
+            status = path.stat()
+            found.append((status.st_mtime, status.st_size, path))
+            room -= status.st_size
+    for used, size, path in sorted(found):
+        if give_up() or (used > too_old and room >= 0):
+            break
+        with contextlib.suppress(OSError):
+            path.unlink()
+            room += size
+    return room

@@ -10,13 +10,14 @@ from urllib.parse import quote
 from codewave.config import Folders
 from codewave.errors import TaskError
 from codewave.files.logs import watching
-from codewave.host.client import find_sessions, post
+from codewave.host.client import PATIENCE_SECONDS, find_sessions, post
 from codewave.host.index import TaskIndex
-from codewave.host.keepers import KeeperUnreachable, visiting
 from codewave.host.registry import App
 from codewave.protocol.tasks import SAMPLE_SECONDS, TaskOutput
 from codewave.records import BackgroundTask
-from codewave.tasks.sampling import Sampler
+from codewave.tasks.command import CommandTask
+from codewave.tasks.keeper_connection import KeeperConnection
+from codewave.tasks.sampling import Sampler, Samples, with_samples
 from codewave.tasks.store import Tails, TaskRecord
 from codewave.tasks.survivors import stop_lost, wake
 from codewave.tasks.task import output_of
@@ -25,6 +26,8 @@ from codewave.tasks.task import output_of
 _SECONDS_BETWEEN_LOOKS = 0.75
 # Logs lie beside the records, and a flood of output must leave time for keys.
 _REST_SECONDS = 0.1
+# A keeper gives up on processes that will not die after 5 s.
+_SECONDS_FOR_A_VISIT = 8
 
 
 class FolderTasks:
@@ -39,7 +42,7 @@ class FolderTasks:
         return await asyncio.to_thread(self._index.find, task_id)
 
     async def watch(self) -> AsyncIterator[Sequence[BackgroundTask]]:
-        sampler, samples, next_sample = Sampler(), dict[str, dict[str, object]](), 0.0
+        sampler, samples, next_sample = Sampler(), Samples(), 0.0
         shown = None
         async with watching(self._folders.sessions, _SECONDS_BETWEEN_LOOKS) as changes:
             while True:
@@ -50,11 +53,7 @@ class FolderTasks:
                         next_sample = time.monotonic() + SAMPLE_SECONDS
                 if shown != (records, samples):
                     shown = (records, samples)
-                    tasks = (record.task for record in records)
-                    yield [
-                        task.model_copy(update=samples.get(task.id)) if task.running else task
-                        for task in tasks
-                    ]
+                    yield with_samples((record.task for record in records), samples)
                 await asyncio.sleep(_REST_SECONDS)
                 await changes.get()
 
@@ -137,3 +136,38 @@ class FolderTasks:
             f"No running CodeWave has the session of task {task.id} open.",
             f"Open it with codewave --resume {task.session_id}.",
         )
+
+
+class KeeperUnreachable(TaskError):
+    """Its socket is gone: the command has just ended, or the temporary folder was cleaned."""
+
+
+@contextlib.asynccontextmanager
+async def visiting(record: TaskRecord) -> AsyncIterator[CommandTask]:
+    """Gives the task once its keeper has spoken, so that no order is left for a suspended one to find.
+
+    The command's fate never hangs on a visitor's connection.
+    """
+    task = CommandTask(record, lambda _task: None, KeeperConnection())
+    keeper = f"The keeper of task {task.id} (process {record.keeper_pid})"
+    try:
+        await task.link.connect(record.socket)
+    except OSError as error:
+        raise KeeperUnreachable(
+            f"{keeper} cannot be reached at {record.socket}: {error.strerror or error}.",
+            f"Use /tasks in codewave --resume {record.task.session_id}.",
+        ) from None
+    following = asyncio.create_task(task.follow(lambda _leftover: None))
+    try:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            await task.changes.until(lambda: task.record is not record)
+        async with asyncio.timeout(_SECONDS_FOR_A_VISIT):
+            yield task
+    except TimeoutError:
+        raise TaskError(
+            f"{keeper} does not answer.", f"If it is suspended, wake it with kill -CONT {record.keeper_pid}."
+        ) from None
+    finally:
+        following.cancel()
+        await asyncio.gather(following, return_exceptions=True)
+        await task.link.close()

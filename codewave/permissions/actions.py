@@ -1,61 +1,51 @@
 """What a call wants to do, as far as permissions care."""
 
 from contextvars import ContextVar
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from codewave.events import Frozen
 
-@dataclass(frozen=True)
-class ReadPath:
+
+class _OfTool(Frozen):
     tool: str
+
+
+class ReadPath(_OfTool):
     path: Path
 
 
-@dataclass(frozen=True)
-class EditPath:
-    tool: str
+class EditPath(_OfTool):
     path: Path
     diff: str
 
 
-@dataclass(frozen=True)
-class RunCommand:
+class RunCommand(_OfTool):
     """`folder` is where the command starts. Text typed to a running task counts as a command.
 
     `effects` are sentences for the question, on what the call does beyond its command line.
     """
 
-    tool: str
     command: str
     folder: Path
     effects: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class UseTool:
+class UseTool(_OfTool):
     """A call that changes nothing itself, so that only a deny rule with the bare name stops it."""
 
-    tool: str
 
-
-@dataclass(frozen=True)
-class UseOutsideTool:
+class UseOutsideTool(_OfTool):
     """A tool of an MCP server or an outside agent, whose effects are unknown."""
 
-    tool: str
     arguments: str
 
 
-@dataclass(frozen=True)
-class FetchUrl:
-    tool: str
+class FetchUrl(_OfTool):
     url: str
 
 
-@dataclass(frozen=True)
-class AcceptPlan:
-    tool: str
+class AcceptPlan(_OfTool):
     plan: str
 
 

@@ -77,9 +77,8 @@ class PathJudge:
             if guard := self._guard(path, target):
                 if not any(guard in rule.text.casefold() for rule in rules):
                     return self._ask("Edit", target, "is one of Git's or an agent's own files")
-            elif self.is_guarded_secret(path) and os.path.exists(
-                path
-            ):  # An edit's outcome tells what it holds.
+            elif self.is_guarded_secret(path) and os.path.exists(path):
+                # An edit's outcome tells what it holds.
                 return self._ask("Edit", target, "may hold secrets")
             elif not rules and not self._inside(target):
                 return self._ask("Edit", target, "is outside the project")

@@ -1,8 +1,10 @@
 """One conversation's mode and rules."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from codewave.config import Folders, PermissionMode, Settings
 from codewave.errors import FileError
@@ -17,9 +19,8 @@ from codewave.permissions.actions import (
     UseOutsideTool,
 )
 from codewave.permissions.commands import judge_command
-from codewave.permissions.outside import judge_fetch, judge_outside_tool
 from codewave.permissions.paths import PathJudge, denied_by, is_keys_file
-from codewave.permissions.rules import Rule, naming, parse_rule
+from codewave.permissions.rules import HostRule, Rule, naming, parse_rule
 from codewave.permissions.verdict import ALLOW, Verdict
 from codewave.project.restrictions import load_restrictions
 from codewave.project.saving import read_record, update_record
@@ -117,9 +118,34 @@ def _judge(action: Action, paths: PathJudge) -> Verdict:
         case RunCommand():
             return judge_command(action, paths)
         case FetchUrl():
-            return judge_fetch(action, paths)
+            return _judge_fetch(action, paths)
         case UseOutsideTool():
-            return judge_outside_tool(action, paths)
+            return _judge_outside_tool(action, paths)
         case AcceptPlan():
             return Verdict("ask", "Accepting this plan ends plan mode.", mode=None)
     return denied_by(rule) if (rule := naming(paths.deny, action.tool)) else ALLOW
+
+
+def _judge_fetch(action: FetchUrl, judge: PathJudge) -> Verdict:
+    host = (urlsplit(action.url).hostname or "").rstrip(".")
+
+    def matching(rules: Sequence[Rule]) -> Rule | None:
+        for_host = (rule for rule in rules if isinstance(rule, HostRule) and rule.matches(host))
+        return naming(rules, action.tool) or next(for_host, None)
+
+    if rule := matching(judge.deny):
+        return denied_by(rule)
+    if judge.is_lenient or matching(judge.allow):
+        return ALLOW
+    return Verdict("ask", f"It sends a request to {host}.", (f"WebFetch({host})",))
+
+
+def _judge_outside_tool(action: UseOutsideTool, judge: PathJudge) -> Verdict:
+    """A rule names the tool, as `mcp__SERVER__TOOL`, or all of a server's, as `mcp__SERVER`."""
+    server = "__".join(action.tool.split("__")[:2])
+    if rule := naming(judge.deny, action.tool, server):
+        return denied_by(rule)
+    if judge.is_lenient or naming(judge.allow, action.tool, server):
+        return Verdict("allow", changes=True)
+    rules = (action.tool,) if re.fullmatch(r"(mcp|acp)__[\w-]+", action.tool) else ()
+    return Verdict("ask", "It is another program's tool, whose effects are unknown.", rules, changes=True)

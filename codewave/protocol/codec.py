@@ -14,7 +14,7 @@ from codewave.protocol.snapshot import Snapshot
 
 Message = Event | Request[Any] | Snapshot
 
-_KINDS = {kind.__name__: kind for kind in (*get_args(Event), *Request.__subclasses__(), Snapshot)}
+_KINDS = {kind.__name__: kind for kind in (*Event.__subclasses__(), *Request.__subclasses__(), Snapshot)}
 _adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 

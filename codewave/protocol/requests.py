@@ -4,14 +4,14 @@ A request that cannot be carried out raises a `CodeWaveError` with words for the
 """
 
 import base64
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
-from typing import Annotated, Generic, TypeVar, dataclass_transform
+from typing import Annotated, Generic, TypeVar
 
 from pydantic import BeforeValidator, PlainSerializer
 
 from codewave.config import PermissionMode
-from codewave.events import Approval, Outcome, new_id
+from codewave.events import Approval, Frozen, Outcome, new_id
 from codewave.protocol.tasks import TaskOutput
 from codewave.records import BackgroundTask, ChangedFile, Image, SessionSummary
 
@@ -23,17 +23,11 @@ Bytes = Annotated[
 ]
 
 
-@dataclass_transform(frozen_default=True, field_specifiers=(field,))
-class Request(Generic[T]):
-    """A subclass is a frozen dataclass, and its name is its tag in JSON."""
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        dataclass(frozen=True)(cls)
+class Request(Frozen, Generic[T]):
+    """The name of a subclass is its tag in JSON."""
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Frozen):
     """What a slash command says."""
 
     text: str
@@ -162,8 +156,7 @@ class RunTaskAgain(Request[BackgroundTask]):
     task_id: str
 
 
-@dataclass(frozen=True)
-class FileChanges:
+class FileChanges(Frozen):
     """`prompts` has the number and text of each prompt that is still in the conversation."""
 
     files: tuple[ChangedFile, ...]

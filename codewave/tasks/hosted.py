@@ -22,15 +22,11 @@ class HostedTask(Task):
         super().__init__(record, on_change)
         self._files: TaskFiles | None = TaskFiles(record.task.output_path, record.log_limit, secrets)
         self._mending = asyncio.get_running_loop().call_later(MEND_SECONDS, self._mend)
-        self._stopped_by: Stopper | None = None
+        self.stopped_by: Stopper | None = None
         self._redactor = StreamRedactor(secrets)
         self._files.save(record.model_dump())
         self._work: asyncio.Task[str] | None = asyncio.create_task(work(self), name=f"task {self.id}")
         self._work.add_done_callback(self._end)
-
-    @property
-    def stopped_by(self) -> Stopper | None:
-        return self._stopped_by
 
     @property
     def tail(self) -> str:
@@ -49,8 +45,8 @@ class HostedTask(Task):
         self._update(self.record.model_copy(update={"answer": answer, "job": {**self.record.job, **job}}))
 
     def stop(self, by: Stopper) -> None:
-        if self._stopped_by is None and self._work and self._work.cancel():
-            self._stopped_by = by
+        if self.stopped_by is None and self._work and self._work.cancel():
+            self.stopped_by = by
 
     async def tails(self) -> Tails:
         return self._tails()
@@ -91,7 +87,7 @@ class HostedTask(Task):
             self.write(f"\nFailed: {reason}\n")
         self._keep(self._redactor.flush())
         record = self.record.model_copy(update={"answer": answer, "tails": self._tails()})
-        stopped_by = self._stopped_by if status == "killed" else None
+        stopped_by = self.stopped_by if status == "killed" else None
         self._update(
             record.with_task(
                 status=status, reason=reason, stopped_by=stopped_by, end_time=now_ms(), waiting_for=None

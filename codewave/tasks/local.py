@@ -9,7 +9,7 @@ from codewave.errors import TaskError
 from codewave.protocol.tasks import TaskOutput
 from codewave.records import BackgroundTask
 from codewave.tasks.command import CommandTask
-from codewave.tasks.sampling import Sampler
+from codewave.tasks.sampling import Sampler, with_samples
 from codewave.tasks.scope import ShellCommand, TaskScope
 from codewave.tasks.task import Task
 
@@ -24,9 +24,7 @@ class LocalTasks:
     async def measured(self) -> list[BackgroundTask]:
         """With ports, CPU and memory. The list is read after the measuring, so that it is never stale."""
         samples = await asyncio.to_thread(self._sampler.sample, [task.record for task in self._tasks()])
-        return [
-            task.model_copy(update=samples.get(task.id)) if task.running else task for task in self.current()
-        ]
+        return with_samples(self.current(), samples)
 
     async def output(self, task_id: str) -> TaskOutput:
         return await self._find(task_id).output()

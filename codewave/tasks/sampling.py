@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from codewave.records import BackgroundTask
 from codewave.tasks.store import TaskRecord
 
+Samples = dict[str, dict[str, object]]
+
 
 class Sampler:
     """CPU is the share used since the sample before, or since the task's start."""
@@ -14,7 +16,7 @@ class Sampler:
     def __init__(self) -> None:
         self._earlier: dict[str, tuple[float, float]] = {}
 
-    def sample(self, records: Iterable[TaskRecord]) -> dict[str, dict[str, object]]:
+    def sample(self, records: Iterable[TaskRecord]) -> Samples:
         """The `BackgroundTask` fields of each running command, by its id."""
         live = [record for record in records if record.task.running and record.keeper_pid]
         if not live:
@@ -26,7 +28,7 @@ class Sampler:
             with contextlib.suppress(psutil.Error):
                 children.setdefault(process.ppid(), []).append(process)
 
-        samples: dict[str, dict[str, object]] = {}
+        samples: Samples = {}
         for record in live:
             ports: set[int] = set()
             cpu, memory = 0.0, 0
@@ -47,10 +49,13 @@ class Sampler:
         return samples
 
     def sampled(self, records: list[TaskRecord]) -> list[BackgroundTask]:
-        samples = self.sample(records)
-        return [record.task.model_copy(update=samples.get(record.task.id)) for record in records]
+        return with_samples((record.task for record in records), self.sample(records))
 
     def _cpu_percent(self, task: BackgroundTask, cpu: float) -> float:
         then, cpu_then = self._earlier.get(task.id, (task.start_time / 1000, 0.0))
         self._earlier[task.id] = (now := time.time(), cpu)
         return round(max(0.0, cpu - cpu_then) / max(now - then, 0.1) * 100, 1)
+
+
+def with_samples(tasks: Iterable[BackgroundTask], samples: Samples) -> list[BackgroundTask]:
+    return [task.model_copy(update=samples.get(task.id)) if task.running else task for task in tasks]

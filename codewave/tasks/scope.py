@@ -102,6 +102,15 @@ class TaskScope:
         remedy = f"These tasks exist: {', '.join(known)}." if known else "There are no background tasks."
         raise TaskError(f"Task {task_id[:80]!r} was not found.", remedy)
 
+    def resumable(self, task_id: str, kind: TaskType) -> Task:
+        task = self.find(task_id)
+        if task.state.type != kind:
+            raise TaskError(f"Task {task.id} is not a {kind}.", f"Give a {kind}'s id as resume.")
+        if task.running:
+            cause = f"{kind.capitalize()} {task.id} is still running."
+            raise TaskError(cause, "Wait for its notice, or stop it first.")
+        return task
+
     def start_command(self, command: ShellCommand, folder: Path | None = None) -> CommandTask:
         record = self._supervisor.new_record(
             "shell",

@@ -56,9 +56,8 @@ class TaskOutputTool(_TaskTool[OutputParameters]):
         waited = await self._wait(task, arguments, call) if arguments.block or arguments.until else ""
         report = await _report(task, waited)
         if waited.startswith(_MATCHED) and arguments.until == task.record.notify_on:
-            return replace(
-                report, heard=(*report.heard, (task.id, MATCHED))
-            )  # the keeper may be a moment behind
+            # The keeper may be a moment behind.
+            return replace(report, heard=(*report.heard, (task.id, MATCHED)))
         return report
 
     async def _wait(self, task: Task, arguments: OutputParameters, call: Call) -> str:

@@ -6,7 +6,7 @@ import pytest
 
 from codewave.core.workspace import Workspace
 from codewave.errors import FileError
-from codewave.files import checkpoint_limits
+from codewave.files import checkpoint_store
 from codewave.files.checkpoints import ChangedSince, Checkpoints
 from codewave.files.writer import FileWriter
 from tests.support.waiting import until
@@ -153,7 +153,7 @@ def age(folder, days):
 
 
 async def test_a_full_session_drops_its_oldest_versions_and_refuses_to_go_back_to_them(story, monkeypatch):
-    monkeypatch.setattr(checkpoint_limits, "SESSION_BYTES", 250)
+    monkeypatch.setattr(checkpoint_store, "SESSION_BYTES", 250)
     for prompt in (3, 4, 5):
         await story.restart()
         age(story.folder, 1)
@@ -168,7 +168,7 @@ async def test_a_full_session_drops_its_oldest_versions_and_refuses_to_go_back_t
 
 @pytest.mark.parametrize(("days", "room"), [(31, 1000), (1, 15)])
 async def test_a_launch_prunes_what_is_too_old_or_too_much(project, monkeypatch, days, room):
-    monkeypatch.setattr(checkpoint_limits, "PROJECT_BYTES", room)
+    monkeypatch.setattr(checkpoint_store, "PROJECT_BYTES", room)
     async with Workspace.open(project) as workspace:
         old, new = (Story(project, workspace.folders.sessions / name / "checkpoints") for name in "ab")
         for name, story in (("old", old), ("new", new)):

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from codewave.errors import TaskError
-from codewave.host import keepers
 from codewave.host.registry import running_apps
 from codewave.tasks.scope import ShellCommand
 from tests.support.agents import talk_in
@@ -107,7 +106,7 @@ async def test_a_suspended_keeper_is_named_and_finds_no_order_on_waking(conversa
     os.kill(task.record.keeper_pid, signal.SIGSTOP)
     try:
         with monkeypatch.context() as patch:
-            patch.setattr(keepers, "PATIENCE_SECONDS", 0.1)
+            patch.setattr("codewave.host.source.PATIENCE_SECONDS", 0.1)
             for attempt in (source.set_keep(task.id, True), source.check_holder(task.record)):
                 with pytest.raises(TaskError, match=f"does not answer.*kill -CONT {task.record.keeper_pid}"):
                     await attempt
