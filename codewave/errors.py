@@ -1,5 +1,10 @@
 """Failures that a person or a model is meant to read."""
 
+NO_MODEL = (
+    "No model is set.",
+    "Set CODEWAVE_MODEL or --model to provider:name, such as anthropic:claude-sonnet-4-6 or openai:gpt-5.",
+)
+
 
 class CodeWaveError(Exception):
     """Names a cause and, where there is one, the remedy."""

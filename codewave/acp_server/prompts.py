@@ -1,5 +1,6 @@
 """Turns a prompt's content blocks into the request that submits it."""
 
+import os
 from collections.abc import Iterable
 from urllib.parse import unquote, urlsplit
 
@@ -33,7 +34,9 @@ def read_prompt(blocks: Iterable[object]) -> Submit:
     if not typed.strip() and not images:
         raise UsageError("The prompt is empty.", "Send some text.")
     text = typed if typed.strip() else "(See the image.)"
-    return Submit(text, attached=attached.lstrip(), images=tuple(images), waits_for_tools=True)
+    # A CodeWave that drives this one has attached what its person named. The rest may be a model's words.
+    typed, piped = ("", text) if "CODEWAVE_DRIVEN_AS" in os.environ else (text, "")
+    return Submit(typed, piped=piped, attached=attached.lstrip(), images=tuple(images), waits_for_tools=True)
 
 
 def _with_mention(typed: str, uri: str) -> str:

@@ -69,9 +69,9 @@ class LocalClient:
             case r.AnswerApproval(approval_id, approval):
                 return conversation.audience.answer(approval_id, approval)
             case r.SetOptions(model, mode):
-                if model:
+                if model is not None:
                     handle.set_model(model)
-                if mode:
+                if mode is not None:
                     handle.set_mode(mode)
             case r.WhenStopped():
                 await conversation.when_stopped()

@@ -96,6 +96,9 @@ async def watching(path: Path, every: float) -> AsyncIterator[asyncio.Queue[None
 
     async def relay() -> None:
         await asyncio.to_thread(importlib.import_module, "watchfiles")
+        changes.put_nowait(
+            None
+        )  # It may have changed before the watch, which begins when this task next waits.
         async for _ in changes_of(path, stop, every):
             if changes.empty():
                 changes.put_nowait(None)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from codewave.base.outlet import Outlet
-from codewave.errors import CodeWaveError, UsageError
+from codewave.errors import NO_MODEL, CodeWaveError, UsageError
 from codewave.events import Event, PromptsReturned
 from codewave.headless.piped import read_piped
 from codewave.headless.report import Report
@@ -64,10 +64,7 @@ class _PrintRun:
                 for warning in workspace.warnings:
                     report.warn(warning)
                 if workspace.settings.model is None:
-                    raise UsageError(
-                        "No model is set.",
-                        "Set CODEWAVE_MODEL or --model to provider:name, such as openai:gpt-5.",
-                    )
+                    raise UsageError(*NO_MODEL)
                 async with asyncio.timeout(limit := workspace.settings.max_time):
                     return await self._converse(workspace, report)
         except TimeoutError:

@@ -5,14 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from codewave.config import Effort, Settings
-from codewave.errors import ModelError
+from codewave.errors import NO_MODEL, ModelError
 from codewave.llm.choice import choose_model, secret_variables
 from codewave.llm.model import Model
-
-NO_MODEL = (
-    "No model is set.",
-    "Set CODEWAVE_MODEL or --model to provider:name, such as anthropic:claude-sonnet-4-6 or openai:gpt-5.",
-)
 
 
 class ModelPool:

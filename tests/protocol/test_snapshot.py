@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import random
 
 import pytest
@@ -43,6 +44,11 @@ def any_request(choose, snapshot):
     return choose(possible)
 
 
+def as_json(client):
+    """Unlike `==`, this compares the ids of approvals too."""
+    return json.loads(codec.encode(client.snapshot))
+
+
 async def asked(client, request):
     with contextlib.suppress(CodeWaveError):  # such as a rewind to a prompt that is not there
         await client.request(request)
@@ -66,10 +72,10 @@ async def test_every_client_comes_to_the_same_whenever_it_joined(served, model, 
                             await asyncio.sleep(0)
                 heard = len(first.events)
                 latest = await join()
-                assert codec.encode(latest.snapshot) == codec.encode(first.snapshot)
+                assert as_json(latest) == as_json(first)
                 clients.append(latest) if chance.random() < 0.05 else latest.inner.detach()
         await first.request(r.Cancel())
         await workspace.conversations[0].handle.dispose()
     await until(lambda: first.snapshot.activity.status == "disposed")
-    assert len({codec.encode(client.snapshot) for client in clients}) == 1
+    assert all(as_json(client) == as_json(first) for client in clients)
     assert len(clients) > 1 and first.seen(events.TextDelta) and first.seen(events.ApprovalAsked)

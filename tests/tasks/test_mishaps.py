@@ -18,6 +18,7 @@ from codewave.files.logs import read_excerpt, read_tail
 from codewave.tasks import command
 from codewave.tasks.keeper import capped_log, tree
 from codewave.tasks.keeper.capped_log import CappedLog
+from codewave.tasks.keeper.tree import birth
 from codewave.tasks.store import read_record
 from codewave.tasks.survivors import stop_lost
 from tests.support.agents import pid_of, waits_for
@@ -203,10 +204,17 @@ async def test_what_a_lost_command_left_running_can_be_stopped_after_a_resume(ho
     assert not alive(pid)
 
 
+def birth_of_a_new_process():
+    """Births are counted in clock ticks, and no id is used twice within one."""
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        return birth(process.pid)
+
+
 async def test_a_process_that_has_a_lost_commands_id_is_left_alone(home, project):
     async with supervised(home / "s", project) as tasks:
         task = await tasks.start("sleep 300")
         record = task.record
+    await until(lambda: birth_of_a_new_process() != record.shell_birth)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as stranger:
         record = record.lost().model_copy(update={"shell_pid": stranger.pid, "keeper_pid": stranger.pid})
         assert stop_lost(record, "user") == record

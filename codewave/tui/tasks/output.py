@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import importlib
 import io
 import threading
 from collections.abc import Awaitable, Callable, Iterator
@@ -14,10 +13,9 @@ from textual import work
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from codewave.base.concurrency import despite_cancel
 from codewave.base.text import last_lines
 from codewave.errors import CodeWaveError
-from codewave.files.logs import changes_of
+from codewave.files.logs import watching
 from codewave.protocol.tasks import TaskOutput
 from codewave.tui.tasks.log_view import LogView
 from codewave.tui.tasks.query_box import QueryBox
@@ -103,10 +101,13 @@ class OutputPane(Vertical):
 
     @work(group="follow", exclusive=True)
     async def _follow(self, reader: Reader) -> None:
-        if self._live and self._path:
-            await _follow_log(self._path, partial(self._refresh_output, reader))
-        else:
-            await self._refresh_output(reader)
+        if not (self._live and self._path):
+            return await self._refresh_output(reader)
+        async with watching(self._path, SLOW_SECONDS) as changes:
+            while True:
+                await self._refresh_output(reader)
+                await asyncio.sleep(REST_SECONDS)
+                await changes.get()
 
     async def _refresh_output(self, reader: Reader) -> None:
         try:
@@ -141,30 +142,6 @@ class OutputPane(Vertical):
                     return search(log, query, abandoned), "the whole log"
         tail = io.BytesIO(self._output.text.encode(errors="replace") if self._output else b"")
         return search(tail, query, abandoned), "the last output; the log cannot be read"
-
-
-async def _follow_log(path: Path, read: Callable[[], Awaitable[None]]) -> None:
-    """Calls `read` now and after each change, until cancelled."""
-    changed, stop = asyncio.Event(), asyncio.Event()
-
-    async def watch() -> None:
-        await asyncio.to_thread(importlib.import_module, "watchfiles")
-        # The log may have grown before the watch, which begins before this task next waits.
-        changed.set()
-        async for _ in changes_of(path, stop, SLOW_SECONDS):
-            changed.set()
-
-    watcher = asyncio.create_task(watch())
-    try:
-        while True:
-            changed.clear()
-            await read()
-            await asyncio.sleep(REST_SECONDS)
-            await changed.wait()
-    finally:
-        # Cancelling the watcher instead would leave its thread running.
-        stop.set()
-        await despite_cancel(watcher)
 
 
 def _tail_lines(text: str, if_empty: str) -> list[Text]:

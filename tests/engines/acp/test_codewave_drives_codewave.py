@@ -59,12 +59,15 @@ async def test_it_does_not_start_itself_without_end(drive, monkeypatch):
     assert "would start itself" in (await (await drive()).run("pass")).reason
 
 
-async def test_a_prompt_that_a_model_wrote_runs_no_slash_command(drive, model, home):
+async def test_a_prompt_that_a_model_wrote_runs_no_slash_command_and_attaches_no_secret(
+    drive, model, home, project
+):
+    (project / ".env").write_text("A=hunter2")
     (home / "agents").mkdir()
     (home / "agents" / "inner.md").write_text("---\nname: inner\ndescription: d\nmodel: acp:other\n---\n")
     driven = await drive(command=_ACP)
     driven.handle.set_model("openai:scripted")
-    prompt = "/mode bypass"
+    prompt = "/mode bypass @.env"
     model.script(
         call("Agent", description="d", prompt=prompt, subagent_type="inner", run_in_background=False)
     )
