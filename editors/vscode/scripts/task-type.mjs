@@ -5,7 +5,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { compile } from "json-schema-to-typescript";
 
 const target = "src/background-task.ts";
-const schema = JSON.parse(execFileSync("../../.venv/bin/python", ["-m", "codewave.serve.task_schema"]));
+const schema = JSON.parse(execFileSync("../../.venv/bin/python", ["-m", "codewave.acp_server.task_schema"]));
 
 // A field's title would become a type of its own.
 for (const model of [schema, ...Object.values(schema.$defs)]) {
