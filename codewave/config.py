@@ -59,6 +59,10 @@ class RetrySettings(Strict):
     stall_timeout: float = Field(300, gt=0, le=86_400)
 
 
+class HostSettings(Strict):
+    linger: float = Field(3600, ge=0)
+
+
 class ShellSettings(Strict):
     init: str = ""
 
@@ -108,6 +112,7 @@ class Settings(Strict):
     cancel_timeout: float = Field(10, gt=0)
     max_subagents: int = Field(8, gt=0)
     tasks: TaskSettings = Field(default_factory=TaskSettings)
+    host: HostSettings = Field(default_factory=HostSettings)
     shell: ShellSettings = Field(default_factory=ShellSettings)
     agents: dict[str, OutsideAgentSettings] = Field(default_factory=dict)
     mcp: dict[str, McpServerSettings] = Field(default_factory=dict)

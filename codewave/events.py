@@ -53,7 +53,7 @@ class QueueChanged(Event):
 
 
 class PromptsReturned(Event):
-    """These were cancelled or taken back before their turn, and so were never sent."""
+    """These were cancelled or taken back before their turn, and wait for a screen to claim them."""
 
     prompts: tuple[Queued, ...]
 
@@ -100,6 +100,24 @@ class CallProgress(Event):
 
     call_id: str
     text: str
+
+
+class PromptsClaimed(Event):
+    """A screen has taken these returned prompts into its box."""
+
+    prompt_ids: tuple[str, ...]
+
+
+class Renamed(Event):
+    name: str
+
+
+class Resynced(Event):
+    """The client fell behind, and has a fresh snapshot in place of the events that it missed."""
+
+
+class Disconnected(Event):
+    """The client's last event. Unless the status is `disposed`, the host has died."""
 
 
 class ReleasableChanged(Event):
@@ -192,9 +210,10 @@ class ApprovalAsked(Event):
 
 
 class ApprovalClosed(Event):
-    """Someone has answered, or the question no longer matters."""
+    """Without an `approval`, the question no longer matters."""
 
     approval_id: str
+    approval: Approval | None = None
 
 
 Listener = Callable[[Event], None]

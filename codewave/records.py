@@ -13,6 +13,7 @@ from pydantic.alias_generators import to_camel
 TaskType = Literal["shell", "subagent", "workflow"]
 TaskStatus = Literal["running", "completed", "failed", "killed"]
 StepStatus = Literal["pending", "running", "completed", "failed", "killed", "skipped"]
+ConversationState = Literal["working", "waiting", "idle"]
 Stopper = Literal["user", "model", "app"]
 # The path and the SHA-256 of each file that a record showed to the model, or told it was written.
 FileVersions = tuple[tuple[str, Annotated[str, Field(pattern="^[0-9a-f]{64}$")]], ...]
@@ -254,6 +255,28 @@ class SessionSummary:
     id: str
     title: str
     updated_ms: int
+    name: str = ""
+    project: str = ""
+    was_interrupted: bool = False
+
+
+@dataclass(frozen=True)
+class LiveConversation:
+    """What its host has last said of it. `title` is its first prompt; lines are those added and removed."""
+
+    id: str
+    project: str
+    pid: int
+    name: str = ""
+    title: str = ""
+    status: ConversationState = "idle"
+    last_line: str = ""
+    question: str = ""
+    running_tasks: int = 0
+    lines_changed: tuple[int, int] = (0, 0)
+    dollars: float = 0
+    updated_ms: int = 0
+    is_closing: bool = False
 
 
 @dataclass(frozen=True)

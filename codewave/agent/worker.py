@@ -28,7 +28,7 @@ _ABANDONED_ENGINE_SECONDS = 1
 
 
 class Worker:
-    """A notice starts no turn if `parks` says so, or while the agent `is_aside`."""
+    """A notice starts no turn if `parks` says so."""
 
     def __init__(
         self,
@@ -42,7 +42,6 @@ class Worker:
         self.status: AgentStatus = "idle"
         self.changes = Changes()
         self.last_outcome: Outcome | None = None
-        self.is_aside = False
         self._listener, self._cancel_timeout, self._parks = listener, cancel_timeout, parks
         self._inbox = Inbox()
         self._queue_shown = QueueChanged()
@@ -100,7 +99,7 @@ class Worker:
             self._noticed.add(notice.key)
             if waking:
                 self._listener(Noticed(notice))
-            quiet = self._parks(notice) or self.is_aside or self.status == "terminating"
+            quiet = self._parks(notice) or self.status == "terminating"
             if waking and not quiet and not self.session.has_heard(notice):
                 self._inbox.waking.append(notice)
                 if self.status == "idle":

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _importing = threading.Lock()
 
 
@@ -70,3 +71,12 @@ def importing_gently() -> Iterator[None]:
 async def load_module(name: str) -> None:
     """Imports a heavy module off the event loop."""
     await asyncio.to_thread(importing_gently()(importlib.import_module), name)
+
+
+def give_back_large_buffers() -> None:
+    """Left to tune itself, glibc keeps a long request's buffers in every thread that once encoded one."""
+    import ctypes
+
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 1 << 19)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 19)

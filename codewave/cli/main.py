@@ -9,7 +9,7 @@ from codewave.cli.arguments import app_parser, given_settings
 from codewave.errors import CodeWaveError, UsageError
 
 if TYPE_CHECKING:
-    from codewave.protocol.client import Opener
+    pass
 
 # Each is a module of this package with `main(argv) -> int`.
 _SUBCOMMANDS = ("acp", "cancel", "doctor", "tasks")
@@ -55,16 +55,6 @@ def _dispatch(argv: list[str]) -> int:
     if for_print := [name for name in ("output_format", "max_time") if name in flags]:
         raise UsageError(f"--{for_print[0].replace('_', '-')} belongs to print mode.", "Add -p PROMPT.")
 
-    from codewave.cli.early_prompt import EarlyPrompt
+    from codewave.cli.app import run_screen
 
-    def make_opener() -> "Opener":
-        from codewave.host.server import ServedWorkspace
-
-        return ServedWorkspace(arguments.folder, flags)
-
-    with EarlyPrompt.start() as early:
-        from codewave.tui.launch import run_app
-
-        return run_app(
-            arguments.folder, flags, make_opener, early.finish, pick_session=arguments.resume == ""
-        )
+    return run_screen(arguments.folder, flags, pick_session=arguments.resume == "")

@@ -2,8 +2,17 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Iterable
 
-from codewave.events import Approval, ApprovalAsked, ApprovalClosed, ApprovalRequest, Event, Listener
+from codewave.events import (
+    Approval,
+    ApprovalAsked,
+    ApprovalClosed,
+    ApprovalRequest,
+    Event,
+    Listener,
+    PromptsClaimed,
+)
 from codewave.protocol.snapshot import Activity
 
 
@@ -39,9 +48,16 @@ class Audience:
             if self._answers.pop(request.id, None):
                 self.emit(ApprovalClosed(request.id))
 
+    def claim(self, prompt_ids: Iterable[str]) -> tuple[str, ...]:
+        """The texts of those returned prompts that nobody has claimed yet."""
+        texts = {each: self.activity.returned[each] for each in prompt_ids if each in self.activity.returned}
+        if texts:
+            self.emit(PromptsClaimed(tuple(texts)))
+        return tuple(texts.values())
+
     def answer(self, approval_id: str, approval: Approval) -> bool:
         if (answer := self._answers.get(approval_id)) is None or answer.done():
             return False
         self._answers.pop(approval_id).set_result(approval)
-        self.emit(ApprovalClosed(approval_id))
+        self.emit(ApprovalClosed(approval_id, approval))
         return True

@@ -5,7 +5,6 @@ from collections.abc import Awaitable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from codewave.agent.catalog import list_sessions
 from codewave.core.conversation import Conversation
 from codewave.core.costs import Meter
 from codewave.core.slash import own_commands, submit
@@ -23,10 +22,18 @@ T = TypeVar("T")
 
 
 class LocalClient:
-    def __init__(self, workspace: "Workspace", conversation: Conversation, listener: Listener) -> None:
+    def __init__(
+        self,
+        workspace: "Workspace",
+        conversation: Conversation,
+        listener: Listener,
+        more_warnings: tuple[str, ...] = (),
+    ) -> None:
         session, options = conversation.agent.session, conversation.agent.options
         self.snapshot = Snapshot(
             session.id,
+            conversation.notes.name,
+            workspace.folders.project,
             list(session.records),
             session.usage,
             {task.id: task for task in conversation.tasks.current()},
@@ -34,7 +41,7 @@ class LocalClient:
             options.permission_mode,
             workspace.models.effort,
             own_commands(conversation),
-            conversation.warnings,
+            (*more_warnings, *conversation.warnings),
             conversation.audience.activity.copy(),
         )
         self._workspace, self._conversation, self._listener = workspace, conversation, listener
@@ -77,8 +84,12 @@ class LocalClient:
                 await conversation.when_stopped()
             case r.WhenFinished():
                 return await handle.when_finished()
-            case r.SetAside():
-                workspace.set_aside(conversation)
+            case r.Claim(prompt_ids):
+                return conversation.audience.claim(prompt_ids)
+            case r.Fork():
+                return await conversation.fork(workspace.folders)
+            case r.ListUnsaved():
+                return tuple(conversation.unsaved())
             case r.WarmUp():
                 await workspace.warm_up()
             case r.ReloadSettings():
@@ -89,8 +100,6 @@ class LocalClient:
                 return conversation.scope.shell.folder_for_person(), conversation.scope.shell.environment
             case r.GetFigures():
                 return await self._meter.figures(handle.agent.options.model, workspace.settings)
-            case r.ListSessions():
-                return tuple(await asyncio.to_thread(list_sessions, workspace.folders.sessions))
             case r.ListWorkflows():
                 return tuple(await asyncio.to_thread(workflow_names, workspace.folders))
             case r.ListKeptElsewhere():

@@ -4,12 +4,17 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
+from codewave.agent.catalog import copy_session
+from codewave.agent.notes import Notes
 from codewave.agent.worker import Worker
 from codewave.base.concurrency import Changes, despite_cancel
 from codewave.base.text import plain
+from codewave.config import Folders
 from codewave.core.audience import Audience
 from codewave.core.handle import AgentHandle
+from codewave.core.note_keeper import NoteKeeper
 from codewave.delegation.workflows import Workflows
+from codewave.errors import UsageError
 from codewave.events import CommandProgress, PromptsReturned, Queued
 from codewave.files.checkpoints import Checkpoints
 from codewave.files.disk import shown
@@ -42,6 +47,7 @@ class Conversation:
         worker: Worker,
         on_close: list[Callable[[], Awaitable[None]]],
         audience: Audience,
+        notes: NoteKeeper,
         scope: TaskScope,
         checkpoints: Checkpoints,
         workflows: Workflows,
@@ -53,6 +59,7 @@ class Conversation:
         self.audience, self.scope, self.tasks = audience, scope, LocalTasks(scope)
         self.checkpoints, self.prompt_commands, self.warnings = checkpoints, prompt_commands, warnings
         self.worker, self.on_close, self._workflows, self.attach = worker, on_close, workflows, attach
+        self.notes = notes
         self._commands: set[CommandTask] = set()
         self._stopping: set[CommandTask] = set()
         self._commands_changed = Changes()
@@ -119,6 +126,15 @@ class Conversation:
         await self.checkpoints.revert(file.path, file.first_prompt, force)
         name = shown(root, file.path)
         self.agent.inject(f"The user reverted your edits to {name}. Read it again before you edit it.")
+
+    async def fork(self, folders: Folders) -> str:
+        session, options = self.agent.session, self.agent.options
+        if not session.prompts:
+            raise UsageError("There is no history to start from yet.", "/new starts an empty conversation.")
+        if problem := session.unsaved():
+            raise UsageError(problem, "Make room first.")
+        notes = Notes(project=str(folders.project), model=options.model, mode=options.permission_mode)
+        return await asyncio.to_thread(copy_session, session.path, notes)
 
     def unsaved(self) -> list[str]:
         return list(filter(None, (self.agent.session.unsaved(), self.checkpoints.unsaved())))

@@ -4,10 +4,12 @@ import asyncio
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast, get_args
 
+from codewave.base.text import plain
 from codewave.config import Effort, PermissionMode
 from codewave.core.conversation import Conversation
 from codewave.core.costs import cost_report
 from codewave.errors import UsageError
+from codewave.events import Renamed
 from codewave.project.workflows import load_workflow, workflow_names
 from codewave.protocol.requests import Answer, Submit
 from codewave.protocol.slash import COMMANDS, SlashCommand, parse
@@ -15,6 +17,7 @@ from codewave.protocol.slash import COMMANDS, SlashCommand, parse
 if TYPE_CHECKING:
     from codewave.core.workspace import Workspace
 
+_MAX_NAME_CHARACTERS = 80
 _EFFORTS = ("default", *get_args(Effort))
 
 
@@ -73,6 +76,11 @@ async def _run(workspace: "Workspace", conversation: Conversation, name: str, ar
             hint = "" if argument else f" /effort takes {', '.join(_EFFORTS)}."
             level = workspace.models.effort or "the model's default"
             return Answer(f"The effort is {level}.{hint}")
+        case "rename":
+            if len(title := " ".join(plain(argument).split())) > _MAX_NAME_CHARACTERS or not title:
+                raise UsageError(f"A name has 1 to {_MAX_NAME_CHARACTERS} characters.", "Shorten it.")
+            conversation.audience.emit(Renamed(title))
+            return Answer(f"This conversation is now {title}.")
         case "cost":
             return Answer(await asyncio.to_thread(cost_report, list(handle.agent.session.spending)), True)
         case "mcp":

@@ -1,13 +1,14 @@
 """The one place where a conversation, its agent and its subagents are put together."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import get_args
 
 from codewave.agent.agent import Agent, AgentIdentity, AgentOptions
 from codewave.agent.catalog import LOG_NAME
+from codewave.agent.notes import Notes
 from codewave.agent.protocols import Tool
 from codewave.agent.session import Session
 from codewave.agent.worker import Worker
@@ -17,6 +18,7 @@ from codewave.core.audience import Audience
 from codewave.core.conversation import Conversation
 from codewave.core.handle import AgentHandle
 from codewave.core.mentions import attach_mentions
+from codewave.core.note_keeper import NoteKeeper
 from codewave.delegation.subagents import Subagents
 from codewave.delegation.workflows import Workflows
 from codewave.engines.acp.engine import Loan, OutsideEngine
@@ -24,8 +26,8 @@ from codewave.engines.native.budget import Budget
 from codewave.engines.native.compaction import Compactor
 from codewave.engines.native.model_loop import ModelLoop
 from codewave.engines.native.system_prompt import PLAN_MODE, system_prompt
-from codewave.engines.switch import EngineSwitch
-from codewave.errors import UsageError
+from codewave.engines.switch import EngineSwitch, check_model
+from codewave.errors import CodeWaveError, UsageError
 from codewave.events import (
     Approver,
     Event,
@@ -69,6 +71,7 @@ from codewave.tools.web_fetch import WebFetchTool
 async def wire_conversation(
     *,
     resume: str | None,
+    restored: Collection[str],
     audience: Audience,
     approver: Approver | None,
     buffers: Buffers | None,
@@ -81,7 +84,10 @@ async def wire_conversation(
     environment: Callable[[], Mapping[str, str]],
     control_socket: str,
 ) -> Conversation:
-    """The parameters from `folders` on belong to the workspace, and serve all of its conversations."""
+    """`restored` names what is taken from the session's notes.
+
+    The parameters from `folders` on belong to the workspace, and serve all of its conversations.
+    """
     root, settings, emit = folders.project, models.settings, audience.emit
 
     # What people's files define. All agents share the one policy, so a subagent never has more rights.
@@ -118,6 +124,18 @@ async def wire_conversation(
     writer = writer.observed(checkpoints.record)
     budget = Budget(settings.max_turns, settings.max_cost)
     clear = partial(clear_command, policy)
+
+    # What the session had when it was last open. Bypass is never restored.
+    notes, main_model = await read(Notes.read, folder), settings.model
+    if "permission_mode" in restored and notes.mode not in (None, "bypass"):
+        policy.mode = notes.mode or policy.mode
+    if "model" in restored and notes.model:
+        try:
+            main_model = check_model(notes.model, models)
+        except CodeWaveError as error:
+            warnings.append(f"This conversation's model, {notes.model}, cannot be used here. {error}")
+    if "unsent" in restored:
+        audience.activity.returned = {new_id(): text for text in notes.unsent}
 
     def wire_agent(
         session: Session,
@@ -225,12 +243,16 @@ async def wire_conversation(
     main_tools += [SkillTool(skills, main_gate)] if skills else []
     on_close: list[Callable[[], Awaitable[None]]] = [supervisor.close, checkpoints.close]
     main, main_worker = wire_agent(
-        main_session, main_scope, main_gate, settings.model, None, main_tools, on_close
+        main_session, main_scope, main_gate, main_model, None, main_tools, on_close
     )
     supervisor.observers.insert(0, lambda task: emit(TaskChanged(task.state)) if task.background else None)
     for task in main_scope.own():
         main_worker.hear(task.notices(), waking=False)
 
+    activity = audience.activity if "unsent" in restored else None
+    keeper = NoteKeeper(notes.having(project=str(root)), main.agent, activity, models.secrets)
+    audience.listeners.append(keeper.hear)
+    on_close.append(keeper.close)
     attach = partial(
         attach_mentions, root=root, seen=main_session.files.for_mentions, permit=main_gate, listener=emit
     )
@@ -239,6 +261,7 @@ async def wire_conversation(
         main_worker,
         on_close,
         audience,
+        keeper,
         main_scope,
         checkpoints,
         workflows,

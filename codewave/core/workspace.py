@@ -36,8 +36,6 @@ SOCKET_VARIABLE = "CODEWAVE_SOCKET"
 
 # A program cannot see that a server is still connecting, so its first prompt waits this long at most.
 _MCP_PATIENCE_SECONDS = 5
-_ENDED_CONVERSATIONS_SHOWN = 3
-_SECONDS_BETWEEN_LOOKS = 1
 
 
 class Workspace:
@@ -59,7 +57,6 @@ class Workspace:
         self.control_socket, self._opened_at = "", 0.0
         self._chores: list[asyncio.Task[None]] = []
         self._never_saved: list[str] = []
-        self._leaving: Conversation | None = None
         self._is_open = self._has_opened_one = False
         if settings.model:
             check_model(settings.model, self.models)
@@ -78,7 +75,6 @@ class Workspace:
         self._is_open = True
         self._opened_at = time.monotonic()
         self.mcp.start()
-        self._chores = [asyncio.create_task(self._dispose_those_aside())]
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -91,7 +87,7 @@ class Workspace:
         """A new conversation, or the session `resume`. Without `approve`, a call that would ask is denied."""
         if self._is_open:
             await self.tools_settled()
-        conversation = await self._open(resume, Audience(), approve, None)
+        conversation = await self.open_conversation(resume, asks=approve or False)
         conversation.audience.listeners += [on_event] if on_event else []
         for warning in conversation.warnings:
             asyncio.get_running_loop().call_soon(conversation.audience.emit, Warned(warning))
@@ -105,15 +101,33 @@ class Workspace:
         asks: bool = True,
         buffers: Buffers | None = None,
     ) -> Client:
-        """The first honours the `resume` and `continue` settings, and an open session is joined.
+        """Unless it `asks`, a call that would is denied. `buffers` are those of an editor."""
+        return LocalClient(
+            self, await self.open_conversation(resume, asks=asks, restores=asks, buffers=buffers), listener
+        )
 
-        Unless it `asks`, a call that would is denied. `buffers` are those of an editor.
+    async def open_conversation(
+        self,
+        resume: str | None = None,
+        *,
+        asks: bool | Approver = True,
+        restores: bool = False,
+        buffers: Buffers | None = None,
+    ) -> Conversation:
+        """The first honours the `resume` and `continue` settings.
+
+        One that `restores` keeps the session's model, mode and unsent prompts. A flag wins over those.
         """
-        if not (conversation := self._joinable(resume)):
-            audience = Audience()
-            conversation = await self._open(resume, audience, audience.ask if asks else None, buffers)
-        conversation.worker.is_aside = False
-        return LocalClient(self, conversation, listener)
+        if not self._is_open:
+            raise UsageError("The workspace is not open.", "Use it inside `async with Workspace.open(...)`.")
+        first, self._has_opened_one = not self._has_opened_one, True
+        if resume is None and first:
+            resume = self.settings.resume or None
+        if resume is not None or (first and self.settings.continue_last):
+            resume, _ = await asyncio.to_thread(catalog.locate_session, self.folders, resume)
+        if any(conversation.id == resume for conversation in self.conversations):
+            raise SessionError(f"Session {resume} is already open here.", "Go on with it, or close it first.")
+        return await despite_cancel(self._wire(resume, asks, restores, buffers))
 
     async def cancel_all(self, reason: str = "cancelled", *, wait: bool = True) -> None:
         """Cancels every agent's turn at once. With `wait`, returns when all have stopped."""
@@ -132,12 +146,6 @@ class Workspace:
         """A sentence on each session and set of checkpoints that the disk refuses, also after closing."""
         return [*self._never_saved, *(text for c in self.conversations for text in c.unsaved())]
 
-    def set_aside(self, conversation: Conversation) -> None:
-        """Ends its turn and starts no more. Its background tasks go on, and their notices are parked."""
-        conversation.worker.is_aside = True
-        conversation.cancel()
-        self.changes.announce()
-
     async def reload_settings(self) -> None:
         self.models.change_settings((await asyncio.to_thread(self._load_settings))[0])
         self._tell_effort()
@@ -152,8 +160,9 @@ class Workspace:
 
     async def warm_up(self) -> None:
         """Prepares the first request, and then starts to prune what is old."""
-        if self.settings.model and outside_agent(self.settings.model) is None:
-            await self.models.get(self.settings.model).prepare()
+        for model in {conversation.agent.options.model for conversation in self.conversations}:
+            if model and outside_agent(model) is None:
+                await self.models.get(model).prepare()
         for urgent in (Interruption, Notice):
             urgent.model_rebuild()  # Left to first use, this would delay a cancel or a notice.
         self._chores.append(asyncio.create_task(despite_cancel(asyncio.to_thread(self._prune))))
@@ -190,41 +199,18 @@ class Workspace:
         for conversation in self.conversations:
             conversation.audience.emit(EffortChanged(self.models.effort))
 
-    def _joinable(self, prefix: str | None) -> Conversation | None:
-        """One that is set aside with no task is about to close."""
-        found = [
-            c for c in self.conversations if prefix and prefix.strip() and c.id.startswith(prefix.strip())
-        ]
-        staying = [
-            c for c in found if c is not self._leaving and (c.tasks.current() or not c.worker.is_aside)
-        ]
-        return staying[0] if len(found) == 1 and staying else None
-
-    async def _open(
-        self, resume: str | None, audience: Audience, approver: Approver | None, buffers: Buffers | None
-    ) -> Conversation:
-        if not self._is_open:
-            raise UsageError("The workspace is not open.", "Use it inside `async with Workspace.open(...)`.")
-        first, self._has_opened_one = not self._has_opened_one, True
-        if resume is None and first:
-            resume = self.settings.resume
-        if resume is not None or (first and self.settings.continue_last):
-            resume = await asyncio.to_thread(catalog.find_session, self.folders.sessions, resume)
-        if same := next((c for c in self.conversations if c.id == resume), None):
-            if not same.worker.is_aside:
-                raise SessionError(
-                    f"Session {resume} is already open here.", "Go on with it, or close it first."
-                )
-            await same.handle.dispose()
-        return await despite_cancel(self._wire(resume, audience, approver, buffers))
-
     async def _wire(
-        self, resume: str | None, audience: Audience, approver: Approver | None, buffers: Buffers | None
+        self, resume: str | None, asks: bool | Approver, restores: bool, buffers: Buffers | None
     ) -> Conversation:
+        audience = Audience()
         conversation = await wire_conversation(
             resume=resume,
+            restored={"model", "permission_mode", "unsent"}
+            - {key for key, value in self._flags.items() if value}
+            if restores
+            else set(),
             audience=audience,
-            approver=approver,
+            approver=audience.ask if asks is True else asks or None,
             buffers=buffers,
             folders=self.folders,
             models=self.models,
@@ -252,25 +238,6 @@ class Workspace:
             conversation.audience.emit(Warned(text))
         self.changes.announce()
 
-    async def _dispose_those_aside(self) -> None:
-        while True:
-            await self.changes.until(self._done_with)
-            self._leaving = next((c for c in self._done_with() if not c.unsaved()), None)
-            if self._leaving is None:  # Closing one now would lose what is only in its memory.
-                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-                continue
-            await self._leaving.handle.dispose()
-            self._leaving = None
-
-    def _done_with(self) -> list[Conversation]:
-        """Those set aside stay open while their tasks run. The last few stay on, so that the ends show."""
-        ends = {
-            c: [task.end_time for task in c.tasks.current()] for c in self.conversations if c.worker.is_aside
-        }
-        ended = [c for c in ends if ends[c] and all(ends[c])]
-        ended.sort(key=lambda c: max(filter(None, ends[c])))
-        return [c for c in ends if not ends[c]] + ended[:-_ENDED_CONVERSATIONS_SHOWN]
-
     async def _close(self) -> None:
         for chore in self._chores:
             chore.cancel()
@@ -281,4 +248,4 @@ class Workspace:
 
 async def saved_sessions(folder: str) -> list[SessionSummary]:
     """Newest first. It needs no settings, and opens nothing."""
-    return await asyncio.to_thread(lambda: catalog.list_sessions(Folders.of(folder).sessions))
+    return await asyncio.to_thread(lambda: catalog.search_sessions(Folders.of(folder)))

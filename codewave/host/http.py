@@ -9,20 +9,29 @@ from typing import Any
 
 import h11
 
+from codewave.errors import SessionError
+from codewave.protocol.codec import MAX_LINE_BYTES, PROTOCOL
+
 MAX_HEAD_BYTES = 1 << 14
+_UPGRADE = [("Connection", "Upgrade"), ("Upgrade", PROTOCOL)]
 
 Answer = tuple[int, dict[str, Any]]
 # Takes a method and a target.
 Responder = Callable[[str, str], Awaitable[Answer]]
 
 
-async def answer_one(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, respond: Responder) -> None:
-    """Answers a connection's first request, and ignores that request's body."""
+async def answer_one(
+    reader: asyncio.StreamReader,
+    writer: asyncio.StreamWriter,
+    respond: Responder,
+    upgrades: Callable[[], bool],
+) -> bool:
+    """Answers a connection's first request, and ignores its body. True if it has turned to the protocol."""
     connection = h11.Connection(h11.SERVER, MAX_HEAD_BYTES)
     try:
         request = await _next_event(connection, reader)
         if not isinstance(request, h11.Request):
-            return
+            return False
         if connection.they_are_waiting_for_100_continue:
             writer.write(connection.send(h11.InformationalResponse(status_code=100, headers=[])))
         while isinstance(await _next_event(connection, reader), h11.Data):
@@ -31,7 +40,15 @@ async def answer_one(reader: asyncio.StreamReader, writer: asyncio.StreamWriter,
         method, (status, payload) = "", (error.error_status_hint, {"error": f"Bad HTTP: {error}."})
     else:
         method = request.method.decode()
-        status, payload = await respond(method, request.target.decode())
+        if request.target != b"/attach":
+            status, payload = await respond(method, request.target.decode())
+        elif dict(request.headers).get(b"upgrade") != PROTOCOL.encode():
+            status, payload = 426, {"error": f"This CodeWave speaks {PROTOCOL}."}
+        elif not upgrades():
+            status, payload = 409, {"error": "No conversation can be joined here now."}
+        else:
+            writer.write(connection.send(h11.InformationalResponse(status_code=101, headers=_UPGRADE)))
+            return True
 
     body = json.dumps(payload).encode() + b"\n"
     headers = {"Content-Type": "application/json", "Content-Length": str(len(body)), "Connection": "close"}
@@ -42,6 +59,29 @@ async def answer_one(reader: asyncio.StreamReader, writer: asyncio.StreamWriter,
     if method != "HEAD":
         writer.write(connection.send(h11.Data(body)))
     await writer.drain()
+    return False
+
+
+async def upgrade(socket: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    """A connection for the protocol, on which the client speaks first. Raises OSError if it is refused."""
+    reader, writer = await asyncio.open_unix_connection(socket, limit=MAX_LINE_BYTES)
+    with contextlib.ExitStack() as closing:
+        closing.callback(writer.close)
+        connection = h11.Connection(h11.CLIENT)
+        writer.write(
+            connection.send(
+                h11.Request(method="GET", target="/attach", headers=[("Host", "codewave"), *_UPGRADE])
+            )
+        )
+        with contextlib.suppress(h11.RemoteProtocolError):
+            status = getattr(await _next_event(connection, reader), "status_code", None)
+            if status == HTTPStatus.SWITCHING_PROTOCOLS:
+                closing.pop_all()
+                return reader, writer
+            if status == HTTPStatus.UPGRADE_REQUIRED:
+                remedy = "Let it finish, or end it with `codewave sessions stop`; then resume it."
+                raise SessionError("That conversation runs in another version of CodeWave.", remedy)
+    raise ConnectionError("it takes no client")
 
 
 async def exchange(socket: str, method: str, target: str) -> Answer:

@@ -6,19 +6,27 @@ import importlib
 import os
 import secrets
 import socket
+import struct
+import time
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, Self
 
 from codewave.base.concurrency import despite_cancel
+from codewave.core.conversation import Conversation
 from codewave.core.workspace import Workspace
 from codewave.errors import TaskError
+from codewave.events import Approver
+from codewave.files.buffers import Buffers
 from codewave.host.registry import App, Entry, running_apps
 from codewave.host.routes import respond
+from codewave.protocol.codec import MAX_LINE_BYTES
+from codewave.records import LiveConversation
 from codewave.tasks.sockets import socket_folder
 
 # A cancel ends print mode, and whoever asked for it must still get the answer.
 _SECONDS_TO_FINISH = 1
+_SECONDS_TO_CLOSE, _SECONDS_BETWEEN_LOOKS = 20, 0.05
 
 
 class ServedWorkspace(Workspace):
@@ -48,9 +56,32 @@ class ServedWorkspace(Workspace):
         finally:
             await super().__aexit__()
 
+    def list_as(self, conversation: LiveConversation) -> None:
+        if self._entry:
+            self._entry.list_as(conversation)
+
+    def takes_clients(self) -> bool:
+        return False
+
+    async def take_client(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bool:
+        """Gets a connection that has turned to the protocol. Says whether it keeps that."""
+        return False
+
+    async def _wire(
+        self, resume: str | None, asks: bool | Approver, restores: bool, buffers: Buffers | None
+    ) -> Conversation:
+        """Waits for a host that is closing that session."""
+        deadline = time.monotonic() + self.settings.cancel_timeout + _SECONDS_TO_CLOSE
+        while resume and time.monotonic() < deadline:
+            lines = [app.conversation for app in await asyncio.to_thread(running_apps, self.folders.state)]
+            if not any(line and line.id == resume and line.is_closing for line in lines):
+                break
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        return await super()._wire(resume, asks, restores, buffers)
+
     async def _start_serving(self) -> None:
         bound = await asyncio.to_thread(self._bind)
-        self._listener = await asyncio.start_unix_server(self._accept, sock=bound)
+        self._listener = await asyncio.start_unix_server(self._accept, sock=bound, limit=MAX_LINE_BYTES)
         self.control_socket = bound.getsockname()
         self._mending = asyncio.create_task(self._stay_listed(), name="keep the app listed")
 
@@ -94,9 +125,22 @@ class ServedWorkspace(Workspace):
         client.add_done_callback(self._clients.discard)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+        with contextlib.ExitStack() as closing, contextlib.suppress(ConnectionError):
+            closing.callback(writer.close)
+            if not _is_owner(writer.get_extra_info("socket")):
+                return
             # Most runs never have a client, so they never pay for the HTTP library.
             await asyncio.to_thread(importlib.import_module, "codewave.host.http")
             from codewave.host.http import answer_one
 
-            await answer_one(reader, writer, partial(respond, self))
+            upgraded = await answer_one(reader, writer, partial(respond, self), self.takes_clients)
+            if upgraded and await self.take_client(reader, writer):
+                closing.pop_all()
+
+
+def _is_owner(connection: socket.socket) -> bool:
+    """The socket's mode says the same, but someone may have changed that. Only Linux tells."""
+    if not hasattr(socket, "SO_PEERCRED"):
+        return True
+    _, user, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    return user in (os.getuid(), 0)

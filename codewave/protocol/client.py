@@ -1,11 +1,13 @@
 """How a front end reaches a conversation, wherever that runs."""
 
+from pathlib import Path
 from typing import Protocol, Self, TypeVar
 
 from codewave.config import Folders, Settings
 from codewave.events import Listener
 from codewave.protocol.requests import Request
 from codewave.protocol.snapshot import Snapshot
+from codewave.records import LiveConversation, SessionSummary
 
 T = TypeVar("T")
 
@@ -24,20 +26,33 @@ class Client(Protocol):
 
 
 class Opener(Protocol):
-    """Opens one folder's conversations, within `async with`. Leaving that closes them."""
+    """Reaches conversations, within `async with`. Leaving that counts as a lost screen for its clients.
+
+    `registry` is a folder in which something changes whenever `live` would give another answer.
+    """
 
     folders: Folders
-    warnings: list[str]
-
-    @property
-    def settings(self) -> Settings: ...
+    settings: Settings
+    registry: Path
 
     async def __aenter__(self) -> Self: ...
 
     async def __aexit__(self, *_: object) -> None: ...
 
-    async def connect(self, listener: Listener, resume: str | None = None) -> Client:
-        """To a new conversation, or to the session `resume`. Events begin after it returns."""
+    async def connect(
+        self, listener: Listener, resume: str | None = None, *, worktree: str | None = None
+    ) -> Client:
+        """To a new conversation, or to the one whose name or start of id is `resume`, live or not.
 
-    def unsaved(self) -> list[str]:
-        """A sentence on each thing that the disk refuses, also after closing."""
+        The first honours the `resume` and `continue` settings. Events begin after it returns.
+        A new one gets a `worktree` of that name, or with "" of any name.
+        """
+
+    async def live(self) -> list[LiveConversation]:
+        """In every project, those that wait for the person first."""
+
+    async def earlier(self, words: str = "", *, everywhere: bool = False) -> list[SessionSummary]:
+        """The stored sessions whose name or text holds all these words, newest first, live ones too."""
+
+    def reload_settings(self) -> None:
+        """Blocks."""

@@ -8,35 +8,59 @@ from typing import Any, get_args
 
 from pydantic import TypeAdapter
 
+from codewave.errors import CodeWaveError, FileError, SessionError, TaskError, UsageError
 from codewave.events import Event
 from codewave.protocol.requests import Request
-from codewave.protocol.snapshot import Snapshot
+from codewave.protocol.snapshot import Activity, Snapshot
 
-Message = Event | Request[Any] | Snapshot
+Message = Event | Request[Any] | Snapshot | Activity
 
-_KINDS = {kind.__name__: kind for kind in (*Event.__subclasses__(), *Request.__subclasses__(), Snapshot)}
+# Raised with each change that a host or a screen of the earlier one would misread.
+PROTOCOL = "codewave/1"
+MAX_LINE_BYTES = 1 << 30
+
+_REFUSALS = (UsageError, SessionError, FileError, TaskError)
+_KINDS = {k.__name__: k for k in (*Event.__subclasses__(), *Request.__subclasses__(), Snapshot, Activity)}
 _adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
-def encode(message: Message) -> str:
+def prepare() -> None:
+    """Blocks. Left to first use, this would delay a cancel or a notice."""
+    for kind in _KINDS.values():
+        _adapter(kind)
+
+
+def encode(message: Message, **more: object) -> str:
     """One line, with the name of its class as `type`."""
-    return _dumps({"type": type(message).__name__, **_adapter(type(message)).dump_python(message)})
+    return _dumps({"type": type(message).__name__, **more, **_adapter(type(message)).dump_python(message)})
 
 
-def decode(line: str) -> Any:
-    """Raises a ValueError for what is no message."""
-    match json.loads(line):
-        case {"type": str(tag), **fields} if tag in _KINDS:
+def load(fields: object) -> Any:
+    """The message in parsed JSON. Raises a ValueError if there is none."""
+    match fields:
+        case {"type": str(tag)} if tag in _KINDS:
             return _adapter(_KINDS[tag]).validate_python(fields)
     raise ValueError("the message has no known type")
 
 
-def encode_answer(request: Request[Any], answer: object) -> str:
-    return _dumps(_answer_adapter(request).dump_python(answer))
+def encode_answer(number: int, request: Request[Any], answer: object) -> str:
+    return _dumps({"number": number, "answer": _answer_adapter(request).dump_python(answer)})
 
 
-def decode_answer(request: Request[Any], line: str) -> Any:
-    return _answer_adapter(request).validate_python(json.loads(line))
+def encode_refusal(number: int, error: CodeWaveError) -> str:
+    kind = next((kind for kind in _REFUSALS if isinstance(error, kind)), CodeWaveError)
+    return _dumps({"number": number, "refusal": [kind.__name__, error.cause, error.remedy]})
+
+
+def raise_if_refusal(fields: dict[str, Any]) -> None:
+    match fields:
+        case {"refusal": [name, cause, remedy]}:
+            raise next((kind for kind in _REFUSALS if kind.__name__ == name), CodeWaveError)(cause, remedy)
+
+
+def load_answer(request: Request[Any], fields: dict[str, Any]) -> Any:
+    raise_if_refusal(fields)
+    return _answer_adapter(request).validate_python(fields["answer"])
 
 
 def _answer_adapter(request: Any) -> TypeAdapter[Any]:

@@ -6,16 +6,19 @@ A request that cannot be carried out raises a `CodeWaveError` with words for the
 import base64
 from dataclasses import field
 from pathlib import Path
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
 
 from pydantic import BeforeValidator, PlainSerializer
 
 from codewave.config import PermissionMode
 from codewave.events import Approval, Frozen, Outcome, new_id
 from codewave.protocol.tasks import TaskOutput
-from codewave.records import BackgroundTask, ChangedFile, Image, SessionSummary
+from codewave.records import BackgroundTask, ChangedFile, Image
 
 T = TypeVar("T")
+# "detach" leaves the work running, and "stop" ends it. The other two matter only for the last screen:
+# "quit" does as `tasks.on_exit` says, as does a lost screen; "end" stops, or keeps if that says so.
+Leaving = Literal["detach", "quit", "end", "stop"]
 Bytes = Annotated[
     bytes,
     PlainSerializer(lambda data: base64.b64encode(data).decode()),
@@ -90,8 +93,33 @@ class WhenFinished(Request[Outcome | None]):
     """Answered with the last turn's outcome, once nothing more will happen by itself."""
 
 
-class SetAside(Request[None]):
-    """Cancels, and starts no turn until someone connects again. It closes when its tasks are done."""
+class Claim(Request[tuple[str, ...]]):
+    """Answered with the texts of those returned prompts that no other screen has claimed first."""
+
+    prompt_ids: tuple[str, ...]
+
+
+class Fork(Request[str]):
+    """Stores a new session with this one's history, and is answered with its id."""
+
+
+class Follow(Request[None]):
+    """To a host. Without `streams` it sends no pieces of replies or output. Turned on, it catches up."""
+
+    streams: bool
+
+
+class Leave(Request[tuple[str, ...]]):
+    """To a host, as a client's last request. If that ends the host, it is answered once all has closed.
+
+    The answer is a sentence on each thing that the disk refuses.
+    """
+
+    how: Leaving
+
+
+class ListUnsaved(Request[tuple[str, ...]]):
+    """A sentence on each thing that the disk refuses."""
 
 
 class WarmUp(Request[None]):
@@ -112,10 +140,6 @@ class GetShell(Request[tuple[Path, dict[str, str]]]):
 
 class GetFigures(Request[tuple[int, float]]):
     """The model's window in tokens, and the dollars spent. Either is 0 if unknown."""
-
-
-class ListSessions(Request[tuple[SessionSummary, ...]]):
-    """This folder's, newest first."""
 
 
 class ListWorkflows(Request[tuple[str, ...]]):

@@ -1,6 +1,7 @@
 """All that a front end needs to show a conversation, and how each event changes that."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from codewave import events
 from codewave.config import Effort, PermissionMode
@@ -8,6 +9,7 @@ from codewave.protocol.slash import SlashCommand
 from codewave.records import (
     BackgroundTask,
     Compacted,
+    ConversationState,
     Paid,
     Record,
     Reply,
@@ -34,6 +36,12 @@ class Activity:
     progress: dict[str, str] = field(default_factory=dict)
     commands: dict[str, events.CommandProgress] = field(default_factory=dict)
     approvals: dict[str, events.ApprovalRequest] = field(default_factory=dict)
+    returned: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def unsent(self) -> list[events.Queued]:
+        returned = (events.Queued(*prompt) for prompt in self.returned.items())
+        return [*returned, *self.queue.steering, *self.queue.prompts]
 
     def apply(self, event: events.Event) -> None:
         match event:
@@ -67,6 +75,10 @@ class Activity:
                 self.approvals[request.id] = request
             case events.ApprovalClosed(approval_id):
                 del self.approvals[approval_id]
+            case events.PromptsReturned(prompts):
+                self.returned.update((prompt.id, prompt.text) for prompt in prompts)
+            case events.PromptsClaimed(prompt_ids):
+                self.returned = {each: text for each, text in self.returned.items() if each not in prompt_ids}
 
     def copy(self) -> "Activity":
         held = {name: value.copy() for name, value in vars(self).items() if isinstance(value, list | dict)}
@@ -85,9 +97,11 @@ class Activity:
 
 @dataclass
 class Snapshot:
-    """`usage` counts what was rewound too. `warnings` are those from opening the conversation."""
+    """`folder` is where it works. `usage` counts what was rewound too. `warnings` are from its opening."""
 
     session_id: str
+    name: str
+    folder: Path
     records: list[Record]
     usage: Usage
     tasks_by_id: dict[str, BackgroundTask]
@@ -103,6 +117,23 @@ class Snapshot:
         """The background tasks, oldest first."""
         return sorted(self.tasks_by_id.values(), key=lambda task: task.start_time)
 
+    @property
+    def state(self) -> ConversationState:
+        """It is working while a turn, a command or a task that will end by itself runs."""
+        running = [task for task in self.tasks_by_id.values() if task.running]
+        if self.activity.approvals or any(task.waiting_for == "input" for task in running):
+            return "waiting"
+        is_busy = self.activity.status in ("running", "terminating") or self.activity.commands
+        return "working" if is_busy or any(not (t.service or t.leftover) for t in running) else "idle"
+
+    def copy(self) -> "Snapshot":
+        return replace(
+            self,
+            records=self.records.copy(),
+            tasks_by_id=self.tasks_by_id.copy(),
+            activity=self.activity.copy(),
+        )
+
     def apply(self, event: events.Event) -> None:
         self.activity.apply(event)
         match event:
@@ -114,6 +145,8 @@ class Snapshot:
                 del self.records[records_left:]
             case events.TaskChanged(task):
                 self.tasks_by_id[task.id] = task
+            case events.Renamed(name):
+                self.name = name
             case events.ModelChanged(model):
                 self.model = model
             case events.ModeChanged(mode):

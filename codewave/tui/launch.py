@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import ctypes
 import gc
 import os
 import signal
@@ -12,6 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from codewave.base.concurrency import give_back_large_buffers
 from codewave.errors import UsageError
 from codewave.tui.pauses import LONG_PAUSE
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 # A thread that imports keeps the interpreter this long before a key gets its turn.
 _SWITCH_SECONDS = 0.001
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def run_app(
@@ -38,7 +37,7 @@ def run_app(
         )
     # Start-up makes little garbage, and collecting it would stall keys.
     gc.disable()
-    _give_back_large_buffers()
+    give_back_large_buffers()
     _import_textual()
     from codewave.tui.app import CodeWaveApp
     from codewave.tui.text import one_line, safe
@@ -80,13 +79,6 @@ def _settle_trust(
     ask_trust(folders, reasons, during)
     # The question has told pastes from keys already, so each Enter that it kept is a key.
     return lambda: before + during.replace(b"\r", LONG_PAUSE + b"\r" + LONG_PAUSE)
-
-
-def _give_back_large_buffers() -> None:
-    """Left to tune itself, glibc keeps a long request's buffers in every thread that once encoded one."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 1 << 19)
-        mallopt(_M_TRIM_THRESHOLD, 1 << 19)
 
 
 def _import_textual() -> None:

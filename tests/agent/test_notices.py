@@ -4,7 +4,7 @@ import pytest
 
 from codewave import events
 from codewave.records import Notice
-from tests.support.agents import notices_in, pid_of, talk_in, waits_for
+from tests.support.agents import notices_in, pid_of, waits_for
 from tests.support.model_server import call, calls, fail, say
 from tests.support.waiting import until
 
@@ -120,35 +120,6 @@ async def test_output_cannot_forge_a_notice(start, model, project):
     assert [
         told.count(tag) for tag in ("<task-notification>", "</task-notification>", "</user-command>")
     ] == [1, 1, 1]
-
-
-async def test_a_conversation_set_aside_keeps_its_tasks_and_starts_no_turn(start, model, project):
-    talk = await with_tasks(start, model, "a")
-    talk.workspace.set_aside(talk.conversation)
-    (project / "a").touch()
-    await talk.noticed()
-    assert (talk.agent.status, len(model.requests)) == ("idle", 2)
-    await talk.workspace.connect(print, talk.agent.session.id)
-    assert talk.workspace.conversations == [talk.conversation]
-    await talk.agent.send("back")
-    assert len(notices_in(model.requests[-1].fresh)) == 1
-
-
-async def test_only_the_last_few_conversations_with_ended_tasks_stay_open(start, model, project):
-    first = await with_tasks(start, model, "a")
-    first.workspace.set_aside(first.conversation)
-    workspace, others = first.workspace, []
-    for _ in range(4):
-        others.append(talk := await talk_in(workspace))
-        model.script(call("Bash", command="true", run_in_background=True))
-        talk.agent.send("go")
-        await talk.handle.when_finished()
-        talk.workspace.set_aside(talk.conversation)
-    await until(lambda: workspace.conversations == [talk.conversation for talk in (first, *others[1:])])
-    (project / "a").touch()
-    await until(lambda: workspace.conversations == [talk.conversation for talk in (first, *others[2:])])
-    back = await talk_in(workspace, resume=others[0].agent.session.id)
-    assert [task.status for task in back.tasks] == ["completed"]
 
 
 async def test_the_system_prompt_teaches_the_background(start, model):

@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import json
 
 import pytest
 
 from codewave import Workspace
+from codewave.core.client import LocalClient
 from codewave.protocol import codec
 
 
@@ -15,13 +17,17 @@ class JsonClient:
     def __init__(self):
         self.events = []
 
-    async def connect(self, workspace, resume=None):
-        self.inner = await workspace.connect(self.hear, resume)
-        self.snapshot = codec.decode(codec.encode(self.inner.snapshot))
+    async def connect(self, workspace, conversation=None):
+        self.inner = (
+            await workspace.connect(self.hear)
+            if conversation is None
+            else LocalClient(workspace, conversation, self.hear)
+        )
+        self.snapshot = codec.load(json.loads(codec.encode(self.inner.snapshot)))
         return self
 
     def hear(self, event):
-        self.events.append(codec.decode(codec.encode(event)))
+        self.events.append(codec.load(json.loads(codec.encode(event))))
         assert self.events[-1] == event
         self.snapshot.apply(self.events[-1])
 
@@ -29,10 +35,10 @@ class JsonClient:
         return [event for event in self.events if isinstance(event, kind)]
 
     async def request(self, request):
-        sent = codec.decode(codec.encode(request))
+        sent = codec.load(json.loads(codec.encode(request)))
         assert sent == request
         answer = await self.inner.request(sent)
-        received = codec.decode_answer(request, codec.encode_answer(sent, answer))
+        received = codec.load_answer(request, json.loads(codec.encode_answer(1, sent, answer)))
         assert received == answer
         return received
 
@@ -48,7 +54,7 @@ def served(project):
         async with Workspace.open(project, retry={"limit": 1, "first_delay": 0}, **settings) as workspace:
 
             async def join():
-                open_one = workspace.conversations[0].id if workspace.conversations else None
+                open_one = workspace.conversations[0] if workspace.conversations else None
                 return await JsonClient().connect(workspace, open_one)
 
             yield workspace, join

@@ -1,5 +1,6 @@
 import asyncio
 import hashlib
+import json
 import os
 import threading
 
@@ -155,7 +156,6 @@ async def test_the_other_requests_and_their_answers_survive_json(served, model, 
         await client.request(r.StopTask(task.id))
         assert "got it" in (await client.request(r.GetTaskOutput(task.id))).text
         assert (await client.request(r.RunTaskAgain(task.id))).command == task.command
-        assert [session.title for session in await client.request(r.ListSessions())] == ["Go."]
         assert await client.request(r.ListWorkflows()) == ("ci",)
         assert await client.request(r.ListKeptElsewhere()) == ()
         assert await client.request(r.GetKeysInUse()) == (os.environ["CODEWAVE_API_KEY"],)
@@ -165,10 +165,10 @@ async def test_the_other_requests_and_their_answers_survive_json(served, model, 
 
 def test_a_name_that_is_not_utf8_survives_json(project):
     request = r.SaveFile(project / os.fsdecode(b"caf\xe9"), b"", None)
-    assert codec.decode(codec.encode(request)) == request
+    assert codec.load(json.loads(codec.encode(request))) == request
 
 
 @pytest.mark.parametrize("line", ["", "[]", '{"type": "Nonsense"}', '{"type": "TakeBack"}'])
 def test_what_is_no_message_is_a_value_error(line):
     with pytest.raises(ValueError):
-        codec.decode(line)
+        codec.load(json.loads(line))

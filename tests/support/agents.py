@@ -5,6 +5,7 @@ import contextlib
 import re
 
 from codewave import Workspace, events
+from codewave.core.client import LocalClient
 from codewave.protocol.requests import Submit
 from tests.support.waiting import number_in, until
 
@@ -31,8 +32,7 @@ class Talk:
 
     async def submit(self, line):
         """As a front end does, and gives a slash command's answer."""
-        client = await self.workspace.connect(lambda _event: None, self.conversation.id)
-        return await client.request(Submit(line))
+        return await LocalClient(self.workspace, self.conversation, lambda _event: None).request(Submit(line))
 
     async def attached(self):
         await until(lambda: [e.releasable for e in self.seen(events.ReleasableChanged)][-1:] == [True])

@@ -1,0 +1,29 @@
+"""What is kept about a session beside its log, and changes in place."""
+
+import json
+from pathlib import Path
+
+from codewave.config import PermissionMode
+from codewave.records import Stored
+
+STEM = "notes"
+
+
+class Notes(Stored):
+    """`unsent` has the prompts that no turn took. `is_working` stays set if a crash cuts a turn short."""
+
+    version: int = 1
+    project: str = ""
+    name: str = ""
+    model: str | None = None
+    mode: PermissionMode | None = None
+    unsent: tuple[str, ...] = ()
+    is_working: bool = False
+
+    @classmethod
+    def read(cls, session_folder: Path) -> "Notes":
+        """Blocks. A session needs none, so damaged ones count as empty."""
+        try:
+            return cls.model_validate(json.loads((session_folder / f"{STEM}.json").read_bytes()))
+        except (OSError, ValueError):
+            return cls()

@@ -1,0 +1,113 @@
+"""A host's end of one client's connection: a snapshot, then events and answers, as lines of JSON."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from codewave import events
+from codewave.errors import CodeWaveError
+from codewave.protocol import codec
+from codewave.protocol.client import Client
+from codewave.protocol.requests import Request
+from codewave.protocol.snapshot import Activity
+
+_MAX_UNREAD_EVENTS = 1000
+_SECONDS_FOR_LAST_WORDS = 2
+_STREAMED = (events.TextDelta, events.ReasoningDelta, events.CallProgress)
+
+
+@dataclass(eq=False)
+class Attachment:
+    """A client that stops reading loses its events, and gets a fresh snapshot once it reads again."""
+
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+    is_screen: bool
+    connect: Callable[[events.Listener], Client]
+
+    def __post_init__(self) -> None:
+        self.client = self.connect(self._hear)
+        self._unsent: list[events.Event | Activity | str] = []
+        self._is_following = self._needs_snapshot = True
+        self._is_blocked = self._is_ending = False
+        self._due = asyncio.Event()
+        self._due.set()
+        self._sending = asyncio.create_task(self._send(), name="send to a client")
+
+    async def requests(self) -> AsyncIterator[tuple[int, Request[Any]]]:
+        """Each with its number, until the client goes or says something that is no request."""
+        with contextlib.suppress(ConnectionError, ValueError, LookupError, TypeError, RecursionError):
+            while (line := await self.reader.readline()).endswith(b"\n"):
+                if not line.strip():
+                    self._queue("")  # It asks for a sign of life.
+                elif isinstance(request := codec.load(fields := json.loads(line)), Request):
+                    yield fields["number"], request
+
+    async def answer(self, number: int, request: Request[Any], work: Awaitable[object]) -> None:
+        try:
+            self._queue(codec.encode_answer(number, request, await work))
+        except CodeWaveError as error:
+            self._queue(codec.encode_refusal(number, error))
+        except Exception as error:  # noqa: BLE001 - a bug in one request must not end the conversation
+            self._queue(codec.encode_refusal(number, CodeWaveError(f"CodeWave failed: {error!r}.")))
+
+    def follow(self, streams: bool) -> None:
+        if streams and not self._is_following:
+            self._queue(self.client.snapshot.activity.copy())
+        self._is_following = streams
+
+    async def close(self) -> None:
+        self.client.detach()
+        self._is_ending = True
+        self._due.set()
+        if (await asyncio.wait([self._sending], timeout=_SECONDS_FOR_LAST_WORDS))[1]:
+            self.writer.transport.abort()
+            await asyncio.wait([self._sending])
+
+    def _hear(self, event: events.Event) -> None:
+        is_streamed = isinstance(event, _STREAMED) or (
+            isinstance(event, events.CommandProgress) and event.output and event.task.running
+        )
+        if self._needs_snapshot or (is_streamed and not self._is_following):
+            return
+        match self._unsent[-1:], event:
+            case [events.TextDelta(before)], events.TextDelta(text) if len(before) < 1 << 16:
+                self._unsent[-1] = events.TextDelta(before + text)
+            case _:
+                self._queue(event)
+        if self._is_blocked and len(self._unsent) > _MAX_UNREAD_EVENTS:
+            self._needs_snapshot, self._unsent = (
+                True,
+                [line for line in self._unsent if isinstance(line, str)],
+            )
+
+    def _queue(self, message: events.Event | Activity | str) -> None:
+        self._unsent.append(message)
+        self._due.set()
+
+    async def _send(self) -> None:
+        with contextlib.suppress(ConnectionError), contextlib.closing(self.writer):
+            while not self._is_ending or self._unsent:
+                await self._due.wait()
+                if not self._is_ending:
+                    self._due.clear()
+                if self._needs_snapshot:
+                    self._needs_snapshot, self._unsent = (
+                        False,
+                        [m for m in self._unsent if isinstance(m, str)],
+                    )
+                    self.writer.write(
+                        f"{await asyncio.to_thread(codec.encode, self.client.snapshot.copy())}\n".encode()
+                    )
+                batch, self._unsent = self._unsent, []
+                self.writer.write(
+                    "".join(f"{m if isinstance(m, str) else codec.encode(m)}\n" for m in batch).encode()
+                )
+                self._is_blocked = True
+                await self.writer.drain()
+                self._is_blocked = False
+            self.writer.close()
+            await self.writer.wait_closed()

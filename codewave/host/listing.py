@@ -1,0 +1,117 @@
+"""Keeps a host's line in the registry up to date, so that an overview needs no connection."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from codewave import events
+from codewave.base.markdown import one_line
+from codewave.core.client import LocalClient
+from codewave.core.conversation import Conversation
+from codewave.core.workspace import Workspace
+from codewave.errors import CodeWaveError
+from codewave.files.diff import unified_diff
+from codewave.protocol.requests import GetFigures, GetVersions, ListChanges
+from codewave.records import (
+    ChangedFile,
+    Interruption,
+    LiveConversation,
+    Record,
+    Reply,
+    Usage,
+    UserMessage,
+    now_ms,
+)
+
+# Those who follow the registry read all of it after each change.
+_REST_SECONDS = 0.1
+
+
+class Listing:
+    def __init__(
+        self, workspace: Workspace, conversation: Conversation, publish: Callable[[LiveConversation], None]
+    ) -> None:
+        self._client, self._publish = LocalClient(workspace, conversation, self._hear), publish
+        self._line = LiveConversation(conversation.id, str(workspace.folders.project), os.getpid())
+        self._outdated, self._files_changed = asyncio.Event(), bool(conversation.agent.session.records)
+        self._counts: dict[ChangedFile, tuple[int, int]] = {}
+        self._priced = Usage()
+        self._outdated.set()
+        self._update()
+        self._following = asyncio.create_task(self._follow(), name="list the conversation")
+
+    def mark_closing(self) -> None:
+        self._following.cancel()
+        self._publish(replace(self._line, is_closing=True))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._following.cancel()
+        await asyncio.wait([self._following])
+
+    def _hear(self, event: events.Event) -> None:
+        self._files_changed |= isinstance(event, events.FilesChanged)
+        if not isinstance(event, events.TextDelta | events.ReasoningDelta | events.CallProgress):
+            self._outdated.set()
+
+    async def _follow(self) -> None:
+        while True:
+            await self._outdated.wait()
+            await asyncio.sleep(_REST_SECONDS)  # Also so that a model request or a cancel goes first.
+            self._outdated.clear()
+            self._update()
+            with contextlib.suppress(CodeWaveError):  # The checkpoints may be damaged or gone.
+                if (usage := self._client.snapshot.usage) != self._priced:
+                    self._priced = usage
+                    self._update(dollars=(await self._client.request(GetFigures()))[1])
+                if self._files_changed:
+                    self._files_changed = False
+                    self._update(lines_changed=await self._count_lines())
+
+    def _update(self, **figures: object) -> None:
+        snapshot = self._client.snapshot
+        question = next(iter(snapshot.activity.approvals.values()), None)
+        first = next((record.text for record in snapshot.records if isinstance(record, UserMessage)), "")
+        line = replace(
+            self._line,
+            name=snapshot.name,
+            title=one_line(first),
+            status=snapshot.state,
+            last_line=next(filter(None, map(_last_line, reversed(snapshot.records))), ""),
+            question=one_line(f"{question.tool} {question.subject}") if question else "",
+            running_tasks=sum(task.running for task in snapshot.tasks_by_id.values()),
+            **figures,  # type: ignore[arg-type]
+        )
+        if line != self._line or not line.updated_ms:
+            self._line = replace(line, updated_ms=now_ms())
+            self._publish(self._line)
+
+    async def _count_lines(self) -> tuple[int, int]:
+        counts = {}
+        for file in (await self._client.request(ListChanges())).files:
+            counts[file] = self._counts.get(file) or await asyncio.to_thread(
+                _added_and_removed, *await self._client.request(GetVersions(file)), file.path
+            )
+        self._counts = counts
+        return sum(added for added, _ in counts.values()), sum(removed for _, removed in counts.values())
+
+
+def _added_and_removed(before: bytes | None, after: bytes | None, path: Path) -> tuple[int, int]:
+    old, new = ((version or b"").decode("latin-1") for version in (before, after))
+    signs = [line[:1] for line in unified_diff(old, new, path.name).split("\n")[2:]]
+    return signs.count("+"), signs.count("-")
+
+
+def _last_line(record: Record) -> str:
+    match record:
+        case Reply(calls=[*_, call]):
+            return one_line(f"{call.name} {call.subject}")
+        case Reply(text=text) | UserMessage(text=text) | Interruption(reason=text):
+            return one_line(text.strip().rpartition("\n")[2])
+    return ""

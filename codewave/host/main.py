@@ -1,0 +1,28 @@
+"""A host's process, from its first line of input to its exit."""
+
+import asyncio
+import contextlib
+import gc
+import os
+import signal
+import socket
+
+from codewave.base.concurrency import give_back_large_buffers
+from codewave.base.locks import make_private_folder, open_private
+
+
+def main() -> None:
+    gc.disable()  # Start-up makes little garbage.
+    give_back_large_buffers()
+    first = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    from codewave.config import Folders
+    from codewave.host.host import serve
+
+    with contextlib.suppress(OSError):  # A bug must leave a trace, and there is no terminal for it.
+        make_private_folder(str(state := Folders.of("/").state))
+        os.dup2(errors := open_private(str(state / "host-errors.log"), os.O_WRONLY | os.O_APPEND), 2)
+        os.close(errors)
+    gc.freeze()
+    gc.enable()
+    asyncio.run(serve(first, (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)))

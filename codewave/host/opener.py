@@ -1,0 +1,147 @@
+"""Opens conversations in hosts: it joins the one that is live, or starts one."""
+
+import asyncio
+import contextlib
+import json
+import os
+import socket
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from codewave.agent import catalog
+from codewave.config import Folders, load_settings
+from codewave.errors import SessionError
+from codewave.events import Listener
+from codewave.host.registry import App, running_apps
+from codewave.host.remote import PATIENCE_SECONDS, HostGone, RemoteClient
+from codewave.host.starting import start_host
+from codewave.project.trust import is_trusted
+from codewave.protocol import codec
+from codewave.protocol.requests import SetOptions
+from codewave.records import LiveConversation, SessionSummary
+
+_TRIES_WHILE_IT_CHANGES_HANDS, _SECONDS_BETWEEN_TRIES = 300, 0.1
+# What a person gave for one folder must not widen another's.
+_OF_ONE_FOLDER = ("trust", "allow", "add_dir")
+
+
+class HostOpener:
+    """`start` gives the connection to a new host. A script passes `is_screen=False`."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        flags: Mapping[str, Any],
+        start: Callable[[], socket.socket] = start_host,
+        *,
+        is_screen: bool = True,
+    ) -> None:
+        self.folders, self._flags, self._start, self._is_screen = (
+            Folders.of(path),
+            dict(flags),
+            start,
+            is_screen,
+        )
+        self.registry = self.folders.state / "apps"
+        self.reload_settings()
+        self._clients: list[RemoteClient] = []
+        self._has_opened_one = False
+
+    def reload_settings(self) -> None:
+        self.settings = load_settings(self.folders, self._flags, is_trusted(self.folders))[0]
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for client in self._clients:
+            client.detach()
+            client.reading.cancel()
+        await asyncio.gather(*(client.reading for client in self._clients), return_exceptions=True)
+
+    async def live(self) -> list[LiveConversation]:
+        apps = await asyncio.to_thread(running_apps, self.folders.state)
+        found = [app.conversation for app in apps if app.conversation and not app.conversation.is_closing]
+        return sorted(
+            found, key=lambda line: (("waiting", "working", "idle").index(line.status), -line.updated_ms)
+        )
+
+    async def earlier(self, words: str = "", *, everywhere: bool = False) -> list[SessionSummary]:
+        return await asyncio.to_thread(catalog.search_sessions, self.folders, words, everywhere)
+
+    async def connect(
+        self, listener: Listener, resume: str | None = None, *, worktree: str | None = None
+    ) -> RemoteClient:
+        first, self._has_opened_one = not self._has_opened_one, True
+        flags = {key: value for key, value in self._flags.items() if first or key != "worktree"}
+        flags |= {"continue": False, "resume": ""} | ({} if worktree is None else {"worktree": worktree})
+        if resume is None and first:
+            resume = self.settings.resume or None
+        if resume is None and not (first and self.settings.continue_last):
+            return self._own(await self._launch(self.folders.project, flags, listener))
+        session_id, project = await asyncio.to_thread(self._find, resume)
+        left_out = (
+            "worktree",
+            *(() if first else ("model", "permission_mode")),
+            *_OF_ONE_FOLDER * (project != self.folders.project),
+        )
+        flags = {key: value for key, value in flags.items() if key not in left_out} | {"resume": session_id}
+        for _ in range(_TRIES_WHILE_IT_CHANGES_HANDS):
+            with contextlib.suppress(HostGone):
+                if app := await self._host_of(session_id):
+                    client = self._own(await self._join(app, listener))
+                    if "model" in flags or "permission_mode" in flags:
+                        await client.request(SetOptions(flags.get("model"), flags.get("permission_mode")))
+                    return client
+                try:
+                    return self._own(await self._launch(project, flags, listener))
+                except SessionError as error:
+                    if not await self._host_of(session_id):  # Else another launch was quicker.
+                        raise SessionError(error.cause, error.remedy) from None
+            await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
+        raise SessionError(f"Session {session_id} is still closing.", "Try again in a moment.")
+
+    def _find(self, given: str | None) -> tuple[str, Path]:
+        live = [app.conversation for app in running_apps(self.folders.state) if app.conversation]
+        return catalog.locate_session(self.folders, given, live)
+
+    async def _host_of(self, session_id: str) -> App | None:
+        apps = await asyncio.to_thread(running_apps, self.folders.state)
+        return next((app for app in apps if app.conversation and app.conversation.id == session_id), None)
+
+    async def _launch(self, project: Path, flags: Mapping[str, Any], listener: Listener) -> RemoteClient:
+        reader, writer = await asyncio.open_unix_connection(sock=self._start(), limit=codec.MAX_LINE_BYTES)
+        launch = {"folder": project, "flags": flags, "screen": self._is_screen}
+        writer.write(f"{json.dumps(launch, default=os.fspath)}\n".encode())
+        try:
+            return await RemoteClient.after_greeting(reader, writer, listener)
+        except HostGone:
+            raise SessionError(
+                "The conversation's process ended as it started.", "Run codewave doctor."
+            ) from None
+
+    async def _join(self, app: App, listener: Listener) -> RemoteClient:
+        from codewave.host.http import upgrade
+
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS * 2):
+                reader, writer = await upgrade(app.socket)
+        except TimeoutError:
+            raise SessionError(
+                f"{app} does not answer.", f"If it is suspended: kill -CONT {app.pid}"
+            ) from None
+        except FileNotFoundError:
+            if app.conversation and app.conversation.is_closing:
+                raise HostGone from None
+            raise SessionError(
+                f"The socket of {app} was deleted.", f"End it with kill {app.pid}, and resume."
+            ) from None
+        except OSError:
+            raise HostGone from None
+        writer.write(f"{json.dumps({'screen': self._is_screen})}\n".encode())
+        return await RemoteClient.after_greeting(reader, writer, listener)
+
+    def _own(self, client: RemoteClient) -> RemoteClient:
+        self._clients = [*(other for other in self._clients if not other.reading.done()), client]
+        return client
