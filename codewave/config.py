@@ -67,6 +67,10 @@ class ShellSettings(Strict):
     init: str = ""
 
 
+class WorktreeSettings(Strict):
+    setup: str = ""
+
+
 class OutsideAgentSettings(Strict):
     command: tuple[str, ...] = Field(min_length=1)
     env: dict[str, str] = Field(default_factory=dict)
@@ -114,6 +118,7 @@ class Settings(Strict):
     tasks: TaskSettings = Field(default_factory=TaskSettings)
     host: HostSettings = Field(default_factory=HostSettings)
     shell: ShellSettings = Field(default_factory=ShellSettings)
+    worktree: WorktreeSettings = Field(default_factory=WorktreeSettings)
     agents: dict[str, OutsideAgentSettings] = Field(default_factory=dict)
     mcp: dict[str, McpServerSettings] = Field(default_factory=dict)
 
@@ -158,6 +163,8 @@ def load_settings(
     user, project = _layers(folders)
     variables = {key: os.environ[name] for name, key in _VARIABLES.items() if os.environ.get(name)}
     given = {key: value for key, value in flags.items() if value is not None}
+    if isinstance(given.get("worktree"), str):  # The flag, which names a worktree, and not the table.
+        del given["worktree"]
     trusted = validate(Settings, _merge(user, given), "The given options").trust or trusted
 
     warnings = []
