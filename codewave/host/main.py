@@ -6,6 +6,7 @@ import gc
 import os
 import signal
 import socket
+import threading
 
 from codewave.base.concurrency import give_back_large_buffers
 from codewave.base.locks import make_private_folder, open_private
@@ -18,6 +19,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     from codewave.config import Folders
     from codewave.host.host import serve
+    from codewave.host.pinning import pin_code
 
     with contextlib.suppress(OSError):  # A bug must leave a trace, and there is no terminal for it.
         make_private_folder(str(state := Folders.of("/").state))
@@ -25,4 +27,6 @@ def main() -> None:
         os.close(errors)
     gc.freeze()
     gc.enable()
+    (pinning := threading.Thread(target=pin_code)).start()
     asyncio.run(serve(first, (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)))
+    pinning.join()

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import os
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
+import codewave
 from codewave.tasks.survivors import wake
 
 # Isolated and without `site`, so that nothing in the project or the environment is imported.
@@ -106,7 +107,7 @@ async def _start_server() -> tuple[asyncio.subprocess.Process, socket.socket]:
         process = await asyncio.create_subprocess_exec(
             *_PYTHON,
             _PROGRAM,
-            str(Path(__file__).parents[2]),
+            code_root(),
             stdin=theirs.fileno(),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -116,3 +117,8 @@ async def _start_server() -> tuple[asyncio.subprocess.Process, socket.socket]:
         )
     ours.setblocking(False)
     return process, ours
+
+
+def code_root() -> str:
+    """Where a child finds this very version. A host puts a copy ahead of the installed package."""
+    return os.path.dirname(next(filter(os.path.exists, codewave.__path__), codewave.__path__[-1]))

@@ -16,6 +16,7 @@ from codewave.base.concurrency import despite_cancel
 from codewave.base.text import decode, last_lines, plain
 from codewave.errors import TaskError
 from codewave.tasks.keeper.tether import STARTED
+from codewave.tasks.spawner import code_root
 
 MAX_MESSAGE_BYTES = 32_000_000
 
@@ -150,7 +151,7 @@ async def _spawn(
 ) -> asyncio.subprocess.Process:
     try:
         return await asyncio.create_subprocess_exec(
-            *(sys.executable, "-I", "-S", "-c", _TETHER, str(Path(__file__).parents[2]), str(tether)),
+            *(sys.executable, "-I", "-S", "-c", _TETHER, code_root(), str(tether)),
             *command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
