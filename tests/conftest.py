@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.agents import opened
+from tests.support.hosts import end_hosts_now
 from tests.support.model_server import ModelServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -23,7 +24,7 @@ def outer_environment():
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch, outer_environment):
-    """CodeWave's settings and state folder."""
+    """CodeWave's settings and state folder. Hosts outlive their screens, so those left in it are ended."""
     for name in list(os.environ):
         if not name.startswith(_PASSED_ON):
             monkeypatch.delenv(name)
@@ -33,7 +34,8 @@ def home(tmp_path, monkeypatch, outer_environment):
     monkeypatch.setenv("CODEWAVE_HOME", str(folder))
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("TERM", "xterm-256color")
-    return folder
+    yield folder
+    end_hosts_now(folder)
 
 
 @pytest.fixture
@@ -51,6 +53,7 @@ def model(home, monkeypatch):
         monkeypatch.setenv("CODEWAVE_BASE_URL", server.url)
         monkeypatch.setenv("CODEWAVE_API_KEY", "scripted-key-0123456789")
         yield server
+        end_hosts_now(home)  # while their model is still there
     assert server.faults == []
 
 

@@ -7,6 +7,7 @@ from functools import partial
 
 from textual import events
 from textual.app import ComposeResult
+from textual.message import Message
 
 from codewave.protocol.client import Opener
 from codewave.protocol.requests import Background, WarmUp
@@ -28,6 +29,7 @@ from codewave.tui.keymap import Keymap
 from codewave.tui.lifetime import Lifetime
 from codewave.tui.mirror import Mirror
 from codewave.tui.prompt.composer import Composer
+from codewave.tui.prompt.returned import Returned
 from codewave.tui.prompt.unsent import Unsent
 from codewave.tui.reporter import Reporter
 from codewave.tui.right_of_way import RightOfWay
@@ -51,6 +53,8 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
     def __init__(
         self, opener: Opener, *, pick_session: bool = False, on_warm: Callable[[], object] = lambda: None
     ) -> None:
+        self._last_action: str | None = None
+        self._quit_key: Message | None = None
         super().__init__()
         self.opener, self._pick_session, self._on_warm = opener, pick_session, on_warm
         folders, settings, root = opener.folders, opener.settings, opener.folders.project
@@ -65,15 +69,18 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
         self.panes: Panes = Panes(folders, keymap, chat, composer, conversations, ui)
         self.right_of_way = RightOfWay(self)
         Toasts(self, conversations, self.right_of_way, composer.activity, settings.attention)
-        Mirror(conversations, chat, composer, self.status_bar, ui)
+        Mirror(conversations, chat, composer, self.status_bar)
         self.approvals = Approvals(self, conversations, composer.activity, ui, self._enter_is_taken)
-        self.unsent = Unsent(folders, composer, conversations, warn)
+        returned = Returned(conversations, composer, self.approvals.when_quiet)
+        self.unsent = Unsent(folders, composer, conversations, returned, warn)
         self.lifetime: Lifetime = Lifetime(self, opener, conversations, self.unsent)
         self.keyboard = KeyRouter(self, keymap, composer, chat, self.panes, self.approvals, self.perform)
-        self._files = FileActions(root, keymap, self.panes, composer.activity, ui)
-        self._lending = Lending(self, root, conversations, composer.box, chat)
-        self._reading = ChatActions(self, root, conversations, chat, composer, self.panes.leave)
-        self._sessions = Sessions(conversations, chat, composer.box, ui, self._files.open_location)
+        self._files = FileActions(keymap, self.panes, composer.activity, ui)
+        self._lending = Lending(self, conversations, composer.box, chat)
+        self._reading = ChatActions(self, conversations, chat, composer, self.panes.leave)
+        self._sessions = Sessions(
+            opener, conversations, chat, composer, ui, self._files.open_location, returned.claim_own
+        )
         self._runs = self._bind_actions()
 
     def _bind_actions(self) -> dict[str, Callable[..., object]]:
@@ -91,7 +98,7 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
             },
             **{
                 name: partial(prompting.command, name)
-                for name in ("model", "effort", "compact", "cost", "mcp")
+                for name in ("model", "effort", "compact", "cost", "mcp", "rename")
             },
             "shell": lambda command: ui.start(self._lending.shell(command)),
             "editor": lambda: ui.start(self._lending.editor()),
@@ -103,6 +110,8 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
             "page_down": chat.action_page_down,
             "end": chat.follow,
             "suspend": self.action_suspend_process,
+            "sessions": partial(self._sessions.resume, ""),
+            "detach": partial(self._files.close_to_quit, self.lifetime.detach),
             "quit": partial(self._files.close_to_quit, self.lifetime.quit),
         }
 
@@ -113,13 +122,13 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
         """Keys wait in the queue until this returns, so each of them finds a conversation."""
         if not await self.lifetime.open():
             return
-        await self.composer.history.load()
+        await self.composer.histories[self.opener.folders.project].load()
         await self.unsent.open(self.approvals.when_quiet if self.has_keys_typed_ahead else None)
         match_log_colours(self)
         self.composer.box.take_focus()
         self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))
         self.app_resume_signal.subscribe(self, lambda _: self.status_bar.check_branch())
-        for warning in (*self.opener.warnings, *self.theming.problems):
+        for warning in self.theming.problems:
             self.chat.note(warning, "warning")
         if self._pick_session:
             await self.perform("resume")
@@ -128,20 +137,32 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
 
     def on_ready(self) -> None:
         if not self.lifetime.ending:
-            for work in (self._warm_up(), self._sessions.mention_kept_tasks(), self.theming.follow()):
-                self.ui.start(work)
+            self.conversations.start(self._warm_up())
+            self.ui.start(self.theming.follow())
 
     async def on_unmount(self) -> None:
         await self.lifetime.close()
-        await self.unsent.close()
         await self.theming.close()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste):
             self.right_of_way.take_back()
-            if not event.is_forwarded and (self._is_closing() or await self.keyboard.route(event)):
-                return
+            if not event.is_forwarded:
+                await self.conversations.settled()
+                if event is self._quit_key and not self.lifetime.ending:
+                    self.conversations.patience.renew()
+                if self._is_closing() or await self.keyboard.route(event):
+                    return
         await super().on_event(event)
+
+    def post_message(self, message: Message) -> bool:
+        """Sees a key as it joins the queue, where it may be stuck behind a request to a hung host."""
+        if isinstance(message, events.Key) and not message.is_forwarded:
+            before, self._last_action = self._last_action, self.keymap.action(message.key)
+            if self._last_action == "quit" or before == self._last_action == "interrupt":
+                self._quit_key = message
+                self.conversations.patience.run_out()
+        return super().post_message(message)
 
     def on_app_focus(self) -> None:
         self.status_bar.check_branch()
@@ -167,7 +188,7 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
         meant_for_command = self._lending.is_lent and number in (signal.SIGINT, signal.SIGQUIT)
         if not meant_for_command:
             self.composer.hurry()  # Closing takes time, which a kill may not give it.
-            self.lifetime.end(128 + number)
+            self.lifetime.end(None if number == signal.SIGHUP else "end", 128 + number)
 
     def _is_closing(self) -> bool:
         return self.lifetime.ending or not self.is_running
@@ -180,3 +201,5 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
             await self.conversations.request(WarmUp())
         finally:
             self._on_warm()
+        await self._sessions.mention_kept_tasks()
+        await self._sessions.mention_others()

@@ -3,14 +3,23 @@
 import asyncio
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from textual.app import App
 
-from codewave.events import Approval, ApprovalAsked, ApprovalClosed, ApprovalRequest, Event
+from codewave.events import (
+    Approval,
+    ApprovalAsked,
+    ApprovalClosed,
+    ApprovalRequest,
+    Disconnected,
+    Event,
+    Resynced,
+)
 from codewave.protocol.client import Client
 from codewave.protocol.requests import AnswerApproval
-from codewave.tui.conversations import Conversations
+from codewave.tui.conversations import Conversations, title_of
 from codewave.tui.dialogs.approval import ApprovalDialog, summary
 from codewave.tui.prompt.activity import ActivityLine
 from codewave.tui.reporter import Reporter
@@ -61,17 +70,17 @@ class Approvals:
             dialog.answer(None)
 
     def _waiting(self) -> list[tuple[Client, ApprovalRequest]]:
+        """Those of the conversation on screen first. Any other says whose it is."""
+        shown = self._conversations.shown
         return [
-            (client, request)
-            for client in self._conversations.clients
+            (client, request if client is shown else replace(request, asker=f'"{title_of(client.snapshot)}"'))
+            for client in reversed(self._conversations.clients)
             for request in client.snapshot.activity.approvals.values()
             if request.id not in self._answering
         ]
 
-    def _hear(self, event: Event, _is_shown: bool) -> None:
-        if isinstance(event, ApprovalClosed) and self._open and self._open.request.id == event.approval_id:
-            self.step_aside()
-        if isinstance(event, ApprovalAsked | ApprovalClosed):
+    def _hear(self, event: Event, _client: Client) -> None:
+        if isinstance(event, ApprovalAsked | ApprovalClosed | Resynced | Disconnected):
             self._update()
 
     def _update(self) -> None:
@@ -82,7 +91,12 @@ class Approvals:
         waiting = self._waiting()
         others = f"{len(waiting)} approvals, first " if len(waiting) > 1 else ""
         self._line.approvals = f"{others}{summary(waiting[0][1])}" if waiting else ""
-        if not (due := [question for question in waiting if question[1].id not in self._put_off]):
+        if self._open and all(request.id != self._open.request.id for _, request in waiting):
+            self.step_aside()
+        shown = self._conversations.shown
+        if not (
+            due := [(c, request) for c, request in waiting if c is shown and request.id not in self._put_off]
+        ):
             return
         wait = self._quiet_at - time.monotonic()
         if wait <= 0 and not (self._open or self._is_busy()):
@@ -100,7 +114,7 @@ class Approvals:
                 # The keys that answered were not typing, so the next question need not wait for quiet.
                 self._quiet_at = 0
                 self._answering.add(request.id)
-                await self._ui.run(client.request(AnswerApproval(request.id, approval)))
+                await self._ui.run(self._conversations.ask(client, AnswerApproval(request.id, approval)))
                 self._answering.discard(request.id)
                 self._update()
 

@@ -52,10 +52,12 @@ def run_app(
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
             runner.get_loop().add_signal_handler(number, app.signalled, number)
         runner.run(app.run_async())
-    lines = [f"codewave: {one_line(sentence)}" for sentence in app.lifetime.unsaved()]
+    lines = [f"codewave: {one_line(sentence)}" for sentence in app.lifetime.unsaved]
     if app.unsent.problem:
         lines += ["It was:", safe("".join(app.unsent.pieces()))]
     with contextlib.suppress(OSError):  # The terminal may have been closed.
+        for line in app.lifetime.farewells:
+            print(line, flush=True)
         for line in lines:
             print(line, file=sys.stderr, flush=True)
     if app.lifetime.failure:

@@ -15,12 +15,15 @@ from codewave.tui.text import counted, one_line
 
 NEARLY_FULL = 0.7
 _ROOM_FOR_PANE_KEYS = 140
+_MAX_TITLE_COLUMNS = 24
 _MODE_STYLES = {"default": "", "bypass": "bold $error"}
 
 
 class StatusBar(Widget):
     DEFAULT_CSS = "StatusBar { height: 1; padding: 0 2; color: $text-muted; text-wrap: nowrap; }"
 
+    title = reactive("")
+    waiting = reactive(0)
     model = reactive("")
     mode = reactive("default")
     running_tasks = reactive(0)
@@ -35,6 +38,11 @@ class StatusBar(Widget):
         self._project = project
         self._keymap = keymap
 
+    def move_to(self, project: Path) -> None:
+        if project != self._project:
+            self._project, self.branch = project, ""
+            self.check_branch()
+
     def watch_busy(self, busy: bool) -> None:
         if not busy:
             self.check_branch()
@@ -46,6 +54,8 @@ class StatusBar(Widget):
     def render(self) -> Content:
         """Where not all fits, the context is said briefly, then keys are left out, and last of all facts."""
         hints = ["cancel", "steer"] if self.busy else ["tasks", "help"]
+        if self.waiting:
+            hints[-1] = "sessions"
         if self.size.width >= _ROOM_FOR_PANE_KEYS:
             hints[:0] = ("open", "files", "changes")
         facts = self._facts(briefly=False)
@@ -71,6 +81,8 @@ class StatusBar(Widget):
         tasks = f"{counted(self.running_tasks, 'task')} running"
         facts = [
             Content.styled(self.mode, _MODE_STYLES.get(self.mode, "bold $primary")),
+            Content.styled(f"{self.waiting} waiting" if self.waiting else "", "bold $warning"),
+            Content.styled(one_line(self.title), "$foreground").truncate(_MAX_TITLE_COLUMNS, ellipsis=True),
             Content.styled(tasks if self.running_tasks else "", "$primary"),
             Content(one_line(self.model) or "no model"),
             self._context_used(briefly),

@@ -10,6 +10,7 @@ from textual.app import App
 from textual.notifications import SeverityLevel
 
 from codewave.events import ApprovalAsked, Event, Noticed, Recorded
+from codewave.protocol.client import Client
 from codewave.records import Notice, Reply
 from codewave.tui.compat.driver import write_to_terminal
 from codewave.tui.conversations import Conversations
@@ -34,15 +35,17 @@ class Toasts:
         self._app, self._way, self._line, self._attention = app, way, line, attention
         self._shown_at: deque[float] = deque(maxlen=MAX_AT_ONCE)
         self._left_out = 0
+        self._conversations = conversations
         conversations.listeners.append(self._hear)
 
-    def _hear(self, event: Event, _is_shown: bool) -> None:
+    def _hear(self, event: Event, client: Client) -> None:
+        is_shown = client is self._conversations.shown
         match event:
             case Noticed(notice):
                 self._way.give(then=partial(self._announce, notice))
-            case Recorded(Reply(calls=calls)) if calls:
+            case Recorded(Reply(calls=calls)) if calls and is_shown:
                 self._way.give()
-            case ApprovalAsked(request):
+            case ApprovalAsked(request) if is_shown:
                 self._call_attention(f"Approval needed: {summary(request)}")
 
     def _announce(self, notice: Notice) -> None:

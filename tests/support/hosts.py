@@ -1,12 +1,15 @@
 """Real hosts, and the check that none is left or has failed."""
 
+import asyncio
 import contextlib
 import os
 import signal
 
+import psutil
+
 from codewave.host.opener import HostOpener
 from codewave.host.registry import running_apps
-from tests.support.waiting import alive, until
+from tests.support.waiting import alive, wait_until
 
 
 class Screen:
@@ -53,8 +56,19 @@ def host_pids(home):
 
 async def end_hosts(home):
     """Only those of this home, which the test has started."""
-    for pid in (pids := list(host_pids(home).values())):
+    await asyncio.to_thread(end_hosts_now, home)
+
+
+def end_hosts_now(home):
+    for pid in (pids := [pid for pid in host_pids(home).values() if _is_host_in(home, pid)]):
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGTERM)
             os.kill(pid, signal.SIGCONT)
-    await until(lambda: not any(map(alive, pids)), "the end of the hosts")
+    wait_until(lambda: not any(map(alive, pids)), "the end of the hosts")
+
+
+def _is_host_in(home, pid):
+    """An entry may be made up, or name a host that runs in this very process."""
+    with contextlib.suppress(psutil.Error):
+        return pid != os.getpid() and psutil.Process(pid).environ().get("CODEWAVE_HOME") == str(home)
+    return False

@@ -4,13 +4,13 @@ from contextlib import asynccontextmanager
 
 from textual.pilot import Pilot
 
-from codewave.host.server import ServedWorkspace
 from codewave.tui.app import CodeWaveApp
 from codewave.tui.compat.input_decoder import InputDecoder
 from codewave.tui.pauses import LONG_PAUSE
 from tests.support.screen import shows
 from tests.support.terminal import ENTER, keystrokes
 from tests.support.waiting import until
+from tests.tui.nearby import NearbyOpener
 
 ANSWERABLE = "Esc decide later"
 
@@ -38,8 +38,11 @@ class Driven:
     @property
     def conversation(self):
         """The core's side of the one on screen."""
-        shown = self.app.conversations.snapshot.session_id
-        return next(c for c in self.app.opener.conversations if c.id == shown)
+        return self.host.conversation
+
+    @property
+    def host(self):
+        return self.app.opener.host_of(self.app.conversations.snapshot.session_id)
 
     def ask(self, request):
         """Has the conversation ask. The worker that it gives ends with the answer."""
@@ -80,7 +83,7 @@ class Driven:
 
 
 def make_app(project, **flags):
-    return CodeWaveApp(ServedWorkspace(project, flags))
+    return CodeWaveApp(NearbyOpener(project, flags))
 
 
 @asynccontextmanager

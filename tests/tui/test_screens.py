@@ -8,6 +8,7 @@ from textual.widgets._toast import ToastRack
 from codewave import events
 from codewave.records import BackgroundTask, Notice, Reply, ToolCall, ToolResult, Usage, UserMessage
 from codewave.tui import approvals
+from codewave.tui.chat.transcript import Transcript
 from tests.support.terminal import F1, ctrl
 from tests.support.waiting import until
 from tests.tui.driven import ANSWERABLE, Driven, make_app
@@ -71,7 +72,7 @@ def test_app_chat(shows, size):
 
 
 def test_app_greeting(shows):
-    assert shows(lambda ui: ui.app.chat.load(()), "Open a file")
+    assert shows(lambda ui: ui.app.chat.load(Transcript()), "Open a file")
 
 
 @pytest.mark.parametrize("theme", ["dark", "light", "high-contrast"])

@@ -53,7 +53,7 @@ async def test_escape_closes_what_is_open_and_only_then_cancels(project, model):
         assert ui.agent.status == "running"
         ui.send(ESC)
         await ui.sees("Cancelled", "Partial", without="queued:")
-        assert ui.box.value == "second\nthird\n/ta"
+        await ui.holds("second\nthird\n/ta")
         assert ui.box.cursor_location == (1, len("third"))
         await until(model.requests[0].hung_up.is_set)
         await ui.agent.when_idle()
@@ -66,7 +66,7 @@ async def test_a_cancel_from_outside_returns_the_queue_too(project, model):
         ui.send("first" + ENTER, "second" + ENTER)
         await until(lambda: model.requests)
         await ui.sees("queued: second")
-        await ui.app.opener.cancel_all()
+        await ui.host.cancel_all()
         await ui.holds("second")
 
 
@@ -127,7 +127,7 @@ async def test_an_own_command_ignores_ctrl_b_stops_on_escape_and_goes_with_the_n
         ui.send(ctrl("b"), "next")
         await ui.holds("next")
         pid = number_in(project / "pid")
-        assert alive(pid) and not ui.app.opener.background_tasks()
+        assert alive(pid) and not ui.host.background_tasks()
         ui.send(ESC)
         await until(lambda: any(record.kind == "command" for record in ui.agent.session.records))
         assert not alive(pid) and not model.requests

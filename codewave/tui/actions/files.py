@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 @dataclass
 class FileActions:
-    root: Path
     keymap: Keymap
     panes: Panes
     activity: ActivityLine
@@ -45,7 +44,7 @@ class FileActions:
     async def open(self, text: str) -> None:
         from codewave.tui.files.finder import Finder, split_line_number
 
-        root, editor = self.root, self.panes.editor
+        root, editor = self.panes.root, self.panes.editor
         name, line = split_line_number(text := text.removeprefix("@").strip("\"'"))
         if await asyncio.to_thread(os.path.isfile, locate(root, name or ".")):
             await self.panes.open_file(locate(root, name), line)
@@ -57,10 +56,11 @@ class FileActions:
 
     async def open_location(self, name: str, line: int) -> None:
         """A program may have printed the path relative to any folder, or just the file's name."""
-        match await asyncio.to_thread(_meant_by, self.root, name):
+        match await asyncio.to_thread(_meant_by, self.panes.root, name):
             case []:
                 raise UsageError(
-                    f"There is no file {name} in {self.root}.", f"{self.keymap.label('open')} finds files."
+                    f"There is no file {name} in {self.panes.root}.",
+                    f"{self.keymap.label('open')} finds files.",
                 )
             case [path]:
                 await self.panes.open_file(path, line)
@@ -82,8 +82,8 @@ class FileActions:
             raise UsageError("No file or pane is open.")
 
     async def close_to_quit(self, then: Callable[[], Awaitable[None]]) -> None:
-        if (editor := self.panes.editor) and editor.unsaved:
-            await self._saving(editor).close(editor.unsaved, "quit", then)
+        if editor := next((editor for editor in self.panes.editors if editor.unsaved), None):
+            await self._saving(editor).close(editor.unsaved, "quit", lambda: self.close_to_quit(then))
         else:
             await then()
 

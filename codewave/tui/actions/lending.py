@@ -25,7 +25,6 @@ _LOOK_SECONDS = 0.5
 @dataclass
 class Lending:
     app: App[Any]
-    root: Path
     conversations: Conversations
     box: PromptBox
     chat: ChatView
@@ -48,7 +47,7 @@ class Lending:
             before = self.box.value
             follower = self.app.run_worker(self._follow(draft))
             try:
-                code = await self._lend(arguments, self.root, dict(os.environ))
+                code = await self._lend(arguments, self.conversations.folder, dict(os.environ))
             finally:
                 follower.cancel()
             if code:

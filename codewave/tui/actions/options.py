@@ -48,6 +48,7 @@ class Options:
         async def closed(spec: str | None) -> None:
             if spec:
                 with self.ui.reporting():
+                    await asyncio.to_thread(self.opener.reload_settings)
                     await self.conversations.request(ReloadSettings())
                     await self.command("model", spec)
                     self.ui.start(self.conversations.request(WarmUp()))

@@ -30,12 +30,14 @@ class Prompting:
         """A line that is refused stays in the box."""
         line = self.composer.box.value
         if not line.strip() or line.strip() == "!":
+            await self._resume_if_ended()
             return
         invocation = parse(line, self.conversations.snapshot.own_commands)
         if invocation and invocation.command.name in COMMANDS:
             self.composer.clear()
             await self.perform(invocation.command.name, invocation.argument)
             return
+        await self._resume_if_ended()
         if line.startswith("!"):
             self.ui.start(self.conversations.request(RunOwnCommand(line[1:].strip())))
         else:
@@ -74,7 +76,7 @@ class Prompting:
 
     async def cancel(self) -> None:
         self.panes.leave()
-        await self.conversations.request(Cancel())
+        await self._cancel()
 
     async def interrupt(self) -> None:
         activity = self.composer.activity
@@ -89,7 +91,16 @@ class Prompting:
         if self.composer.box.text:
             self.composer.clear()
         else:
+            await self._cancel()
+
+    async def _cancel(self) -> None:
+        if not self.conversations.has_ended:
             await self.conversations.request(Cancel())
+
+    async def _resume_if_ended(self) -> None:
+        if self.conversations.has_ended:
+            await self.conversations.resume_ended()
+            self.chat.note("Resumed.")
 
     async def _send(self, prompt: Submit) -> None:
         if self.conversations.snapshot.model is None:

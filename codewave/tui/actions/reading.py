@@ -20,7 +20,6 @@ from codewave.tui.prompt.composer import Composer
 @dataclass
 class ChatActions:
     app: App[Any]
-    root: Path
     conversations: Conversations
     chat: ChatView
     composer: Composer
@@ -55,7 +54,7 @@ class ChatActions:
 
     async def export(self, name: str) -> None:
         name = name.strip("\"'") or f"conversation-{self.conversations.snapshot.session_id}.md"
-        path = locate(self.root, name)
+        path = locate(self.conversations.folder, name)
         await asyncio.to_thread(_write_new, path, self.chat.to_markdown())
         self.chat.note(f"Saved the conversation as {path}.")
 

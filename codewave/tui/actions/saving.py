@@ -56,7 +56,8 @@ class Saving:
             else:
                 buffer.take_rival()
 
-        await self.panes.enter("editor")
+        if self.editor is self.panes.editor:
+            await self.panes.enter("editor")
         await self.ui.pick(
             Question("It has changed on disk", Content(text), answers, risky=True, diff=diff), decided
         )
@@ -92,7 +93,7 @@ class Saving:
                     return
             for buffer in buffers:
                 await self.editor.close(buffer)
-            if not self.editor.buffers:
+            if not self.editor.buffers and self.editor is self.panes.editor:
                 self.panes.hide("editor")
             if then:
                 await then()

@@ -53,6 +53,13 @@ class Transcript:
                 return False
         return True
 
+    def catch_up(self, under_way: Iterable[events.Event]) -> None:
+        """Takes the whole of what streams, after pieces of it were missed."""
+        self._end_stream("", "")
+        for event in under_way:
+            if not isinstance(event, events.CallStarted):
+                self.apply(event)
+
     def to_markdown(self) -> str:
         parts, speaker = [], ""
         for block in self.blocks:

@@ -1,7 +1,7 @@
 """The chat pane: what the app calls, and what keys and the mouse do."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.timer import Timer
 
 from codewave.events import CallProgress, CommandProgress, Event, ReasoningDelta, Recorded, TextDelta
-from codewave.records import Record, UserMessage
+from codewave.records import UserMessage
 from codewave.tui.chat.blocks import Block, MarkdownNote, Note
 from codewave.tui.chat.canvas import Canvas
 from codewave.tui.chat.greeting import Greeting
@@ -65,18 +65,29 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
             self._pacer.soon()
         else:
             self._redraw()
-        if self._transcript.running and self._clock is None:
-            self._clock = self.set_timer(1, self._tick)
+        self._keep_time()
         if isinstance(event, Recorded) and isinstance(event.record, UserMessage) and not self.last_reply():
             self.run_worker(parser, "parser", thread=True)  # It loads while the model thinks.
 
-    def load(self, records: Iterable[Record]) -> None:
-        self._transcript = Transcript(records)
+    def load(self, transcript: Transcript) -> None:
+        self._transcript = transcript
         self._page.blocks = self._transcript.blocks
         self._search = None
         if self.is_attached and self.text_selection:
             self.screen.clear_selection()
+        self._keep_time()
         self.follow()
+
+    def catch_up(self, under_way: Iterable[Event]) -> None:
+        self._transcript.catch_up(under_way)
+        self._redraw()
+
+    def freeze(self) -> None:
+        """Nothing that shows as running will be heard of again."""
+        self._transcript.running.clear()
+
+    def greet_in(self, project: str) -> None:
+        self._greeting = self._greeting and replace(self._greeting, project=project)
 
     def note(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
         self._append(Note(text, *NOTE_LOOKS[level]))
@@ -236,6 +247,10 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
     def _append(self, block: Block) -> None:
         self._transcript.blocks.append(block)
         self._redraw()
+
+    def _keep_time(self) -> None:
+        if self._transcript.running and self._clock is None:
+            self._clock = self.set_timer(1, self._tick)
 
     def _tick(self) -> None:
         for block in self._transcript.running:

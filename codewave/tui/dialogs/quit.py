@@ -1,29 +1,39 @@
-"""Asks before the app ends with tasks running, or with something that could not be stored."""
+"""Asks before the app ends with work running, or with something that could not be stored."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
-from codewave.records import BackgroundTask
+from codewave.protocol.requests import Leaving
+from codewave.protocol.snapshot import Snapshot
+from codewave.tui.conversations import title_of
 from codewave.tui.dialogs.base import ListDialog
-from codewave.tui.text import counted, one_line
-
-QuitChoice = Literal["stop", "keep"]
+from codewave.tui.text import one_line
 
 MAX_NAMED = 6
 MAX_UNSAVED_NAMED = 2  # With as many tasks, the question still fits 24 rows.
-_CHOICES: dict[str, QuitChoice | None] = {
-    "Stop them and quit": "stop",
-    "Keep commands running and quit": "keep",
+_CHOICES: dict[str, Leaving | None] = {
+    "Leave it running and quit": "quit",
+    "Stop it and quit": "stop",
     "Go back": None,
 }
-_WITHOUT_TASKS: dict[str, QuitChoice | None] = {"Go back": None, "Quit anyway": "stop"}
+_WITHOUT_WORK: dict[str, Leaving | None] = {"Go back": None, "Quit anyway": "quit"}
 
 
-class QuitDialog(ListDialog[QuitChoice]):
+def work_of(snapshot: Snapshot) -> list[str]:
+    """A line on each thing that would end with the conversation."""
+    activity = snapshot.activity
+    has_turn = activity.status == "running" or activity.queue.prompts
+    state = "A question waits" if activity.approvals else "The agent is working" if has_turn else ""
+    commands = (progress.task for progress in activity.commands.values())
+    tasks = {task.id: task for task in (*commands, *snapshot.tasks)}.values()
+    turn = [f"{state}: {title_of(snapshot)}"] if state else []
+    return [*turn, *(task.title for task in tasks if task.running and not task.keep)]
+
+
+class QuitDialog(ListDialog[Leaving]):
     AUTO_FOCUS = "OptionList"
     DEFAULT_CSS = """
     QuitDialog #frame { width: 64; }
@@ -31,19 +41,17 @@ class QuitDialog(ListDialog[QuitChoice]):
     QuitDialog #unsaved { text-wrap: wrap; text-overflow: fold; color: $warning; }
     """
 
-    def __init__(self, tasks: Sequence[BackgroundTask], unsaved: Sequence[str]) -> None:
-        self._tasks, self._unsaved = tasks, unsaved
-        self._meanings = _CHOICES if tasks else _WITHOUT_TASKS
-        stake = f"{counted(len(tasks), 'task')} running" if tasks else "something unsaved"
+    def __init__(self, work: Sequence[str], unsaved: Sequence[str]) -> None:
+        self._work, self._unsaved = work, unsaved
+        self._meanings = _CHOICES if work else _WITHOUT_WORK
+        stake = "work running" if work else "something unsaved"
         super().__init__(f"Quit with {stake}?", "↑↓ move · Enter choose · Esc go back", *self._meanings)
 
     def compose(self) -> ComposeResult:
-        count, most = len(self._tasks), MAX_UNSAVED_NAMED if self._unsaved else MAX_NAMED
-        rows = [Content.assemble(("● ", "$primary"), one_line(task.title)) for task in self._tasks[:most]]
+        count, most = len(self._work), MAX_UNSAVED_NAMED if self._unsaved else MAX_NAMED
+        rows = [Content.assemble(("● ", "$primary"), one_line(line)) for line in self._work[:most]]
         if count > most:
             rows.append(Content.styled(f"  and {count - most} more", "$text-muted"))
-        if any(task.type != "shell" for task in self._tasks):
-            rows.append(Content.styled("Subagents and workflows end with the app.", "$warning"))
         with self.frame:
             if self._unsaved:
                 named = [one_line(sentence) for sentence in self._unsaved[:MAX_UNSAVED_NAMED]]

@@ -1,9 +1,8 @@
 """Lays out the chat and the panes around it. A pane is imported and made when it is first opened."""
 
 import asyncio
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, cast
 
 from textual.containers import Horizontal
 from textual.widget import Widget
@@ -45,20 +44,30 @@ class Panes(Horizontal):
         ui: Reporter,
     ) -> None:
         super().__init__(chat)
-        self.editor: EditorPane | None = None
-        self._root, self._keymap, self._chat, self._composer = folders.project, keymap, chat, composer
+        self.root, self._keymap, self._chat, self._composer = folders.project, keymap, chat, composer
         self._conversations, self._ui = conversations, ui
         self._made: dict[Name, Pane] = {}
+        self._of_other_folders: dict[Path, dict[Name, Pane]] = {}
         self._making = asyncio.Lock()
         self._open: list[Name] = []
         self._drafts = folders.state / "unsaved"
-        conversations.on_switch.append(lambda: None if self.editor else ui.start(self._bring_back_drafts()))
+        conversations.on_switch.append(self._switched)
 
-    @cached_property
+    @property
+    def editor(self) -> "EditorPane | None":
+        return cast("EditorPane | None", self._made.get("editor"))
+
+    @property
+    def editors(self) -> "list[EditorPane]":
+        """Each folder has its own."""
+        folders = (self._made, *self._of_other_folders.values())
+        return [cast("EditorPane", made["editor"]) for made in folders if "editor" in made]
+
+    @property
     def undoing(self) -> "Undoing":
         from codewave.tui.files.changes.undoing import Undoing
 
-        return Undoing(self._root, self._conversations, self._chat, self._composer, self._ui)
+        return Undoing(self.root, self._conversations, self._chat, self._composer, self._ui)
 
     @property
     def in_use(self) -> Name:
@@ -98,10 +107,12 @@ class Panes(Horizontal):
             self.editor.current.area.write(text)
 
     def fit(self, front: Name | None = None) -> None:
-        if not self._made or not self.is_attached:
+        if len(self.children) < 2 or not self.is_attached:
             return
         shown: list[Name] = [front or self.in_use]
         for name in dict.fromkeys(("chat", *self._open)):
+            if name != "chat" and name not in self._made:
+                continue
             if name not in shown and sum(NEEDS[other] for other in (*shown, name)) <= self.app.size.width:
                 shown.append(name)
         first = next(name for name in NEEDS if name in shown)
@@ -113,16 +124,36 @@ class Panes(Horizontal):
             )
             widget.styles.width = NEEDS[name] if name == "tree" and len(shown) > 1 else f"{NEEDS[name]}fr"
 
+    def _switched(self) -> None:
+        if (folder := self._conversations.folder) != self.root:
+            self._composer.box.take_focus()
+            for pane in self._made.values():
+                pane.display = False
+            self._of_other_folders[self.root] = self._made
+            self.root, self._made = folder, self._of_other_folders.pop(folder, {})
+            self._open = [name for name in self._open if name != "editor"]
+            if self.editor and self.editor.buffers:
+                self._open.append("editor")
+            self.fit()
+            self._ui.start(self._make_those_open())
+        if not self.editor:
+            self._ui.start(self._bring_back_drafts())
+
+    async def _make_those_open(self) -> None:
+        for name in self._open.copy():
+            await self._pane(name)
+        self.fit()
+
     async def _bring_back_drafts(self) -> None:
         def waiting() -> list[Path]:
             if not any(self._drafts.glob("*.json")):
                 return []
             from codewave.tui.files.editor.drafts import Drafts
 
-            return Drafts(self._drafts).paths_within(self._root)
+            return Drafts(self._drafts).paths_within(self.root)
 
         if paths := await asyncio.to_thread(waiting):
-            names = ", ".join(shown_path(self._root, path) for path in paths)
+            names = ", ".join(shown_path(self.root, path) for path in paths)
             await self._pane("editor")
             assert self.editor
             await self.editor.bring_back(paths)
@@ -133,14 +164,15 @@ class Panes(Horizontal):
 
     async def _pane(self, name: Name) -> "Pane":
         async with self._making:
-            if name not in self._made:
+            if name not in (made := self._made):
                 pane = self._make(name)
                 pane.display = False
-                order = list(NEEDS)
-                place = sum(order.index(other) < order.index(name) for other in ("chat", *self._made))
-                await (self.mount(pane, after=place - 1) if place else self.mount(pane, before=0))
-                self._made[name] = pane
-        return self._made[name]
+                if name == "tree":
+                    await self.mount(pane, before=0)
+                else:
+                    await self.mount(pane, after=self._chat if name == "editor" else None)
+                made[name] = pane
+        return made[name]
 
     def _make(self, name: Name) -> "Pane":
         async def open_file(path: Path, line: int | None = None) -> None:
@@ -149,14 +181,11 @@ class Panes(Horizontal):
         if name == "tree":
             from codewave.tui.files.tree.pane import TreePane
 
-            return TreePane(self._root, open_file)
+            return TreePane(self.root, open_file)
         if name == "editor":
             from codewave.tui.files.editor.pane import EditorPane
 
-            self.editor = EditorPane(
-                self._root, self._drafts, self._conversations.request, self._keymap.label
-            )
-            return self.editor
+            return EditorPane(self.root, self._drafts, self._conversations.request, self._keymap.label)
         from codewave.tui.files.changes.pane import ChangesPane
 
-        return ChangesPane(self._root, self._conversations, open_file, self.undoing.offer_revert)
+        return ChangesPane(self.root, self._conversations, open_file, self.undoing.offer_revert)

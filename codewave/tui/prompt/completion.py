@@ -46,7 +46,7 @@ class CompletionList(OptionList, can_focus=False):
         super().__init__()
         self.own_commands: dict[str, SlashCommand] = {}
         self._box = box
-        self._project = project
+        self.project = project
         self._word = ""
         self._choices: list[_Choice] = []
         self._files: asyncio.Future[list[str]] | None = None
@@ -118,7 +118,7 @@ class CompletionList(OptionList, can_focus=False):
     async def _offer_files(self, word: str) -> None:
         # One listing serves a whole mention, so the next letter must not cancel it.
         self._files = self._files or asyncio.get_running_loop().run_in_executor(
-            None, list_files, self._project
+            None, list_files, self.project
         )
         paths = await asyncio.shield(self._files)
         found = await asyncio.to_thread(best_matches, paths, word[1:], MAX_FILE_CHOICES)

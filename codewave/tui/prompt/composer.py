@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection
+from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, VerticalGroup
@@ -36,6 +37,7 @@ class Composer(VerticalGroup):
         self.activity = ActivityLine(keymap)
         self.completion = CompletionList(self.box, folders.project)
         self.history = History(history_file(folders), secrets)
+        self.histories, self._secrets = {folders.project: self.history}, secrets
         # Set when the unsent text changes, and when that should be stored at once.
         self.stale, self.urgent = asyncio.Event(), asyncio.Event()
         self._queue = Static(id="queue")
@@ -52,13 +54,26 @@ class Composer(VerticalGroup):
             yield self.box
 
     async def on_unmount(self) -> None:
-        await self.history.close()
+        for history in self.histories.values():
+            await history.close()
 
     def on_text_area_changed(self) -> None:
         self.stale.set()
 
     def on_text_area_selection_changed(self) -> None:
         self.completion.update()
+
+    def move_to(self, folder: Path) -> None:
+        """Completion and history are a folder's own."""
+        if folder not in self.histories:
+            self.histories[folder] = History(history_file(Folders.of(folder)), self._secrets)
+            self.run_worker(self.histories[folder].load())
+        self.history, self.completion.project = self.histories[folder], folder
+
+    def restore(self, pieces: list[str]) -> None:
+        self.box.restore(pieces)
+        self.completion.close()
+        self.activity.remark = "This was not sent last time."
 
     def hurry(self) -> None:
         """After a crash, a prompt that was sent should not be back in the box."""
@@ -78,7 +93,6 @@ class Composer(VerticalGroup):
             self.completion.close()
 
     def show_queue(self, queue: QueueChanged) -> None:
-        self.hurry()
         waiting = [("steering", p.text) for p in queue.steering] + [("queued", p.text) for p in queue.prompts]
         rows = [
             Content.assemble((f"↳ {kind}: ", "$text-muted"), one_line(text[:300]))

@@ -1,4 +1,4 @@
-"""Keeps what was typed or queued but never sent, and brings it back at the next launch."""
+"""Keeps what was typed but never sent, and brings it back at the next launch."""
 
 import asyncio
 import contextlib
@@ -9,6 +9,7 @@ from codewave.base.redaction import redact_text
 from codewave.config import Folders
 from codewave.tui.conversations import Conversations
 from codewave.tui.prompt.composer import Composer
+from codewave.tui.prompt.returned import Returned
 from codewave.tui.prompt.unsent_store import UnsentStore, unsent_folder
 
 SAVE_AFTER_SECONDS = 1
@@ -16,10 +17,16 @@ SAVE_AFTER_SECONDS = 1
 
 class Unsent:
     def __init__(
-        self, folders: Folders, composer: Composer, conversations: Conversations, warn: Callable[[str], None]
+        self,
+        folders: Folders,
+        composer: Composer,
+        conversations: Conversations,
+        returned: Returned,
+        warn: Callable[[str], None],
     ) -> None:
         self.problem = ""
         self._composer, self._conversations, self._warn = composer, conversations, warn
+        self._returned = returned
         self._store = UnsentStore(unsent_folder(folders))
         self._from_before: list[str] = []
         self._saving = asyncio.Lock()
@@ -44,8 +51,9 @@ class Unsent:
         self._store.close()
 
     def pieces(self) -> list[str]:
-        composer, queued = self._composer, (prompt.text for prompt in self._conversations.waiting)
-        waiting = ([text] for text in (*queued, composer.history.draft) if text)
+        composer = self._composer
+        drafts = (history.draft for history in composer.histories.values())
+        waiting = ([text] for text in (*self._returned.late, *drafts) if text)
         pieces: list[str] = []
         for prompt in filter(None, (self._from_before, *waiting, composer.box.pieces)):
             pieces += ["\n"] * bool(pieces) + prompt
@@ -81,6 +89,4 @@ class Unsent:
 
     def _restore(self) -> None:
         pieces, self._from_before = self._from_before, []
-        self._composer.box.restore(pieces)
-        self._composer.completion.close()
-        self._composer.activity.remark = "This was not sent last time."
+        self._composer.restore(pieces)

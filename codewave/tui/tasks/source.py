@@ -55,7 +55,7 @@ class AttachedTasks:
         await self._conversations.task_changes.until(lambda: self._conversations.tasks != shown)
 
     def _owner(self, task_id: str) -> Client:
-        for client in self._conversations.clients:
+        for client in self._conversations.attached:
             if task_id in client.snapshot.tasks_by_id:
                 return client
         raise TaskError(f"The conversation of task {task_id} has closed.", "Resume that first.")

@@ -6,6 +6,7 @@ from textual.app import App
 
 from codewave.events import Recorded
 from codewave.records import BackgroundTask, Reply, ToolCall, ToolResult, UserMessage
+from codewave.tui.chat.transcript import Transcript
 from codewave.tui.chat.view import ChatView
 from tests.support.waiting import until
 
@@ -57,7 +58,7 @@ class Host(App):
 async def hosted(*records, size=(60, 20)):
     app = Host()
     async with app.run_test(size=size) as app.pilot:
-        app.chat.load(records)
+        app.chat.load(Transcript(records))
         await app.pilot.pause()
         yield app
 

@@ -7,6 +7,7 @@ from codewave.events import Retrying, TextDelta
 from codewave.records import Reply, UserMessage
 from codewave.tui.chat import layout
 from codewave.tui.chat.parts import Prose
+from codewave.tui.chat.transcript import Transcript
 from tests.tui.chat.host import DIFF, call, exchanges, hosted
 
 
@@ -142,7 +143,7 @@ async def test_any_mix_of_actions_and_sizes_gives_whole_rows():
         actions = [
             lambda: app.record(choose(records)),
             lambda: chat.show(choose([TextDelta("a\n\n"), Retrying("busy", 1, 3, 0)])),
-            lambda: chat.load(choose([[], records])),
+            lambda: chat.load(Transcript(choose([[], records]))),
             lambda: chat.action_move(choose([-1, 1])),
             lambda: chat.action_pick_link(choose([-1, 1])),
             lambda: chat.find(choose(["a", "好", "", " ", "*"]), choose([True, False])),

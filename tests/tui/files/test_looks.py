@@ -13,7 +13,7 @@ OPEN_CART = "/open shop/cart.py:17" + ENTER
 
 async def play_two_turns(app, project):
     conversation = Driven(app).conversation
-    writer = app.opener.writer.observed(conversation.checkpoints.record)
+    writer = Driven(app).host.writer.observed(conversation.checkpoints.record)
     record = conversation.agent.session.append
     record(UserMessage(text="The total is wrong when I buy two of a thing."))
     record(Reply(calls=(ToolCall(id="1", name="Edit", arguments=FIX),)))

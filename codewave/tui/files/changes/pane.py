@@ -9,8 +9,9 @@ from textual.app import ComposeResult
 from textual.content import Content
 
 from codewave.errors import CodeWaveError
-from codewave.events import Event, FilesChanged
+from codewave.events import Event, FilesChanged, Resynced
 from codewave.files.disk import shown
+from codewave.protocol.client import Client
 from codewave.protocol.requests import GetVersions, ListChanges
 from codewave.records import ChangedFile
 from codewave.tui.conversations import Conversations
@@ -48,7 +49,7 @@ class ChangesPane(Pane):
         revert: Callable[[ChangedFile], Awaitable[object]],
     ) -> None:
         super().__init__()
-        self._root, self._request = root, conversations.request
+        self._root, self._conversations, self._request = root, conversations, conversations.request
         self._open_file, self._revert = open_file, revert
         self._heading = line(kind="heading")
         self._files, self._diff = Chooser(self._draw), DiffView()
@@ -87,8 +88,8 @@ class ChangesPane(Pane):
         if file := self._files.chosen:
             await self._revert(file)
 
-    def _hear(self, event: Event, is_shown: bool) -> None:
-        if is_shown and isinstance(event, FilesChanged):
+    def _hear(self, event: Event, client: Client) -> None:
+        if isinstance(event, FilesChanged | Resynced) and client is self._conversations.shown:
             self._changed()
 
     def _start_over(self) -> None:
