@@ -277,6 +277,13 @@ class LiveConversation:
     dollars: float = 0
     updated_ms: int = 0
     is_closing: bool = False
+    # When its work last came to an end, and the status of the turn that ended it.
+    finished_ms: int = 0
+    outcome: str = ""
+
+    @property
+    def label(self) -> str:
+        return self.name or self.title or self.id
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Self
 
 from codewave import events
 from codewave.base.markdown import one_line
+from codewave.base.redaction import redact
 from codewave.core.client import LocalClient
 from codewave.core.conversation import Conversation
 from codewave.core.workspace import Workspace
@@ -29,6 +30,7 @@ from codewave.records import (
 
 # Those who follow the registry read all of it after each change.
 _REST_SECONDS = 0.1
+_CHARACTERS_READ = 4000
 
 
 class Listing:
@@ -39,14 +41,14 @@ class Listing:
         self._line = LiveConversation(conversation.id, str(workspace.folders.project), os.getpid())
         self._outdated, self._files_changed = asyncio.Event(), bool(conversation.agent.session.records)
         self._counts: dict[ChangedFile, tuple[int, int]] = {}
-        self._priced = Usage()
+        self._priced, self._outcome, self._secrets = Usage(), "", workspace.models.secrets
         self._outdated.set()
         self._update()
         self._following = asyncio.create_task(self._follow(), name="list the conversation")
 
     def mark_closing(self) -> None:
         self._following.cancel()
-        self._publish(replace(self._line, is_closing=True))
+        self._update(is_closing=True)
 
     async def __aenter__(self) -> Self:
         return self
@@ -57,6 +59,8 @@ class Listing:
 
     def _hear(self, event: events.Event) -> None:
         self._files_changed |= isinstance(event, events.FilesChanged)
+        if isinstance(event, events.TurnEnded):
+            self._outcome = event.outcome.status
         if not isinstance(event, events.TextDelta | events.ReasoningDelta | events.CallProgress):
             self._outdated.set()
 
@@ -78,19 +82,26 @@ class Listing:
         snapshot = self._client.snapshot
         question = next(iter(snapshot.activity.approvals.values()), None)
         first = next((record.text for record in snapshot.records if isinstance(record, UserMessage)), "")
+        if self._outcome and (snapshot.state == "idle" or self._outcome in ("failed", "limit")):
+            figures |= {"finished_ms": now_ms(), "outcome": self._outcome}
+            self._outcome = ""
         line = replace(
             self._line,
             name=snapshot.name,
-            title=one_line(first),
+            title=self._quoted(first),
             status=snapshot.state,
-            last_line=next(filter(None, map(_last_line, reversed(snapshot.records))), ""),
-            question=one_line(f"{question.tool} {question.subject}") if question else "",
+            last_line=self._quoted(next(filter(None, map(_last_line, reversed(snapshot.records))), "")),
+            question=self._quoted(f"{question.tool} {question.subject}") if question else "",
             running_tasks=sum(task.running for task in snapshot.tasks_by_id.values()),
             **figures,  # type: ignore[arg-type]
         )
         if line != self._line or not line.updated_ms:
             self._line = replace(line, updated_ms=now_ms())
             self._publish(self._line)
+
+    def _quoted(self, text: str) -> str:
+        start = text[:_CHARACTERS_READ].encode(errors="replace")
+        return one_line(redact(start, self._secrets()).decode(errors="replace"))
 
     async def _count_lines(self) -> tuple[int, int]:
         counts = {}
@@ -111,7 +122,7 @@ def _added_and_removed(before: bytes | None, after: bytes | None, path: Path) ->
 def _last_line(record: Record) -> str:
     match record:
         case Reply(calls=[*_, call]):
-            return one_line(f"{call.name} {call.subject}")
+            return f"{call.name} {call.subject}"
         case Reply(text=text) | UserMessage(text=text) | Interruption(reason=text):
-            return one_line(text.strip().rpartition("\n")[2])
+            return text.strip().rpartition("\n")[2]
     return ""

@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import copy
 import json
 import os
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,12 +14,12 @@ from codewave.agent import catalog
 from codewave.config import Folders, load_settings
 from codewave.errors import SessionError
 from codewave.events import Listener
-from codewave.host.registry import App, running_apps
+from codewave.host.registry import App, last_lines, running_apps
 from codewave.host.remote import PATIENCE_SECONDS, HostGone, RemoteClient
 from codewave.host.starting import start_host
 from codewave.project.trust import is_trusted
 from codewave.protocol import codec
-from codewave.protocol.requests import SetOptions
+from codewave.protocol.requests import Leave, SetOptions
 from codewave.records import LiveConversation, SessionSummary
 
 _TRIES_WHILE_IT_CHANGES_HANDS, _SECONDS_BETWEEN_TRIES = 300, 0.1
@@ -66,6 +67,34 @@ class HostOpener:
         return sorted(
             found, key=lambda line: (("waiting", "working", "idle").index(line.status), -line.updated_ms)
         )
+
+    async def just_ended(self) -> list[LiveConversation]:
+        return await asyncio.to_thread(last_lines, self.folders.state)
+
+    @contextlib.asynccontextmanager
+    async def visit(
+        self, session_id: str, listener: Listener = lambda _event: None, *, resumes: bool = False
+    ) -> AsyncIterator[RemoteClient]:
+        visitor = copy.copy(self)
+        visitor._is_screen, visitor._has_opened_one, visitor._clients = False, True, []
+        async with visitor:
+            if resumes:
+                yield await visitor.connect(listener, session_id)
+            elif app := await self._host_of(session_id):
+                yield visitor._own(await visitor._join(app, listener))
+            else:
+                raise HostGone
+
+    async def stop(self, session_id: str) -> bool:
+        from codewave.host.stopping import stop_host
+
+        async def ask() -> None:
+            async with self.visit(session_id) as client:
+                await client.request(Leave("stop"))
+
+        if app := await self._host_of(session_id):
+            await stop_host(self.folders.state, app, ask, self.settings.cancel_timeout)
+        return app is not None
 
     async def earlier(self, words: str = "", *, everywhere: bool = False) -> list[SessionSummary]:
         return await asyncio.to_thread(catalog.search_sessions, self.folders, words, everywhere)

@@ -7,6 +7,7 @@ So each app leaves an entry in its home, and holds that entry's lock for as long
 import contextlib
 import json
 import os
+import time
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from codewave.base.locks import RecordFile, is_held
 from codewave.config import Folders
 from codewave.errors import UsageError
 from codewave.records import LiveConversation
+
+_SECONDS_LAST_LINES_STAY = 60
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,15 @@ class App:
 
 class Entry:
     def __init__(self, state: Path, app: App) -> None:
-        self._app, self._stem = app, str(state / "apps" / Path(app.socket).stem)
+        self._state, self._app, self._stem = state, app, entry_stem(state, app)
         self._file = RecordFile(self._stem)
         self._file.write(asdict(app))
 
     def list_as(self, conversation: LiveConversation) -> None:
+        if conversation.is_closing and conversation.finished_ms:
+            last_lines(self._state)  # clears away the old ones
+            with contextlib.closing(RecordFile(str(self._state / "ended" / conversation.id))) as last:
+                last.write(asdict(conversation))
         self._file.write(asdict(replace(self._app, conversation=conversation)))
 
     def mend(self) -> None:
@@ -45,6 +52,22 @@ class Entry:
     def remove(self) -> None:
         _remove(self._stem, self._app)
         self._file.close()
+
+
+def entry_stem(state: Path, app: App) -> str:
+    return str(state / "apps" / Path(app.socket).stem)
+
+
+def last_lines(state: Path) -> list[LiveConversation]:
+    """A host may finish and exit between two looks at the registry, so its last line stays for a while."""
+    lines = []
+    for path in state.glob("ended/*.json"):
+        with contextlib.suppress(OSError, ValueError, TypeError, KeyError, AttributeError):
+            if time.time() - path.stat().st_mtime > _SECONDS_LAST_LINES_STAY:
+                path.unlink()
+            else:
+                lines.append(_known(json.loads(path.read_bytes())))
+    return lines
 
 
 def running_apps(state: Path) -> list[App]:

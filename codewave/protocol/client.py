@@ -1,5 +1,6 @@
 """How a front end reaches a conversation, wherever that runs."""
 
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol, Self, TypeVar
 
@@ -47,6 +48,17 @@ class Opener(Protocol):
         The first honours the `resume` and `continue` settings. Events begin after it returns.
         A new one gets a `worktree` of that name, or with "" of any name.
         """
+
+    def visit(
+        self, session_id: str, listener: Listener = ..., *, resumes: bool = False
+    ) -> AbstractAsyncContextManager[Client]:
+        """It is no screen, so its going stops nothing. An ended one raises, unless it `resumes`."""
+
+    async def stop(self, session_id: str) -> bool:
+        """Ends a live conversation and its tasks, even one that hangs. False if it had ended."""
+
+    async def just_ended(self) -> list[LiveConversation]:
+        """The last lines of the hosts that finished some work and exited within the last minute."""
 
     async def live(self) -> list[LiveConversation]:
         """In every project, those that wait for the person first."""
