@@ -3,12 +3,36 @@
 import argparse
 import sys
 
-from tests.benchmarks import chat, commands, flood, history, old_records, subagents, trivial
+from tests.benchmarks import (
+    attaching,
+    chat,
+    commands,
+    flood,
+    history,
+    idle,
+    old_records,
+    side_by_side,
+    stalled,
+    subagents,
+    trivial,
+)
 from tests.benchmarks.stage import scrub_environment
 
 BENCHMARKS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (history, commands, trivial, flood, subagents, old_records, chat)
+    for module in (
+        history,
+        commands,
+        trivial,
+        flood,
+        subagents,
+        old_records,
+        chat,
+        attaching,
+        side_by_side,
+        idle,
+        stalled,
+    )
 }
 
 

@@ -9,7 +9,7 @@ import psutil
 
 from tests.benchmarks.desk import Desk, seated
 from tests.benchmarks.figures import Figure, medians, ratio
-from tests.benchmarks.stage import NO_COMPACTION, staged, task_records
+from tests.benchmarks.stage import NO_COMPACTION, share_of_memory, staged, task_records
 from tests.support.model_server import call, calls
 
 _COUNTS = (8, 256)
@@ -28,7 +28,7 @@ def measure():
         (session,) = desk.stage.sessions()
         running = [record for record in task_records(session) if record["task"]["status"] == "running"]
         yield Figure("Commands running", len(running), "", _COUNTS[1], "exactly")
-        memory = statistics.mean(_share_of_memory(record["keeperPid"]) for record in running)
+        memory = statistics.mean(share_of_memory(psutil.Process(record["keeperPid"])) for record in running)
         yield Figure("Memory of a keeper (PSS)", memory / 1e6, "MB", 3)
         yield ratio("Key echo", *medians(Desk.echo, desks, 30), 2)
         yield ratio("Starting one more", *medians(_start_one, desks, 9), 2)
@@ -40,12 +40,6 @@ def measure():
         desk.turn()
         told = desk.notices()
         yield Figure("Notices that came once", sum(told[i] == 1 for i in ids), "", _COUNTS[1], "exactly")
-
-
-def _share_of_memory(pid):
-    """macOS reports no PSS, so there it is what the process holds alone."""
-    memory = psutil.Process(pid).memory_full_info()
-    return getattr(memory, "pss", memory.uss)
 
 
 def _start_one(desk):

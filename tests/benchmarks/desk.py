@@ -1,4 +1,4 @@
-"""The running app, with what a benchmark does to it. Each measure gives seconds."""
+"""The running app and its hosts, with what a benchmark does to it. Each measure gives seconds."""
 
 import collections
 import contextlib
@@ -7,11 +7,13 @@ import random
 import threading
 import time
 
+import psutil
+
 from tests.benchmarks.stage import READY
 from tests.support.agents import notices_in
 from tests.support.model_server import say
 from tests.support.terminal import BACKSPACE
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import PATIENCE, alive, wait_until
 
 _QUIET_SECONDS = 0.15
 
@@ -38,21 +40,22 @@ class Desk:
         return f"mark{next(self._numbers)}x"
 
     def settle(self):
-        """Returns once the app has stopped using the processor."""
+        """Returns once the app and its hosts have stopped using the processor."""
 
         def is_quiet():
-            before = self.terminal.app.cpu_times()[:2]
+            before = self._of_each(lambda process: process.cpu_times()[:2])
             time.sleep(_QUIET_SECONDS)
-            return self.terminal.app.cpu_times()[:2] == before
+            return self._of_each(lambda process: process.cpu_times()[:2]) == before
 
         self.terminal.until(is_quiet, "the app coming to rest")
 
     def turn(self, *replies, patience=PATIENCE):
-        """Runs a turn with these replies and a last word. `arrivals` then holds the times of its requests."""
+        """Runs a turn with these replies, and gives its last word. `arrivals` has its requests' times."""
         marker = self.marker()
         self.arrivals.clear()
         self.replies.extend([*replies, say(marker)])
         self.terminal.seconds(lambda: self.terminal.submit("go"), marker, patience)
+        return marker
 
     def hold(self, reply):
         """Has the model asked for this reply, and gives the function that lets it go."""
@@ -83,12 +86,19 @@ class Desk:
         return collections.Counter(n["task-id"] for n in notices_in(self.last_request.said("user")))
 
     def memory(self):
-        return self.terminal.app.memory_info().rss
+        return sum(self._of_each(lambda process: process.memory_info().rss))
+
+    def _of_each(self, read):
+        values = []
+        for process in (self.terminal.app, *self.stage.hosts()):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                values.append(read(process))
+        return values
 
 
 @contextlib.contextmanager
 def seated(stage, *arguments, through=()):
-    """The app after one turn, so with the model's SDK loaded."""
+    """The app after one turn, so with all loaded that a request needs."""
     with stage.launch(*arguments, through=through) as terminal:
         desk = Desk(stage, terminal)
         terminal.time_of(READY)
@@ -98,5 +108,12 @@ def seated(stage, *arguments, through=()):
 
 
 def launch_time(stage, text, *arguments):
+    """The next launch finds no host but those that this one found."""
+    before = set(stage.live())
     with stage.launch(*arguments) as terminal:
-        return terminal.time_of(text) - terminal.began
+        seconds = terminal.time_of(text) - terminal.began
+        started = terminal.app.children()
+    wait_until(
+        lambda: set(stage.live()) <= before and not any(alive(p.pid) for p in started), "its host's exit"
+    )
+    return seconds

@@ -1,22 +1,25 @@
 """5,000 messages against 50."""
 
 import contextlib
+import secrets
 import time
 
-from codewave.agent.catalog import new_session
+from codewave.agent.catalog import LOG_NAME
+from codewave.agent.session import Session
 from codewave.records import Reply, Usage, UserMessage
 from tests.benchmarks.chat import SECTION
 from tests.benchmarks.desk import Desk, launch_time, seated
 from tests.benchmarks.figures import Figure, medians, ratio
 from tests.benchmarks.stage import NO_COMPACTION, PAGE_UP, SIZE, staged
-from tests.support.terminal import ENTER, ctrl
+from tests.support.terminal import ctrl
 
 _IN_EVERY_FRAME = "Part "
 _FRAME_GAP_SECONDS = 0.1
 
 
 def write_session(stage, messages):
-    session = new_session(stage.sessions_folder)
+    session_id = secrets.token_hex(6)
+    session = Session(session_id, stage.sessions_folder / session_id / LOG_NAME)
     for n in range(messages // 2):
         session.append(UserMessage(text=f"Explain part {n} of the supervisor, with an example."))
         usage = Usage(input_tokens=n * 100, output_tokens=100)
@@ -63,9 +66,9 @@ def _scroll(desk):
 
 def _append_prompt(desk):
     marker, terminal = desk.marker(), desk.terminal
-    terminal.send(marker)
+    enter = terminal.prepare(marker)
     desk.settle()
-    seconds = terminal.seconds(lambda: terminal.send(ENTER), marker)
+    seconds = terminal.seconds(enter, marker)
     terminal.time_of("Noted.")
     desk.settle()
     return seconds

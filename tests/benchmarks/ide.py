@@ -6,6 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from codewave.tui.pauses import PAUSE_SECONDS
 from tests.support.terminal import ENTER, Terminal, ctrl
 from tests.tui.files.project import CART, git
 
@@ -15,6 +16,11 @@ KEYS = 20
 
 def milliseconds(terminal, keys, text):
     assert text not in terminal.text
+    if keys.endswith(ENTER):  # An Enter that comes with its text is held, as it may be part of a paste.
+        terminal.send(line := keys.removesuffix(ENTER))
+        terminal.sees(line)
+        time.sleep(3 * PAUSE_SECONDS)
+        keys = ENTER
     terminal.pause()
     began = time.perf_counter()
     terminal.send(keys)

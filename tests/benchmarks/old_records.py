@@ -47,4 +47,5 @@ def _first_request(stage):
     with stage.launch() as terminal:
         desk = Desk(stage, terminal)
         desk.turn()
-        return desk.arrivals[0] - terminal.began
+    stage.end_hosts()
+    return desk.arrivals[0] - terminal.began

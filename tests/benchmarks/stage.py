@@ -13,9 +13,11 @@ import psutil
 
 from codewave.agent.log_reading import read_entries
 from codewave.config import Folders
+from codewave.host.registry import running_apps
+from codewave.tui.pauses import PAUSE_SECONDS
 from tests.support.model_server import ModelServer
-from tests.support.terminal import PROGRAM, Terminal
-from tests.support.waiting import PATIENCE
+from tests.support.terminal import ENTER, PROGRAM, Terminal
+from tests.support.waiting import PATIENCE, alive, wait_until
 
 SIZE = (120, 40)
 READY = "F1"
@@ -81,6 +83,13 @@ class Sitting(Terminal):
         act()
         return self.time_of(text, patience) - began
 
+    def prepare(self, line):
+        """Types a line, and gives the function that submits it. An Enter with the text would be held."""
+        self.send(line)
+        self.until(lambda: not select.select([self._slave], [], [], 0)[0], "the keys being read")
+        time.sleep(3 * PAUSE_SECONDS)
+        return lambda: self.send(ENTER)
+
     def _read(self):
         with contextlib.suppress(OSError):
             while not self._closing.is_set():
@@ -116,14 +125,44 @@ class Stage:
         """The folder of each session that has a log."""
         return sorted(log.parent for log in self.sessions_folder.glob("*/session.jsonl"))
 
+    def live(self):
+        """What each host of this home says of its conversation, by the session's id."""
+        lines = (app.conversation for app in running_apps(self.home))
+        return {line.id: line for line in lines if line}
+
+    def hosts(self):
+        hosts = []
+        for line in self.live().values():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                hosts.append(psutil.Process(line.pid))
+        return hosts
+
+    def end_hosts(self):
+        for host in (hosts := self.hosts()):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                host.terminate()
+        wait_until(lambda: not any(alive(host.pid) for host in hosts), "the end of the hosts")
+
+    def configure(self, settings):
+        """Nothing asks for approval, unless `settings`, which is more of config.toml, has a rule."""
+        (self.home / "config.toml").write_text(f'permission_mode = "bypass"\n{settings}')
+
 
 @contextlib.contextmanager
 def staged(settings=""):
-    """Nothing asks for approval. `settings` is more of config.toml."""
     with tempfile.TemporaryDirectory(prefix="cw-") as folder, ModelServer() as model:
         stage = Stage(Path(folder).resolve(), model)
-        (stage.home / "config.toml").write_text(f'permission_mode = "bypass"\n{settings}')
-        yield stage
+        stage.configure(settings)
+        try:
+            yield stage
+        finally:
+            stage.end_hosts()
+
+
+def share_of_memory(process):
+    """PSS. macOS reports none, so there it is what the process holds alone."""
+    memory = process.memory_full_info()
+    return getattr(memory, "pss", memory.uss)
 
 
 def task_records(session):
