@@ -10,9 +10,11 @@ from typing import NamedTuple
 import psutil
 
 from codewave import Workspace
+from codewave.agent.notes import Notes
 from codewave.errors import CodeWaveError
 from codewave.records import ENDED
 from tests.benchmarks.stage import log_of, task_records
+from tests.soak.model import ENDLESS, RAN
 from tests.support.agents import notices_in
 from tests.support.model_server import say
 from tests.support.waiting import wait_until
@@ -24,17 +26,19 @@ BYTES_PER_STORED_BYTE = 4
 
 
 class Rest(NamedTuple):
-    """The app while nothing runs. `stored` is the size of the open sessions' logs and task records."""
+    """The app and its host while nothing runs. `stored` counts the open sessions' logs and task records."""
 
     memory: int
     descriptors: int
     stored: int
 
     @classmethod
-    def of(cls, app):
-        logs = [Path(file.path) for file in app.open_files() if file.path.endswith("session.jsonl")]
+    def of(cls, *processes):
+        paths = (file.path for process in processes for file in process.open_files())
+        logs = [Path(path) for path in paths if path.endswith("session.jsonl")]
         files = [*logs, *(record for log in logs for record in log.parent.glob("tasks/*.json"))]
-        return cls(app.memory_info().rss, app.num_fds(), sum(map(_size, files)))
+        memory = sum(process.memory_info().rss for process in processes)
+        return cls(memory, sum(process.num_fds() for process in processes), sum(map(_size, files)))
 
 
 def _size(path):
@@ -100,13 +104,52 @@ async def sessions_and_notices(stage):
             yield f"session {session.name}: {fault}"
 
 
+def logged_prompts(*sessions):
+    texts = (entry["text"] for s in sessions for entry in log_of(s) if entry["kind"] == "user")
+    return _numbers(texts)
+
+
+def unsent_prompts(session):
+    return _numbers(Notes.read(session).unsent)
+
+
+def _numbers(texts):
+    return collections.Counter(int(n) for text in texts for n in re.findall(r"please \w+ (\d+)", text))
+
+
 def lost_prompts(stage, asked):
-    """What reached the model was sent, so no kill may lose it."""
-    texts = (entry["text"] for s in stage.sessions() for entry in log_of(s) if entry["kind"] == "user")
-    logged = collections.Counter(int(n) for text in texts for n in re.findall(r"please \w+ (\d+)", text))
-    for number in asked:
+    """What reached the model was sent, so no kill may lose it. No other prompt may be there twice either."""
+    logged = logged_prompts(*stage.sessions())
+    for number in sorted({*asked, *logged}):
         if logged[number] != 1:
             yield f"prompt {number} is in the logs {logged[number]} times"
+
+
+def offered_again(session):
+    """For a session whose host was killed."""
+    for number in unsent_prompts(session) & logged_prompts(session):
+        yield f"prompt {number} was sent, and is offered again"
+
+
+def runs(project, number):
+    return len(list(project.glob(f"{RAN}{number}.*")))
+
+
+def approvals(project, allowed):
+    """`allowed` says for each question's number whether anybody allowed it."""
+    for number, is_allowed in allowed.items():
+        if (times := runs(project, number)) != is_allowed:
+            answer = "allowed" if is_allowed else "never allowed"
+            yield f"the call of prompt {number} was {answer}, and ran {times} times"
+
+
+def host_errors(home):
+    if (log := home / "host-errors.log").exists() and (text := log.read_text(errors="replace")):
+        yield f"a host reported an error:\n{text[:4000]}"
+
+
+def endless_commands(processes):
+    return [process for process in processes if command_line(process) == ENDLESS]
 
 
 def _notice_faults(session, request):

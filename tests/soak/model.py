@@ -11,6 +11,8 @@ from tests.support.model_server import call, calls, fail, say
 # A command that only a stop can end, so that a stray one is still there when the checks run.
 ENDLESS = ["sleep", "86400"]
 _ENDLESS = " ".join(ENDLESS)
+# The one command that needs approval. Each run of it leaves a file of its own.
+ASKS, RAN = "mktemp", "approved-"
 _PROMPT = re.compile(r"please (\w+) (\d+)")
 _PROSE = "## Plan 计划\n\nThe **task** runs in a `shell`.\n\n- one\n- two\n\n```python\nx = f(1)\n```\n\n"
 
@@ -108,6 +110,8 @@ class SoakModel:
                 return self._follow_up(request)
             kind, number = prompts[-1]
             chance = random.Random(f"{self._seed} {number}")
+            if kind == "question":
+                return call("Bash", command=f"{ASKS} {RAN}{number}.XXXXXX")
             if kind not in KINDS or (kind == "failure" and self.asked[int(number)] > chance.randint(1, 3)):
                 return say("Done.")
             return KINDS[kind](chance)
@@ -115,6 +119,8 @@ class SoakModel:
     def _follow_up(self, request):
         """After a result or a notice, the model may fail, or read or stop a task that it was told of."""
         draw, ids = self._chance.random(), re.findall(r"^task_id: (\w+)", request.fresh, re.MULTILINE)
+        if RAN in request.fresh:
+            return say("Noted.")
         if draw < 0.1:
             return _failure(self._chance)
         if ids and draw < 0.25:

@@ -22,15 +22,16 @@ class Person:
         self.prompts = 0
         self._stage, self._model = stage, model
 
-    def play(self, terminal, seconds=float("inf")):
-        """Makes every move once, in a random order, unless the time is up before."""
+    def play(self, *terminals, seconds=float("inf"), switches=True):
+        """Makes every move once, in a random order and at a random terminal, unless the time is up before."""
         deadline = time.monotonic() + seconds
         moves = [functools.partial(self._ask, kind) for kind in KINDS]
         moves += [self._cancel, self._background] * 3
-        moves += [self._resize, self._look_at_tasks, self._own_command, self._scroll, self._switch]
+        moves += [self._resize, self._look_at_tasks, self._own_command, self._scroll]
+        moves += [self._switch] * switches
         self.chance.shuffle(moves)
         for move in moves:
-            for keys in move(terminal):
+            for keys in move(terminal := self.chance.choice(terminals)):
                 terminal.send(keys)
                 time.sleep(max(0, min(self.chance.choice(_PAUSES), deadline - time.monotonic())))
                 if time.monotonic() >= deadline:
@@ -47,6 +48,14 @@ class Person:
         except AssertionError as error:
             raise AssertionError(f"{error}\n{_abort(terminal)}") from None
         assert terminal.process.poll() is None, f"the app ended by itself\n{terminal.text}"
+
+    def submit(self, terminal, kind):
+        """Gives the prompt's number."""
+        terminal.send(self._prompt(kind) + ENTER)
+        return self.prompts
+
+    def command(self, terminal, line):
+        terminal.send(f"{_EMPTY_THE_BOX}{line}{ENTER}")
 
     def _prompt(self, kind):
         self.prompts += 1
@@ -82,6 +91,7 @@ class Person:
     def _switch(self, _terminal):
         earlier = self.chance.choice([None, None, *self._stage.sessions()[:2]])
         yield f"{_EMPTY_THE_BOX}{f'/resume {earlier.name}' if earlier else '/clear'}{ENTER}"
+        yield ENTER  # While a turn runs, /clear asks whether to cancel it.
 
 
 def _abort(terminal):

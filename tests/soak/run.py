@@ -1,4 +1,4 @@
-"""One long sitting, then sittings that end in `kill -9`, then the closing checks."""
+"""One long sitting, sittings that end in `kill -9`, work side by side, then the closing checks."""
 
 import asyncio
 import contextlib
@@ -7,20 +7,27 @@ import signal
 import subprocess
 import time
 
+import psutil
+
 from tests.benchmarks.stage import NO_COMPACTION, log_of, task_records
 from tests.soak import checks
-from tests.soak.model import ENDLESS, SoakModel
+from tests.soak.model import ASKS, SoakModel
 from tests.soak.person import Person
+from tests.soak.side_by_side import SideBySide
 from tests.support.terminal import PROGRAM
 from tests.support.waiting import PATIENCE
 
 # A compaction would hide notices from the checks.
-SETTINGS = f"""{NO_COMPACTION}
+_SETTINGS = f"""{NO_COMPACTION}
+ask = ["Bash({ASKS} *)"]
 retry = {{ limit = 2, first_delay = 0.05 }}
-tasks = {{ timeout = 1, log_limit_mb = 0.5, on_exit = "stop" }}
+[tasks]
+timeout = 1
+log_limit_mb = 0.5
 """
 
 _SHARE_KILLED_AT_START = 0.15
+_SHARE_WITH_HOSTS = 0.5
 _START_SECONDS = 1.5
 _LONGEST_LIFE_SECONDS = 3
 
@@ -32,10 +39,15 @@ class Soak:
         self._model = stage.model.policy = SoakModel(stage.model, seed)
         self._person = Person(stage, self._model, seed)
 
-    def run(self, minutes, kills):
+    def run(self, minutes, kills, rounds):
+        side_by_side = SideBySide(self._stage, self._model, self._person)
         try:
+            self._stage.configure(f'{_SETTINGS}on_exit = "stop"')
             self._sit(minutes)
             self._kill_and_resume(kills)
+            self._found(checks.strays(lambda: checks.our_processes(self._stage)))
+            self._stage.configure(_SETTINGS)
+            self._found(side_by_side.run(rounds))
         except AssertionError as error:
             self._found([str(error)])
         except subprocess.TimeoutExpired as error:
@@ -46,10 +58,15 @@ class Soak:
         self._found(
             checks.lost_prompts(self._stage, (n for n in self._model.asked if n <= self._person.prompts))
         )
+        self._found(checks.approvals(self._stage.project, side_by_side.allowed))
+        self._found(checks.host_errors(self._stage.home))
         self._found(f"the model server refused a request: {why}" for why in self._stage.model.faults)
         sessions = self._stage.sessions()
         notices = sum(entry["kind"] == "notice" for session in sessions for entry in log_of(session))
-        print(f"{self._person.prompts} prompts, {len(sessions)} sessions, {notices} notices, {kills} kills")
+        print(
+            f"{self._person.prompts} prompts, {len(sessions)} sessions, {notices} notices, "
+            f"{len(side_by_side.allowed)} approvals, {kills + side_by_side.kills} kills"
+        )
 
     def _found(self, faults):
         for fault in faults:
@@ -57,24 +74,35 @@ class Soak:
             self.faults.append(fault)
 
     def _sit(self, minutes):
-        """The first round loads all that the app imports on first use, so creep counts from its end."""
+        """The first round loads all that the app imports on first use, so creep counts from its end.
+
+        A second screen stays on the first conversation, so that one host lasts long enough to creep.
+        """
         deadline = time.monotonic() + minutes * 60
-        with self._stage.launch() as terminal:
-            self._person.greet(terminal)
-            rests = [self._round(terminal)]
+        with contextlib.ExitStack() as stack:
+            self._person.greet(terminal := stack.enter_context(self._stage.launch()))
+            (first,), (host,) = self._stage.live(), self._stage.hosts()
+            onlooker = stack.enter_context(self._stage.launch("--resume", first))
+            onlooker.sees("please greet")
+            rests = [self._round(terminal, first, host)]
             while len(rests) < 2 or time.monotonic() < deadline:
-                rests.append(self._round(terminal))
+                onlooker.forget()
+                rests.append(self._round(terminal, first, host))
                 if len(rests) % 10 == 0:
                     _show(rests)
             _show(rests)
             self._found(checks.creep(rests[0], rests[-1]))
+            assert onlooker.process.poll() is None, f"the second screen ended by itself\n{onlooker.text}"
 
-    def _round(self, terminal):
+    def _round(self, terminal, first, host):
         terminal.forget()
         self._person.play(terminal)
         self._person.greet(terminal)
+        self._person.command(terminal, f"/resume {first}")
+        self._person.greet(terminal)
         terminal.until(self._stop_tasks, "the end of all tasks")
-        return checks.Rest.of(terminal.app)
+        terminal.until(lambda: self._stage.hosts() == [host], "the exit of the hosts that were left")
+        return checks.Rest.of(terminal.app, host)
 
     def _stop_tasks(self):
         """As from another terminal. Gives whether none was running."""
@@ -103,11 +131,14 @@ class Soak:
                 else:
                     self._person.greet(terminal)
                     self._found(checks.strays(doomed.copy))
-                    self._person.play(terminal, chance.uniform(0, _LONGEST_LIFE_SECONDS))
+                    self._person.play(terminal, seconds=chance.uniform(0, _LONGEST_LIFE_SECONDS))
+                for host in self._stage.hosts() if chance.random() < _SHARE_WITH_HOSTS else ():
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        host.kill()
                 terminal.signal(signal.SIGKILL)
                 assert terminal.exit_code() == -signal.SIGKILL, f"the app ended by itself\n{terminal.text}"
             # The next sitting starts at once, while the keepers are still stopping these.
-            doomed = [p for p in checks.our_processes(self._stage) if checks.command_line(p) == ENDLESS]
+            doomed = checks.endless_commands(checks.our_processes(self._stage))
             _reap_orphans()
             if count % 20 == 0:
                 print(f"{count} kills", flush=True)
