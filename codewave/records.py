@@ -275,6 +275,7 @@ class LiveConversation:
     running_tasks: int = 0
     lines_changed: tuple[int, int] = (0, 0)
     dollars: float = 0
+    started_ms: int = 0
     updated_ms: int = 0
     is_closing: bool = False
     # When its work last came to an end, and the status of the turn that ended it.
@@ -284,6 +285,14 @@ class LiveConversation:
     @property
     def label(self) -> str:
         return self.name or self.title or self.id
+
+
+@dataclass(frozen=True)
+class UnmergedWorktree:
+    name: str
+    branch: str
+    path: Path
+    session_id: str
 
 
 @dataclass(frozen=True)

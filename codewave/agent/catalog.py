@@ -59,6 +59,11 @@ def locate_session(
     raise UsageError(f"Session {given!r} was not found{where}.", "Pick one with codewave --resume.")
 
 
+def session_folder(folders: Folders, session_id: str) -> Path:
+    """In whichever project. It does not exist before the session's first record."""
+    return next(folders.sessions.parent.glob(f"*/{session_id}"), folders.sessions / session_id)
+
+
 def search_sessions(folders: Folders, words: str = "", everywhere: bool = False) -> list[SessionSummary]:
     """Newest first. A session without notes does not know its project, so it shows only there."""
     found = []

@@ -5,6 +5,9 @@ from typing import Any
 
 _EPILOG = """\
 other commands:
+  codewave attach [ID]                   return to a conversation
+  codewave sessions [list|send|wait|stop]
+                                         see and control the conversations of every project
   codewave tasks [list|logs|wait|stop]   see and control this folder's background tasks
   codewave cancel [SESSION | --all]      cancel running turns
   codewave acp                           serve an editor over the Agent Client Protocol
@@ -20,7 +23,8 @@ def app_parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="the project (default: here)")
-    parser.add_argument(
+    without_screen = parser.add_mutually_exclusive_group().add_argument
+    without_screen(
         "-p",
         "--print",
         dest="prompt",
@@ -28,12 +32,18 @@ def app_parser() -> argparse.ArgumentParser:
         const="",
         help="print the answer and exit; piped input is added",
     )
+    without_screen(
+        "--background", nargs="?", const="", metavar="PROMPT", help="start the work, print its id and exit"
+    )
+    parser.add_argument(
+        "--worktree", nargs="?", const="", metavar="NAME", help="work on a branch and checkout of its own"
+    )
     parser.add_argument("--version", action="store_true", help="print the version and exit")
     add_setting_flags(parser)
     return parser
 
 
-def add_setting_flags(parser: argparse.ArgumentParser) -> None:
+def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", metavar="PROVIDER:NAME", help="such as anthropic:NAME or openai:NAME")
     add("--permission-mode", choices=["default", "accept-edits", "plan", "bypass"], help="what runs unasked")
@@ -41,6 +51,11 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
     add("--deny", action="append", metavar="RULE", help="refuse in every mode, such as 'Read(.env)'")
     add("--add-dir", action="append", metavar="DIR", help="treat another folder as part of the project")
     add("--trust", action="store_true", default=None, help="use all of the project's own settings")
+
+
+def add_setting_flags(parser: argparse.ArgumentParser) -> None:
+    add_agent_flags(parser)
+    add = parser.add_argument
     earlier = parser.add_mutually_exclusive_group().add_argument
     earlier("-c", "--continue", action="store_true", default=None, help="go on with the latest session here")
     earlier("-r", "--resume", nargs="?", const="", metavar="ID", help="go on with a session, or pick one")
@@ -51,9 +66,9 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
-    others = ("folder", "prompt", "version")
+    others = ("folder", "prompt", "background", "version")
     return {
         name: value
         for name, value in vars(arguments).items()
-        if name not in others and value not in (None, "")
+        if name not in others and value is not None and (value != "" or name == "worktree")
     }

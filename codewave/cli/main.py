@@ -3,16 +3,12 @@
 import importlib
 import os
 import sys
-from typing import TYPE_CHECKING
 
 from codewave.cli.arguments import app_parser, given_settings
 from codewave.errors import CodeWaveError, UsageError
 
-if TYPE_CHECKING:
-    pass
-
 # Each is a module of this package with `main(argv) -> int`.
-_SUBCOMMANDS = ("acp", "cancel", "doctor", "tasks")
+_SUBCOMMANDS = ("acp", "attach", "cancel", "doctor", "sessions", "tasks")
 
 
 def main() -> int:
@@ -44,16 +40,25 @@ def _dispatch(argv: list[str]) -> int:
         print(f"codewave {version('codewave')}")
         return 0
     flags = given_settings(arguments)
-    if arguments.prompt is not None:
-        if arguments.resume == "":
+    if "worktree" in flags and (arguments.resume is not None or "continue" in flags):
+        raise UsageError("--worktree starts a new conversation.", "A resumed one works where it did before.")
+    for flag, prompt in (("-p", arguments.prompt), ("--background", arguments.background)):
+        if prompt is not None and arguments.resume == "":
             raise UsageError(
-                "With -p there is nobody to pick a session.", "Give --resume an id, or use --continue."
+                f"With {flag} there is nobody to pick a session.", "Give --resume an id, or use --continue."
             )
+    if arguments.prompt is not None:
         from codewave.headless.run import run_print
 
         return run_print(arguments.folder, flags, arguments.prompt)
     if for_print := [name for name in ("output_format", "max_time") if name in flags]:
         raise UsageError(f"--{for_print[0].replace('_', '-')} belongs to print mode.", "Add -p PROMPT.")
+    if arguments.background is not None:
+        import asyncio
+
+        from codewave.cli.sending import start_in_background
+
+        return asyncio.run(start_in_background(arguments.folder, flags, arguments.background))
 
     from codewave.cli.app import run_screen
 

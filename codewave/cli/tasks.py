@@ -4,16 +4,14 @@ import argparse
 import asyncio
 import contextlib
 import fcntl
-import io
 import json
 import os
-import signal
-import sys
 from collections.abc import Sequence
 
 from codewave.base.locks import is_held
 from codewave.base.markdown import one_line
 from codewave.base.text import plain
+from codewave.cli.terminal import replace_unprintable, run_dialog, table
 from codewave.config import Folders, load_settings
 from codewave.errors import UsageError
 from codewave.host.index import TaskIndex
@@ -33,8 +31,7 @@ def main(argv: list[str]) -> int:
     folders = enclosing_project()
     if arguments.verb is None:
         return _show_dialog(folders)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+    replace_unprintable()
     if arguments.verb == "list":
         _list(folders, arguments.json)
         return 0
@@ -80,16 +77,7 @@ def _show_dialog(folders: Folders) -> int:
     from codewave.tui.tasks.app import TasksApp
 
     app = TasksApp(FolderTasks(folders), settings.theme, folders.settings, settings.escape_hold_ms)
-
-    def leave(number: int) -> None:
-        app.exit(return_code=128 + number)
-
-    async def run() -> None:
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, leave, number)
-        await app.run_async()
-
-    asyncio.run(run())
+    run_dialog(app)
     return app.return_code or 0
 
 
@@ -98,7 +86,7 @@ def _list(folders: Folders, as_json: bool) -> None:
     if as_json:
         print(json.dumps([task.model_dump() for task in tasks]))
     elif tasks:
-        print(_table([_HEADINGS, *map(_row, tasks)]))
+        print(table([_HEADINGS, *map(_row, tasks)]))
     else:
         print(plain(f"There are no background tasks in {folders.project}."))
 
@@ -118,11 +106,6 @@ def _row(task: BackgroundTask) -> Sequence[str]:
         ",".join(map(str, task.ports)),
         one_line(task.title, _TITLE_CHARACTERS),
     )
-
-
-def _table(rows: list[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def _wait_for_holder(record: TaskRecord) -> None:

@@ -7,17 +7,14 @@ from typing import Any
 
 from codewave.base.outlet import Outlet
 from codewave.errors import NO_MODEL, CodeWaveError, UsageError
-from codewave.events import Event, PromptsReturned
+from codewave.events import Event, Outcome, PromptsReturned
+from codewave.headless.ending import FAILED, LIMIT, Ending, ending_of
 from codewave.headless.piped import read_piped
 from codewave.headless.report import Report
 from codewave.host.server import ServedWorkspace
 from codewave.protocol.requests import Submit, WarmUp, WhenFinished
 
-FAILED, DENIED, LIMIT, CANCELLED = 1, 3, 124, 130
-
 _SECONDS_FOR_LAST_WORDS = 2
-
-Ending = tuple[int, str | None]
 
 
 def run_print(folder: str, flags: Mapping[str, Any], prompt: str) -> int:
@@ -90,8 +87,6 @@ class _PrintRun:
         else:
             await client.request(WarmUp())
         outcome = await client.request(WhenFinished())
-        if line.id in returned or (outcome and outcome.status == "cancelled"):
-            return CANCELLED, "The turn was cancelled."
-        if outcome and outcome.status in ("failed", "limit"):
-            return LIMIT if outcome.status == "limit" else FAILED, outcome.reason
-        return DENIED if report.denials else 0, None
+        return ending_of(
+            Outcome("cancelled") if line.id in returned else outcome, was_denied=bool(report.denials)
+        )

@@ -38,7 +38,9 @@ class Listing:
         self, workspace: Workspace, conversation: Conversation, publish: Callable[[LiveConversation], None]
     ) -> None:
         self._client, self._publish = LocalClient(workspace, conversation, self._hear), publish
-        self._line = LiveConversation(conversation.id, str(workspace.folders.project), os.getpid())
+        self._line = LiveConversation(
+            conversation.id, str(workspace.folders.project), os.getpid(), started_ms=now_ms()
+        )
         self._outdated, self._files_changed = asyncio.Event(), bool(conversation.agent.session.records)
         self._counts: dict[ChangedFile, tuple[int, int]] = {}
         self._priced, self._outcome, self._secrets = Usage(), "", workspace.models.secrets

@@ -14,13 +14,13 @@ from codewave.agent import catalog
 from codewave.config import Folders, load_settings
 from codewave.errors import SessionError
 from codewave.events import Listener
-from codewave.host.registry import App, last_lines, running_apps
+from codewave.host.registry import App, last_lines, live_conversations, running_apps
 from codewave.host.remote import PATIENCE_SECONDS, HostGone, RemoteClient
 from codewave.host.starting import start_host
 from codewave.project.trust import is_trusted
 from codewave.protocol import codec
 from codewave.protocol.requests import Leave, SetOptions
-from codewave.records import LiveConversation, SessionSummary
+from codewave.records import LiveConversation, SessionSummary, UnmergedWorktree
 
 _TRIES_WHILE_IT_CHANGES_HANDS, _SECONDS_BETWEEN_TRIES = 300, 0.1
 # What a person gave for one folder must not widen another's.
@@ -62,11 +62,7 @@ class HostOpener:
         await asyncio.gather(*(client.reading for client in self._clients), return_exceptions=True)
 
     async def live(self) -> list[LiveConversation]:
-        apps = await asyncio.to_thread(running_apps, self.folders.state)
-        found = [app.conversation for app in apps if app.conversation and not app.conversation.is_closing]
-        return sorted(
-            found, key=lambda line: (("waiting", "working", "idle").index(line.status), -line.updated_ms)
-        )
+        return await asyncio.to_thread(live_conversations, self.folders.state)
 
     async def just_ended(self) -> list[LiveConversation]:
         return await asyncio.to_thread(last_lines, self.folders.state)
@@ -99,6 +95,14 @@ class HostOpener:
     async def earlier(self, words: str = "", *, everywhere: bool = False) -> list[SessionSummary]:
         return await asyncio.to_thread(catalog.search_sessions, self.folders, words, everywhere)
 
+    async def worktrees(self) -> list[UnmergedWorktree]:
+        def find() -> list[UnmergedWorktree]:
+            from codewave.core.worktree_store import WorktreeStore
+
+            return WorktreeStore(self.folders, os.environ.copy, self.settings.trust).unmerged()
+
+        return await asyncio.to_thread(find)
+
     async def connect(
         self, listener: Listener, resume: str | None = None, *, worktree: str | None = None
     ) -> RemoteClient:
@@ -120,7 +124,7 @@ class HostOpener:
             with contextlib.suppress(HostGone):
                 if app := await self._host_of(session_id):
                     client = self._own(await self._join(app, listener))
-                    if "model" in flags or "permission_mode" in flags:
+                    if self._is_screen and ("model" in flags or "permission_mode" in flags):
                         await client.request(SetOptions(flags.get("model"), flags.get("permission_mode")))
                     return client
                 try:

@@ -89,6 +89,12 @@ def running_apps(state: Path) -> list[App]:
     return apps
 
 
+def live_conversations(state: Path) -> list[LiveConversation]:
+    """Those that wait for the person first."""
+    lines = [line for app in running_apps(state) if (line := app.conversation) and not line.is_closing]
+    return sorted(lines, key=lambda line: (line.status != "waiting", line.status == "idle", -line.started_ms))
+
+
 def _known(fields: dict[str, Any]) -> LiveConversation:
     """A host of another version may say more."""
     known = {name: value for name, value in fields.items() if name in LiveConversation.__dataclass_fields__}
