@@ -28,6 +28,7 @@ from codewave.tui.keyboard import KeyRouter
 from codewave.tui.keymap import Keymap
 from codewave.tui.lifetime import Lifetime
 from codewave.tui.mirror import Mirror
+from codewave.tui.overview import Overview
 from codewave.tui.prompt.composer import Composer
 from codewave.tui.prompt.returned import Returned
 from codewave.tui.prompt.unsent import Unsent
@@ -68,7 +69,7 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
         self.status_bar = StatusBar(root, keymap)
         self.panes: Panes = Panes(folders, keymap, chat, composer, conversations, ui)
         self.right_of_way = RightOfWay(self)
-        Toasts(self, conversations, self.right_of_way, composer.activity, settings.attention)
+        toasts = Toasts(self, conversations, self.right_of_way, composer.activity, settings.attention)
         Mirror(conversations, chat, composer, self.status_bar)
         self.approvals = Approvals(self, conversations, composer.activity, ui, self._enter_is_taken)
         returned = Returned(conversations, composer, self.approvals.when_quiet)
@@ -81,6 +82,16 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
         self._sessions = Sessions(
             opener, conversations, chat, composer, ui, self._files.open_location, returned.claim_own
         )
+        self._overview = Overview(
+            self,
+            opener,
+            lambda: conversations.snapshot.session_id,
+            self._sessions.resume,
+            ui,
+            partial(setattr, self.status_bar, "waiting"),
+            toasts.call_attention,
+        )
+        conversations.on_switch.append(self._overview.recount)
         self._runs = self._bind_actions()
 
     def _bind_actions(self) -> dict[str, Callable[..., object]]:
@@ -110,7 +121,7 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
             "page_down": chat.action_page_down,
             "end": chat.follow,
             "suspend": self.action_suspend_process,
-            "sessions": partial(self._sessions.resume, ""),
+            "sessions": self._overview.show,
             "detach": partial(self._files.close_to_quit, self.lifetime.detach),
             "quit": partial(self._files.close_to_quit, self.lifetime.quit),
         }
@@ -201,5 +212,7 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
             await self.conversations.request(WarmUp())
         finally:
             self._on_warm()
+            if not self._is_closing():
+                self.ui.start(self._overview.follow())
         await self._sessions.mention_kept_tasks()
         await self._sessions.mention_others()

@@ -46,7 +46,7 @@ class Toasts:
             case Recorded(Reply(calls=calls)) if calls and is_shown:
                 self._way.give()
             case ApprovalAsked(request) if is_shown:
-                self._call_attention(f"Approval needed: {summary(request)}")
+                self.call_attention(f"Approval needed: {summary(request)}")
 
     def _announce(self, notice: Notice) -> None:
         now = time.monotonic()
@@ -68,9 +68,9 @@ class Toasts:
         body = "\n".join(line[:MAX_TAIL_COLUMNS] for line in lines)
         severity = _SEVERITIES.get(notice_colour(notice), "information")
         self._app.notify(body or f"Task {notice.task.id}", title=headline, severity=severity, markup=False)
-        self._call_attention(headline)
+        self.call_attention(headline)
 
-    def _call_attention(self, text: str) -> None:
+    def call_attention(self, text: str) -> None:
         if self._app.app_focus or self._attention == "off":
             return
         # tmux passes no notification on, but it marks the window that rang.
