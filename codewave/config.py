@@ -149,6 +149,11 @@ class Folders:
         return self.project / ".codewave"
 
     @property
+    def worktrees(self) -> Path:
+        """Holds checkouts, which are the person's work and none of CodeWave's own files."""
+        return self.state / "worktrees"
+
+    @property
     def sessions(self) -> Path:
         """Holds one folder for each of this project's sessions."""
         name = re.sub(r"[^A-Za-z0-9_-]+", "-", self.project.name)[:32]

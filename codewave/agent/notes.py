@@ -10,7 +10,10 @@ STEM = "notes"
 
 
 class Notes(Stored):
-    """`unsent` has the prompts that no turn took. `is_working` stays set if a crash cuts a turn short."""
+    """`unsent` has the prompts that no turn took. `is_working` stays set if a crash cuts a turn short.
+
+    `worktree` names the one that it works in. A fork shares that of the session `worktree_owner`.
+    """
 
     version: int = 1
     project: str = ""
@@ -19,6 +22,8 @@ class Notes(Stored):
     mode: PermissionMode | None = None
     unsent: tuple[str, ...] = ()
     is_working: bool = False
+    worktree: str = ""
+    worktree_owner: str = ""
 
     @classmethod
     def read(cls, session_folder: Path) -> "Notes":

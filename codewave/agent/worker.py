@@ -130,17 +130,26 @@ class Worker:
         if step:
             step.cancel()
 
+    def hold(self) -> Callable[[], None]:
+        """Starts no turn until what it returns is called. What arrives waits in the inbox."""
+
+        def release() -> None:
+            self._pauses -= 1
+            self.changes.announce()
+
+        self._pauses += 1
+        return release
+
     @contextlib.asynccontextmanager
     async def paused(self) -> AsyncIterator[None]:
         """Cancels, and starts no turn meanwhile. What arrives waits in the inbox."""
-        self._pauses += 1
+        release = self.hold()
         try:
             self.cancel("cancelled")
             await self.changes.until(lambda: self.status != "terminating")
             yield
         finally:
-            self._pauses -= 1
-            self.changes.announce()
+            release()
 
     def close(self) -> None:
         """Cancels, and refuses all that comes afterwards."""

@@ -5,6 +5,7 @@ from collections.abc import Awaitable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from codewave.core import merging
 from codewave.core.conversation import Conversation
 from codewave.core.costs import Meter
 from codewave.core.slash import own_commands, submit
@@ -33,7 +34,7 @@ class LocalClient:
         self.snapshot = Snapshot(
             session.id,
             conversation.notes.name,
-            workspace.folders.project,
+            conversation.place.root,
             list(session.records),
             session.usage,
             {task.id: task for task in conversation.tasks.current()},
@@ -125,14 +126,21 @@ class LocalClient:
             case r.GetVersions(file):
                 return await checkpoints.contents(file)
             case r.SaveFile(path, data, over):
+                conversation.place.was_touched = True
                 return await workspace.writer.save(path, data, over)
             case r.RevertFile(file, force):
-                return await _contested(conversation.revert(file, force, workspace.folders.project))
+                return await _contested(conversation.revert(file, force))
             case r.Rewind(prompt, of_conversation, of_files, force):
                 conversation.cancel()
                 return await _contested(
                     handle.rewind(prompt, conversation=of_conversation, files=of_files, force=force)
                 )
+            case r.PreviewMerge(name):
+                return await merging.preview_merge(conversation, name)
+            case r.Merge(name, seen):
+                return await merging.merge(conversation, name, seen)
+            case r.DiscardWorktree(name):
+                await merging.discard(conversation, name)
             case _:
                 raise UsageError(f"There is no request {type(request).__name__}.")
         return None

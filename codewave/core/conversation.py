@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from pathlib import Path
 
 from codewave.agent.catalog import copy_session
 from codewave.agent.notes import Notes
@@ -13,6 +12,7 @@ from codewave.config import Folders
 from codewave.core.audience import Audience
 from codewave.core.handle import AgentHandle
 from codewave.core.note_keeper import NoteKeeper
+from codewave.core.workplace import Workplace
 from codewave.delegation.workflows import Workflows
 from codewave.errors import UsageError
 from codewave.events import CommandProgress, PromptsReturned, Queued
@@ -54,12 +54,13 @@ class Conversation:
         attach: Callable[[str], Awaitable[tuple[str, tuple[Image, ...]]]],
         prompt_commands: Mapping[str, PromptCommand],
         warnings: tuple[str, ...],
+        place: Workplace,
     ) -> None:
         self.handle, self.agent, self.id = handle, handle.agent, handle.agent.session.id
         self.audience, self.scope, self.tasks = audience, scope, LocalTasks(scope)
         self.checkpoints, self.prompt_commands, self.warnings = checkpoints, prompt_commands, warnings
         self.worker, self.on_close, self._workflows, self.attach = worker, on_close, workflows, attach
-        self.notes = notes
+        self.notes, self.place = notes, place
         self._commands: set[CommandTask] = set()
         self._stopping: set[CommandTask] = set()
         self._commands_changed = Changes()
@@ -105,6 +106,7 @@ class Conversation:
     async def run_command(self, text: str) -> None:
         """The person's own `!command`. It starts no turn; its output goes with the next one."""
         self.worker.refuse_if_closed()
+        self.place.was_touched = True
         task = self.scope.start_command(ShellCommand(text), self.scope.shell.folder_for_person())
         task.on_progress = lambda tail: self.audience.emit(CommandProgress(task.state, plain(tail)))
         self._commands.add(task)
@@ -122,9 +124,9 @@ class Conversation:
         self.worker.park(Context(text=f"The user started the saved workflow {name}.\n{whereabouts(task)}"))
         return task.state
 
-    async def revert(self, file: ChangedFile, force: bool, root: Path) -> None:
+    async def revert(self, file: ChangedFile, force: bool) -> None:
         await self.checkpoints.revert(file.path, file.first_prompt, force)
-        name = shown(root, file.path)
+        name = shown(self.place.root, file.path)
         self.agent.inject(f"The user reverted your edits to {name}. Read it again before you edit it.")
 
     async def fork(self, folders: Folders) -> str:
@@ -134,6 +136,8 @@ class Conversation:
         if problem := session.unsaved():
             raise UsageError(problem, "Make room first.")
         notes = Notes(project=str(folders.project), model=options.model, mode=options.permission_mode)
+        if lease := self.place.lease:
+            notes = notes.having(worktree=lease.record.name, worktree_owner=lease.record.owner)
         return await asyncio.to_thread(copy_session, session.path, notes)
 
     def unsaved(self) -> list[str]:

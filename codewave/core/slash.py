@@ -8,7 +8,8 @@ from codewave.base.text import plain
 from codewave.config import Effort, PermissionMode
 from codewave.core.conversation import Conversation
 from codewave.core.costs import cost_report
-from codewave.errors import UsageError
+from codewave.core.merging import merge
+from codewave.errors import FileError, UsageError
 from codewave.events import Renamed
 from codewave.project.workflows import load_workflow, workflow_names
 from codewave.protocol.requests import Answer, Submit
@@ -81,6 +82,10 @@ async def _run(workspace: "Workspace", conversation: Conversation, name: str, ar
                 raise UsageError(f"A name has 1 to {_MAX_NAME_CHARACTERS} characters.", "Shorten it.")
             conversation.audience.emit(Renamed(title))
             return Answer(f"This conversation is now {title}.")
+        case "merge":
+            if (done := await merge(conversation, argument, None)).obstacle:
+                raise FileError(done.outcome, "Ask the agent to resolve that, and run /merge again.")
+            return Answer(f"{plain(done.diff)}\n\n{done.outcome}".lstrip())
         case "cost":
             return Answer(await asyncio.to_thread(cost_report, list(handle.agent.session.spending)), True)
         case "mcp":

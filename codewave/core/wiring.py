@@ -19,7 +19,9 @@ from codewave.core.conversation import Conversation
 from codewave.core.handle import AgentHandle
 from codewave.core.mentions import attach_mentions
 from codewave.core.note_keeper import NoteKeeper
-from codewave.delegation.subagents import Subagents
+from codewave.core.workplace import Workplace
+from codewave.core.worktree_store import WorktreeStore
+from codewave.delegation.subagents import Assignment, Subagents
 from codewave.delegation.workflows import Workflows
 from codewave.engines.acp.engine import Loan, OutsideEngine
 from codewave.engines.native.budget import Budget
@@ -72,10 +74,12 @@ async def wire_conversation(
     *,
     resume: str | None,
     restored: Collection[str],
+    worktree: str | None,
     audience: Audience,
     approver: Approver | None,
     buffers: Buffers | None,
     folders: Folders,
+    worktrees: WorktreeStore,
     models: ModelPool,
     mcp: McpServers,
     spawner: Spawner,
@@ -84,11 +88,11 @@ async def wire_conversation(
     environment: Callable[[], Mapping[str, str]],
     control_socket: str,
 ) -> Conversation:
-    """`restored` names what is taken from the session's notes.
+    """`restored` names what is taken from the session's notes. `worktree` names a new one, or is empty for any.
 
     The parameters from `folders` on belong to the workspace, and serve all of its conversations.
     """
-    root, settings, emit = folders.project, models.settings, audience.emit
+    settings, emit = models.settings, audience.emit
 
     # What people's files define. All agents share the one policy, so a subagent never has more rights.
     policy = await asyncio.to_thread(Policy, folders, settings)
@@ -106,10 +110,24 @@ async def wire_conversation(
             policy.mode = mode
             emit(ModeChanged(mode))
 
-    # What is stored: the log, the tasks and the checkpoints.
+    # Where it works.
     folder = folders.sessions / (resume or new_id())
-    main_shell = Shell(root, environment, settings.shell.init)
-    main_session = await _open_session(folder.name, folder / LOG_NAME, bool(resume), main_shell, emit, models)
+    notes = await read(Notes.read, folder)
+    owner = notes.worktree_owner or folder.name
+    main_place = await read(
+        Workplace.find, worktrees, folders.project, owner, folder.name, worktree, notes.worktree
+    )
+    warnings += filter(None, [main_place.news])
+    main_shell = Shell(main_place.root, environment, settings.shell.init)
+
+    # What is stored: the log, the tasks and the checkpoints.
+    try:
+        main_session = await _open_session(
+            folder.name, folder / LOG_NAME, bool(resume), main_shell, emit, models
+        )
+    except CodeWaveError:
+        await main_place.leave()
+        raise
     if count := main_session.damaged_lines:
         lines = f"{count} damaged line{'s' * (count > 1)}"
         warnings.append(f"Left out {lines} of {main_session.path}. The rest of the session is here.")
@@ -121,12 +139,12 @@ async def wire_conversation(
     checkpoints = Checkpoints(
         folder / FOLDER_NAME, lambda: main_session.last_prompt_number, writer.lock, emit
     )
-    writer = writer.observed(checkpoints.record)
+    undoable_writer = writer.observed(checkpoints.record)
     budget = Budget(settings.max_turns, settings.max_cost)
-    clear = partial(clear_command, policy)
+    main_policy = main_place.rules(policy)
 
     # What the session had when it was last open. Bypass is never restored.
-    notes, main_model = await read(Notes.read, folder), settings.model
+    main_model = settings.model
     if "permission_mode" in restored and notes.mode not in (None, "bypass"):
         policy.mode = notes.mode or policy.mode
     if "model" in restored and notes.model:
@@ -139,6 +157,7 @@ async def wire_conversation(
 
     def wire_agent(
         session: Session,
+        place: Workplace,
         scope: TaskScope,
         gate: Gate,
         model: str | None,
@@ -147,12 +166,14 @@ async def wire_conversation(
         on_close: Sequence[Callable[[], Awaitable[None]]] = (),
     ) -> tuple[AgentHandle, Worker]:
         """The main agent has no `kind`."""
-        files = session.files
+        root, files = place.root, session.files
+        # A subagent's worktree may be gone by the time of a rewind.
+        saver = undoable_writer if place is main_place else writer
         basic_tools: list[Tool] = [
             BashTool(scope, gate, settings.tasks.timeout),
             ReadTool(root, gate, files.for_tools, buffers),
-            EditTool(root, gate, files.for_tools, writer, buffers),
-            WriteTool(root, gate, files.for_overwriting, writer, buffers),
+            EditTool(root, gate, files.for_tools, saver, buffers),
+            WriteTool(root, gate, files.for_overwriting, saver, buffers),
             GlobTool(root, gate),
             GrepTool(root, gate),
             TaskOutputTool(scope, gate),
@@ -160,7 +181,8 @@ async def wire_conversation(
             TaskInputTool(scope, gate),
             WebFetchTool(gate),
         ]
-        system = system_prompt(root, kind.instructions if kind else None, instructions)
+        standing = f"{place.briefing}\n\n{instructions}".strip()
+        system = system_prompt(root, kind.instructions if kind else None, standing)
 
         def tools_now() -> list[Tool]:
             tools = [*(tool for tool in basic_tools if kind is None or tool.name in kind.tools), *more_tools]
@@ -172,11 +194,13 @@ async def wire_conversation(
             def mode() -> PermissionMode:
                 return "plan" if kind and kind.read_only else policy.mode
 
-            loan = Loan(name, root, scope, gate, gate.approver, writer, emit, settings.cancel_timeout, mode)
+            loan = Loan(name, root, scope, gate, gate.approver, saver, emit, settings.cancel_timeout, mode)
             return OutsideEngine(loan, program, environment)
 
         def starts_no_turn(notice: Notice) -> bool:
-            """A subagent has no such notices, since no later prompt would take them along."""
+            """A subagent has no others, since no later prompt would take them along."""
+            if place.is_set_up(notice.task.id):
+                return True
             return kind is None and (notice.task.stopped_by == "user" or engine.model is None)
 
         loop = ModelLoop(
@@ -190,23 +214,35 @@ async def wire_conversation(
         engine: EngineSwitch = EngineSwitch(model, models, loop, outside_engine)
         worker = Worker(session, engine, session.listener, settings.cancel_timeout, starts_no_turn)
         scope.report_to(lambda task: worker.hear(task.notices()))
+        if kind is None or place is not main_place:
+            place.set_up(settings, scope, worker, emit)
         identity = AgentIdentity(session.id, kind.name if kind else MAIN)
         agent = Agent(worker, identity, lambda: AgentOptions(engine.model, policy.mode))
         return AgentHandle(
             agent, worker, set_mode, engine, scope, checkpoints, session.listener, on_close
         ), worker
 
-    async def run_subagent(
-        kind: AgentType,
-        log: Path,
-        is_resumed: bool,
-        prompt: str,
-        show: Listener,
-        ask: Approver | None,
-        asker: str,
-    ) -> Outcome | None:
+    async def run_subagent(job: Assignment) -> Outcome | None:
+        if not job.worktree:
+            return await run_in(main_place, job)
+        name = f"agent-{job.worktree}"
+        find = partial(Workplace.find, worktrees, main_place.root, job.worktree, folder.name, name)
+        finding = asyncio.ensure_future(read(find, name if job.is_resumed else ""))
+        try:
+            return await run_in(await asyncio.shield(finding), job)
+        finally:
+
+            async def leave() -> None:
+                kept = await (await finding).leave(commits=True)
+                job.on_kept(kept or "It changed nothing, so its worktree is removed.")
+
+            await despite_cancel(leave())
+
+    async def run_in(place: Workplace, job: Assignment) -> Outcome | None:
+        kind, log, rules = job.kind, job.log, place.rules(policy)
+
         def hear(event: Event) -> None:
-            show(event)
+            job.show(event)
             match event:
                 case Recorded(Reply() | Compacted() as paid) if paid.model:
                     main_session.append(SubagentUsage(model=paid.model, usage=paid.usage))
@@ -216,11 +252,13 @@ async def wire_conversation(
             model = (
                 kind.model if ":" in kind.model or not model else f"{model.partition(':')[0]}:{kind.model}"
             )
-        scope = TaskScope(supervisor, log.stem, main_shell.copy(), clear)
-        session = await _open_session(log.stem, log, is_resumed, scope.shell, hear, models)
-        handle, _ = wire_agent(session, scope, Gate(policy, ask, emit, asker, kind.read_only), model, kind)
+        shell = main_shell.copy(None if place is main_place else place.root)
+        scope = TaskScope(supervisor, log.stem, shell, partial(clear_command, rules))
+        session = await _open_session(log.stem, log, job.is_resumed, shell, hear, models)
+        gate = Gate(rules, job.ask, emit, job.asker, kind.read_only)
+        handle, _ = wire_agent(session, place, scope, gate, model, kind)
         try:
-            handle.agent.send(prompt)
+            handle.agent.send(job.prompt)
             return await handle.when_finished()
         finally:
             try:
@@ -232,7 +270,8 @@ async def wire_conversation(
                     )
 
     # The main agent, which alone delegates.
-    main_scope, main_gate = TaskScope(supervisor, MAIN, main_shell, clear), Gate(policy, approver, emit)
+    main_scope = TaskScope(supervisor, MAIN, main_shell, partial(clear_command, main_policy))
+    main_gate = Gate(main_policy, approver, emit)
     subagents = Subagents(main_scope, agent_types, run_subagent, subagent_slots, approver)
     workflows = Workflows(main_scope, subagents, main_gate)
     main_tools: list[Tool] = [
@@ -241,20 +280,30 @@ async def wire_conversation(
         TodoWriteTool(main_gate),
     ]
     main_tools += [SkillTool(skills, main_gate)] if skills else []
-    on_close: list[Callable[[], Awaitable[None]]] = [supervisor.close, checkpoints.close]
+
+    async def leave_place() -> None:
+        if kept := await main_place.leave():
+            emit(Warned(kept))
+
+    on_close: list[Callable[[], Awaitable[None]]] = [supervisor.close, checkpoints.close, leave_place]
     main, main_worker = wire_agent(
-        main_session, main_scope, main_gate, main_model, None, main_tools, on_close
+        main_session, main_place, main_scope, main_gate, main_model, None, main_tools, on_close
     )
     supervisor.observers.insert(0, lambda task: emit(TaskChanged(task.state)) if task.background else None)
     for task in main_scope.own():
         main_worker.hear(task.notices(), waking=False)
 
     activity = audience.activity if "unsent" in restored else None
-    keeper = NoteKeeper(notes.having(project=str(root)), main.agent, activity, models.secrets)
+    notes = notes.having(project=str(folders.project), worktree=main_place.name)
+    keeper = NoteKeeper(notes, main.agent, activity, models.secrets)
     audience.listeners.append(keeper.hear)
     on_close.append(keeper.close)
     attach = partial(
-        attach_mentions, root=root, seen=main_session.files.for_mentions, permit=main_gate, listener=emit
+        attach_mentions,
+        root=main_place.root,
+        seen=main_session.files.for_mentions,
+        permit=main_gate,
+        listener=emit,
     )
     return Conversation(
         main,
@@ -268,6 +317,7 @@ async def wire_conversation(
         attach,
         commands,
         tuple(warnings),
+        main_place,
     )
 
 

@@ -15,6 +15,7 @@ from codewave.core.client import LocalClient
 from codewave.core.conversation import Conversation
 from codewave.core.handle import AgentHandle
 from codewave.core.wiring import wire_conversation
+from codewave.core.worktree_store import WorktreeStore
 from codewave.engines.switch import check_model, outside_agent
 from codewave.errors import SessionError, UsageError
 from codewave.events import Approver, EffortChanged, Event, Listener, StatusChanged, TaskChanged, Warned
@@ -51,6 +52,8 @@ class Workspace:
         self.warnings += problems
         self.models, self.writer = ModelPool(settings), FileWriter()
         self.mcp = McpServers({**from_file, **settings.mcp}, self.folders.project, self._environment)
+        self._worktrees = WorktreeStore(self.folders, self._environment, settings.trust)
+        self._worktree = name if isinstance(name := flags.get("worktree"), str) else None
         self.conversations: list[Conversation] = []
         self.changes = Changes()
         self._spawner, self._subagent_slots = Spawner(), asyncio.Semaphore(settings.max_subagents)
@@ -185,6 +188,8 @@ class Workspace:
 
         prune(self.folders.sessions, self.settings.tasks, functools.cache(catalog.reported_tasks), give_up)
         checkpoint_store.prune_project(self.folders.sessions, give_up)
+        if not give_up():
+            self._worktrees.tidy()
 
     def _load_settings(self) -> tuple[Settings, list[str]]:
         return load_settings(self.folders, self._flags, is_trusted(self.folders))
@@ -202,17 +207,20 @@ class Workspace:
     async def _wire(
         self, resume: str | None, asks: bool | Approver, restores: bool, buffers: Buffers | None
     ) -> Conversation:
-        audience = Audience()
+        audience, worktree = Audience(), self._worktree
+        self._worktree = None if worktree is None else ""  # A name serves one conversation.
         conversation = await wire_conversation(
             resume=resume,
             restored={"model", "permission_mode", "unsent"}
             - {key for key, value in self._flags.items() if value}
             if restores
             else set(),
+            worktree=worktree,
             audience=audience,
             approver=audience.ask if asks is True else asks or None,
             buffers=buffers,
             folders=self.folders,
+            worktrees=self._worktrees,
             models=self.models,
             mcp=self.mcp,
             spawner=self._spawner,

@@ -5,6 +5,7 @@ import functools
 import shutil
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from codewave.base.concurrency import despite_cancel
@@ -28,9 +29,27 @@ from codewave.tasks.hosted import HostedTask
 from codewave.tasks.scope import TaskScope
 from codewave.tasks.task import Task
 
-# Runs an agent of a type to its end. It takes its log's path, whether that exists, its prompt, its
-# listener, its approver, and the name under which it asks.
-RunAgent = Callable[[AgentType, Path, bool, str, Listener, Approver | None, str], Awaitable[Outcome | None]]
+
+@dataclass(frozen=True)
+class Assignment:
+    """`asker` is the name under which it asks. With a `worktree`, it works in the one of that owner.
+
+    `on_kept` hears where its work is, however it ends.
+    """
+
+    kind: AgentType
+    log: Path
+    is_resumed: bool
+    prompt: str
+    show: Listener
+    ask: Approver | None
+    asker: str
+    worktree: str
+    on_kept: Callable[[str], None]
+
+
+# Runs an agent to its end.
+RunAgent = Callable[[Assignment], Awaitable[Outcome | None]]
 
 
 class Subagents:
@@ -55,6 +74,7 @@ class Subagents:
         background: bool,
         resume: str | None = None,
         within: HostedTask | None = None,
+        isolated: bool = False,
     ) -> HostedTask:
         """`resume` is a finished subagent's task id; `within` is the workflow that this is a step of."""
         earlier = self._tasks.resumable(resume, "subagent") if resume else None
@@ -64,7 +84,8 @@ class Subagents:
             raise TaskError(f"There is no subagent type {name!r}.", f"The types are {', '.join(self.types)}.")
         work = functools.partial(self._run, kind, prompt, earlier, within)
         task = self._tasks.start_hosted("subagent", description, background, work)
-        task.remember(type=kind.name)
+        worktree = (earlier and earlier.record.job.get("worktree")) or (task.id if isolated else "")
+        task.remember(type=kind.name, **({"worktree": worktree} if worktree else {}))
         return task
 
     async def _run(
@@ -82,10 +103,16 @@ class Subagents:
                 self._ask, self._approver, [task, *filter(None, [within])]
             )
             asker, show = f"{task.state.title} ({kind.name})", functools.partial(_log, task)
-            outcome = await self._run_agent(kind, _history_of(task), bool(earlier), prompt, show, ask, asker)
+            log, worktree = _history_of(task), task.record.job.get("worktree", "")
+            kept = functools.partial(_note_kept, task)
+            outcome = await self._run_agent(
+                Assignment(kind, log, bool(earlier), prompt, show, ask, asker, worktree, kept)
+            )
+        where = task.record.answer or ""
         if outcome is None or outcome.status != "completed":
-            raise ModelError(outcome.reason if outcome else "It gave no answer.")
-        return outcome.text
+            raise ModelError(outcome.reason if outcome else "It gave no answer.", where)
+        # First, since a long answer loses its end.
+        return f"{where}\n\n{outcome.text}" if where else outcome.text
 
     async def _ask(self, approver: Approver, tasks: list[HostedTask], request: ApprovalRequest) -> Approval:
         """The rows of `tasks` show that they wait, for as long as any question of theirs is open."""
@@ -100,6 +127,11 @@ class Subagents:
             self._questions[task.id] += change
             if task.running:
                 task.change(waiting_for="approval" if self._questions[task.id] else None)
+
+
+def _note_kept(task: HostedTask, where: str) -> None:
+    task.write(f"{where}\n")
+    task.remember(answer=where)
 
 
 def _history_of(task: Task) -> Path:

@@ -89,10 +89,25 @@ def foreign_setting(top: Path) -> str:
     return "too many submodules to check"
 
 
+def foreign_program(top: Path) -> str:
+    """Names what a checkout, a commit or a merge could run there. Raises NoAnswer."""
+    if (True, "core.hookspath") in _settings(top):
+        return "the setting core.hookspath"
+    hooks, common = _git(top, ("rev-parse", "--git-path", "hooks", "--git-common-dir"), {}).split("\n")[:2]
+    if any((top / hooks).is_relative_to(folder) for folder in (top, top / common)):
+        for hook in sorted((top / hooks).glob("*")):
+            if hook.suffix != ".sample":
+                return f"the hook {hook.name}"
+    return foreign_setting(top)
+
+
+def find_git() -> str | None:
+    """A relative folder on PATH would let the project bring its own git."""
+    return shutil.which("git", path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
+
+
 def _git(folder: Path, arguments: Sequence[str], settings: Mapping[str, str], given: str = "") -> str:
-    # A relative folder on PATH would let the project bring its own git.
-    program = shutil.which("git", path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
-    if program is None:
+    if (program := find_git()) is None:
         raise NoAnswer
     # Not `-c`, which would cut a filter's name at an equals sign. Entries that are already there stay.
     variables = {**os.environ, **_NO_FETCH}

@@ -116,7 +116,7 @@ class _CommandJudge:
         if any(rule.matches(texts) and rule.fixed[1:2] == ("-C",) and rule.fixed[2:] for rule in self._allow):
             return
         places = (moved(list(texts[1:]), folder)[1] for folder in self._folders)
-        if any(is_embedded(place, self._paths.folders.project) for place in places):
+        if any(is_embedded(place, self._paths.root) for place in places):
             why = "Git would use a repository among the project's files, and may run what that names."
             yield Verdict("ask", why, (rule_for_command(texts),) if texts[1:2] == ("-C",) else ())
 

@@ -1,7 +1,7 @@
 """Judges reading and writing a path, by where it really leads."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,9 +22,12 @@ class PathJudge:
     """`open_folders` are the project and the added folders, with their links resolved.
 
     `is_lenient` holds in bypass, and for a command that a rule allows. That alone opens no secret file.
+    In a worktree, `root` is the project's folder there, and `twins` pairs each checkout with the original.
     """
 
     folders: Folders
+    root: Path
+    twins: Mapping[Path, Path]
     open_folders: Sequence[Path]
     mode: PermissionMode
     allow: Sequence[Rule]
@@ -39,7 +42,14 @@ class PathJudge:
     def denying(self, path: Path, *families: str) -> PathRule | None:
         """A deny holds for the name that was used, and for the file behind it."""
         rules = [rule for rule in self.deny if isinstance(rule, PathRule) and rule.tool in families]
-        names = (Path(os.path.normpath(path)), real(path)) if rules else ()
+        names: tuple[Path, ...] = (Path(os.path.normpath(path)), real(path)) if rules else ()
+        originals = (
+            original / name.relative_to(checkout)
+            for checkout, original in self.twins.items()
+            for name in names
+            if name.is_relative_to(checkout)
+        )
+        names = (*names, *originals)
         return next((rule for rule in rules if any(map(rule.matches, names))), None)
 
     def is_guarded_secret(self, path: Path) -> bool:
@@ -96,6 +106,8 @@ class PathJudge:
         return any(own is None or folder.is_relative_to(own) for folder in holders)
 
     def _own_folder(self, target: Path) -> Path | None:
+        if target.is_relative_to(real(self.folders.worktrees)):
+            return None
         own = (real(self.folders.settings), real(self.folders.state))
         return next((folder for folder in own if target.is_relative_to(folder)), None)
 
@@ -109,7 +121,7 @@ class PathJudge:
 
     def _guard(self, path: Path, target: Path) -> str | None:
         """The name that a rule has to spell out to allow this write, if it is a protected one."""
-        project = self.folders.project
+        project = self.root
         for name in (target, Path(os.path.normpath(path))):
             parts = name.relative_to(project).parts if name.is_relative_to(project) else name.parts
             if guard := next((part.casefold() for part in parts if part.casefold() in _PROTECTED), None):
@@ -121,7 +133,7 @@ class PathJudge:
         return None
 
     def _ask(self, family: str, target: Path, fact: str) -> Verdict:
-        project = self.folders.project
+        project = self.root
         rules = (rule_for_path(family, target, project),)
         return Verdict("ask", f"{shown(project, target)} {fact}.", rules, changes=family == "Edit")
 

@@ -1,8 +1,10 @@
 """One conversation's mode and rules."""
 
+import copy
 import os
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -30,11 +32,20 @@ _PLANNING = Verdict(
 )
 
 
+@dataclass
+class _Common:
+    """What a policy shares with those of its worktrees. `allow` has the same rules for each root."""
+
+    mode: PermissionMode
+    allow: dict[Path, list[Rule]] = field(default_factory=dict)
+    twins: dict[Path, Path] = field(default_factory=dict)
+
+
 class Policy:
     """`warnings` names the rules that were left out; the others hold."""
 
     def __init__(self, folders: Folders, settings: Settings) -> None:
-        self.mode: PermissionMode = settings.permission_mode
+        self._common = _Common(settings.permission_mode)
         self.warnings: list[str] = []
         self.project = folders.project
         self._folders = folders
@@ -42,10 +53,10 @@ class Policy:
         self.warnings += [
             f"The added folder {path} does not exist." for path in added if not os.path.isdir(path)
         ]
-        self._open_folders = [folders.project, *added]
+        self._open_folders = self._open_in_project = [folders.project, *added]
         # Outside the project, so that a clone cannot bring any.
         self._saved = folders.state / "approvals" / f"{folders.sessions.name}.json"
-        self._allow = self._parse(settings.allow, "allow")
+        allow = self._common.allow[self.project] = self._parse(settings.allow, "allow")
         self._deny, self._ask = self._parse(settings.deny, "deny"), self._parse(settings.ask, "ask")
         restrictions, problems = load_restrictions(folders)
         self.warnings += problems
@@ -53,9 +64,29 @@ class Policy:
             rules = self._deny if found.kind == "deny" else self._ask
             rules += self._parse([found.rule], found.kind, found.base, f" in {found.source}")
         try:
-            self._allow += self._parse(read_record(self._saved), "allow")
+            allow += self._parse(read_record(self._saved), "allow")
         except FileError as error:
             self.warnings.append(str(error))
+
+    @property
+    def mode(self) -> PermissionMode:
+        return self._common.mode
+
+    @mode.setter
+    def mode(self, mode: PermissionMode) -> None:
+        self._common.mode = mode
+
+    def in_checkout(self, checkout: Path, original: Path) -> "Policy":
+        """For a worktree of the repository at `original`. What is allowed moves there; a deny holds in both."""
+        twin, common = copy.copy(self), self._common
+        twin._open_folders = [
+            checkout / folder.relative_to(original) if folder.is_relative_to(original) else folder
+            for folder in self._open_in_project
+        ]
+        twin.project = twin._open_folders[0]
+        common.allow[twin.project] = twin._parse([rule.text for rule in common.allow[self.project]], "allow")
+        common.twins = {**common.twins, checkout: original}
+        return twin
 
     def judge(self, action: Action) -> Verdict:
         """Looks at the disk, and may start git or load the shell parser, so call it in a thread."""
@@ -83,18 +114,21 @@ class Policy:
 
     def allow_always(self, rules: Iterable[str]) -> None:
         """The rules hold at once, even if saving them then raises a `FileError`."""
-        parsed = self._parse(rules, "allow")
-        self._allow.extend(parsed)
-        update_record(self._saved, {rule.text: "allow" for rule in parsed})
+        texts = [rule.text for rule in self._parse(rules, "allow")]
+        for root, allow in list(self._common.allow.items()):
+            allow.extend(self._parse(texts, "allow", root))
+        update_record(self._saved, dict.fromkeys(texts, "allow"))
 
     def _paths(self) -> PathJudge:
         mode, is_bypass = self.mode, self.mode == "bypass"
-        return PathJudge(
-            self._folders, self._open_folders, mode, self._allow, self._deny, is_bypass, not is_bypass
-        )
+        allow = self._common.allow[self.project]
+        return PathJudge(*self._places(), mode, allow, self._deny, is_bypass, not is_bypass)
 
     def _asking(self) -> PathJudge:
-        return PathJudge(self._folders, self._open_folders, "bypass", (), self._ask, True, False)
+        return PathJudge(*self._places(), "bypass", (), self._ask, True, False)
+
+    def _places(self) -> tuple[Folders, Path, dict[Path, Path], list[Path]]:
+        return self._folders, self.project, self._common.twins, self._open_folders
 
     def _parse(
         self, texts: Iterable[str], kind: str, base: Path | None = None, source: str = ""

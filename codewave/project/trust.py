@@ -104,6 +104,8 @@ def _from_setting(key: str, value: Any) -> list[tuple[str, object]]:
             return [(f"Treat as part of the project: {folder}", folder) for folder in value]
         case "shell" if value.get("init"):
             return [(f"Run before every command: {value['init']}", value)]
+        case "worktree" if value.get("setup"):
+            return [(f"Run in each new worktree: {value['setup']}", value)]
         case "agents":
             return [_program("outside agent", name, table) for name, table in value.items()]
         case "mcp":

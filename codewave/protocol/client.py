@@ -8,7 +8,7 @@ from codewave.config import Folders, Settings
 from codewave.events import Listener
 from codewave.protocol.requests import Request
 from codewave.protocol.snapshot import Snapshot
-from codewave.records import LiveConversation, SessionSummary
+from codewave.records import LiveConversation, SessionSummary, UnmergedWorktree
 
 T = TypeVar("T")
 
@@ -65,6 +65,9 @@ class Opener(Protocol):
 
     async def earlier(self, words: str = "", *, everywhere: bool = False) -> list[SessionSummary]:
         """The stored sessions whose name or text holds all these words, newest first, live ones too."""
+
+    async def worktrees(self) -> list[UnmergedWorktree]:
+        """This project's that hold unmerged work. It asks git, and removes unchanged ones that nobody uses."""
 
     def reload_settings(self) -> None:
         """Blocks."""

@@ -4,6 +4,7 @@ A request that cannot be carried out raises a `CodeWaveError` with words for the
 """
 
 import base64
+from collections.abc import Sequence
 from dataclasses import field
 from pathlib import Path
 from typing import Annotated, Generic, Literal, TypeVar
@@ -225,3 +226,83 @@ class Rewind(Request[tuple[Path, ...]]):
     conversation: bool = True
     files: bool = True
     force: bool = False
+
+
+class MergePreview(Frozen):
+    """What merging a worktree's `commit` into `target` would do. `state` changes whenever its work does.
+
+    `clashes` have uncommitted changes in the target. `left_behind` are new files that no merge takes along.
+    """
+
+    name: str
+    branch: str
+    target: str
+    target_folder: Path
+    target_commit: str
+    commit: str
+    state: str
+    files: tuple[str, ...]
+    diff: str
+    conflicts: tuple[str, ...]
+    clashes: tuple[str, ...]
+    left_behind: tuple[str, ...]
+    is_own: bool = False
+    is_removed: bool = False
+
+    @property
+    def obstacle(self) -> str:
+        conflict = f"The work conflicts with {self.target} in {listing(self.conflicts)}."
+        clash = f"It clashes with uncommitted work in {listing(self.clashes)}: commit or stash that first."
+        return " ".join([conflict] * bool(self.conflicts) + [clash] * bool(self.clashes))
+
+    @property
+    def outcome(self) -> str:
+        """For the answer to a `Merge`."""
+        if self.obstacle:
+            return f"Nothing was changed. {self.obstacle}"
+        done = f"Merged {self.name} into {self.target}: {listing(self.files)}."
+        stays = f" Ignored or copied files keep the worktree: {listing(self.left_behind)}."
+        rest = " The worktree is removed." if self.is_removed else stays * bool(self.left_behind)
+        return (done if self.files else f"The worktree {self.name} has nothing to merge.") + rest
+
+    @property
+    def prompt(self) -> str:
+        """Hands the obstacle to the agent."""
+        steps = [f"The worktree {self.name} cannot be merged into {self.target} yet."]
+        if self.conflicts:
+            other = self.target_commit if self.is_own else self.commit
+            steps.append(
+                f"It conflicts in {listing(self.conflicts, 50)}. {'Commit your work here. ' * self.is_own}"
+                f"Run `git merge {other}`, resolve the conflicts so that both sides' aims hold, and commit."
+            )
+        if self.clashes:
+            steps.append(
+                f"It changes {listing(self.clashes, 50)}, where {self.target_folder} has uncommitted work "
+                f"of mine. Compare that with the commit {self.commit}, and propose how to combine them. "
+                "Lose none of my work."
+            )
+        return " ".join(steps)
+
+
+class PreviewMerge(Request[MergePreview]):
+    """Of the project's worktree with that name, or else of the conversation's own. It changes nothing."""
+
+    name: str = ""
+
+
+class Merge(Request[MergePreview]):
+    """Changes nothing if the answer has an obstacle. It is refused unless the `state` is still as `seen`."""
+
+    name: str = ""
+    seen: str | None = None
+
+
+class DiscardWorktree(Request[None]):
+    """Deletes its work for good. The conversation's own stays, as a fresh checkout."""
+
+    name: str = ""
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    shown = ", ".join(name if name.isprintable() else ascii(name) for name in names[:most])
+    return shown + f" and {len(names) - most:,} more" * (len(names) > most)

@@ -40,7 +40,7 @@ COMMANDS = {
         SlashCommand("fork", "Start another conversation from this one's history"),
         SlashCommand("rename", "Name this conversation", "NAME"),
         SlashCommand("sessions", "Show all conversations"),
-        SlashCommand("merge", "Bring this worktree's work back"),
+        SlashCommand("merge", "Bring a worktree's work back", "[NAME]"),
         SlashCommand("detach", "Leave, and let the work go on"),
         SlashCommand("resume", "Return to an earlier conversation", "[ID]"),
         SlashCommand("model", "Show or change the model", "[PROVIDER:NAME]"),

@@ -40,8 +40,10 @@ class Shell:
         # Found once, so that a command that breaks PATH can be followed by one that mends it.
         self.program = shutil.which("bash", path=inherited().get("PATH")) or "/bin/bash"
 
-    def copy(self) -> "Shell":
+    def copy(self, folder: Path | None = None) -> "Shell":
         twin = copy.copy(self)
+        if folder:
+            twin._first_folder = twin._folder = folder
         twin._exported = dict(self._exported)
         twin._model_was_told = False
         return twin

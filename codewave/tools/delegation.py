@@ -1,5 +1,7 @@
 """The tools that start a subagent or a workflow."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from codewave.agent.protocols import Call, ToolOutput
@@ -19,6 +21,7 @@ class AgentParameters(Parameters):
     subagent_type: str = ""
     run_in_background: bool = False
     resume: str = Field("", description="The task id of a finished subagent, to continue it")
+    isolation: Literal["worktree"] | None = Field(None, description="Its own git branch and checkout of HEAD")
 
 
 class AgentTool(TypedTool[AgentParameters]):
@@ -42,6 +45,7 @@ class AgentTool(TypedTool[AgentParameters]):
             arguments.subagent_type,
             background=arguments.run_in_background,
             resume=arguments.resume,
+            isolated=bool(arguments.isolation),
         )
         if task.background:
             return left_running(task, "Started in the background.")

@@ -1,0 +1,91 @@
+"""Runs git with a repository's own hooks and filters, which is why it may need trust. Everything blocks."""
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from codewave.errors import FileError, UsageError
+from codewave.files.git import NoAnswer, find_git, foreign_program, work_tree
+
+# The first with `merge-tree --write-tree`, which merges without touching a file.
+NEEDED_VERSION = (2, 38)
+_SECONDS = 600
+# A CodeWave that a hook started has these, and they would point every command at one checkout.
+_LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+
+class Repository:
+    """One checkout, which holds `folder`. `top` is its root."""
+
+    def __init__(self, folder: Path, environment: Mapping[str, str], is_trusted: bool) -> None:
+        self._environment = {name: value for name, value in environment.items() if name not in _LOCATING}
+        self._program, self.top = find_git() or "", folder
+        version = re.findall(r"\d+", self.git("version"))[:2] if self._program else []
+        if tuple(map(int, version)) < NEEDED_VERSION:
+            raise UsageError("Worktrees need git {}.{} or later.".format(*NEEDED_VERSION), "Install it.")
+        try:
+            top = work_tree(folder)
+            program = foreign_program(top) if top and not is_trusted else ""
+        except NoAnswer:
+            raise UsageError(
+                f"Git cannot use the repository of {folder} for a worktree.",
+                "See what git status says there.",
+            ) from None
+        if top is None:
+            raise UsageError(
+                f"A worktree needs a git repository, and {folder} is not in one.",
+                "Run git init and commit, or work without a worktree.",
+            )
+        if program:
+            raise UsageError(
+                f"The repository has {program}, which git may run for a worktree, "
+                "and this folder is not trusted.",
+                "Start CodeWave with --trust to allow that.",
+            )
+        self.top = top
+
+    def git(self, *arguments: str, given: str = "", codes: tuple[int, ...] = (0,), **variables: str) -> str:
+        """Its output, less the last line end. Raises unless it exits with one of `codes`."""
+        try:
+            done = subprocess.run(
+                [self._program, "--no-optional-locks", *arguments],
+                cwd=self.top,
+                env={**self._environment, "GIT_TERMINAL_PROMPT": "0", **variables},
+                input=os.fsencode(given),
+                capture_output=True,
+                timeout=_SECONDS,
+                start_new_session=True,  # Ctrl-C must not stop a merge halfway.
+                check=False,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise FileError(f"git {arguments[0]} failed in {self.top}: {error}.") from None
+        if done.returncode not in codes:
+            said = " ".join(done.stderr.decode(errors="replace").split())[-600:]
+            raise FileError(f"git {arguments[0]} failed in {self.top}: {said or 'it gave no reason.'}")
+        return os.fsdecode(done.stdout).removesuffix("\n")
+
+    def names(self, verb: str, *arguments: str) -> list[str]:
+        return [name for name in self.git(verb, "-z", *arguments).split("\0") if name]
+
+    def resolve(self, revision: str) -> str:
+        """Empty if there is no such thing."""
+        return self.git("rev-parse", "--quiet", "--verify", revision, codes=(0, 1))
+
+    def differing(self, old: str, new: str, *options: str) -> list[str]:
+        return self.names("diff-tree", "-r", "--name-only", "--no-renames", *options, old, new)
+
+    def uncommitted(self) -> list[str]:
+        """The tracked files that differ from HEAD, in the index or on disk."""
+        entries = self.names("status", "--porcelain", "--no-renames", "-uno", "--ignore-submodules=none")
+        return [entry[3:] for entry in entries]
+
+    def commit(self, tree: str, message: str, *parents: str) -> str:
+        """Moves no branch. Where git does not know the person, the author is CodeWave."""
+        stand_in = {}
+        for role in ("AUTHOR", "COMMITTER"):
+            if not self.git("var", f"GIT_{role}_IDENT", codes=(0, 128)):
+                stand_in |= {f"GIT_{role}_NAME": "CodeWave", f"GIT_{role}_EMAIL": "codewave@localhost"}
+        options = [word for parent in parents for word in ("-p", parent)]
+        return self.git("commit-tree", *options, tree, given=f"{message}\n", codes=(0,), **stand_in)

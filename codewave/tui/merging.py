@@ -1,0 +1,70 @@
+"""`/merge`: shows a worktree's diff, and asks what to do with it."""
+
+import re
+
+from textual.content import Content
+
+from codewave.protocol.requests import DiscardWorktree, Merge, MergePreview, PreviewMerge, Submit, listing
+from codewave.tui.chat.view import ChatView
+from codewave.tui.conversations import Conversations
+from codewave.tui.files.question import Question, listed
+from codewave.tui.reporter import Reporter
+from codewave.tui.text import counted, one_line
+
+_FILE_HEADER = re.compile(r"^diff --git .*\n(?:(?!@@|diff --git |Binary ).*\n)*", re.MULTILINE)
+
+
+class MergeQuestion(Question):
+    DEFAULT_CSS = "MergeQuestion #frame { width: 110; }"
+
+
+async def offer_merge(conversations: Conversations, chat: ChatView, ui: Reporter, name: str = "") -> None:
+    """Without a `name`, it is about the worktree of the conversation on screen."""
+    preview = await conversations.request(PreviewMerge(name))
+    if not preview.files and not preview.left_behind:
+        chat.note((await conversations.request(Merge(preview.name, preview.state))).outcome)
+        return
+
+    async def discard(_: str) -> None:
+        await conversations.request(DiscardWorktree(preview.name))
+        chat.note(f"Discarded the work in the worktree {preview.name}.")
+
+    async def act(choice: str) -> None:
+        if choice == "merge":
+            done = await conversations.request(Merge(preview.name, preview.state))
+            chat.note(done.outcome, "warning" if done.obstacle else "info")
+        elif choice == "hand over":
+            await conversations.request(Submit(preview.prompt))
+        else:
+            lost = listed([*preview.files, *preview.left_behind])
+            text = Content.assemble("Its commits and these changes are lost for good:\n", lost)
+            title = f"Discard the worktree {preview.name}?"
+            await ui.pick(Question(title, text, {"discard": "Discard"}, risky=True), discard)
+
+    await ui.pick(_question(preview), act)
+
+
+def _question(preview: MergePreview) -> Question:
+    lines, answers = [preview.obstacle], {"hand over": "Hand it to the agent"}
+    if not preview.files:
+        lines, answers = ["There is nothing to merge."], {}
+    elif not preview.obstacle:
+        lines = [f"{counted(len(preview.files), 'file')}: {listing(preview.files)}"]
+        answers = {"merge": "Merge"}
+    if preview.left_behind:
+        lines.append(f"Ignored or copied files stay in the worktree: {listing(preview.left_behind)}")
+    # The view takes a line that starts with a backslash for a remark.
+    diff = _FILE_HEADER.sub(lambda header: f"\\{_heading(header[0])}\n", preview.diff)
+    return MergeQuestion(
+        f"Merge {preview.name} into {preview.target}?",
+        Content("\n".join(map(one_line, lines))),
+        answers | {"discard": "Discard the work…"},
+        risky=not answers,
+        diff=re.sub(r"(?m)^Binary files .*", r"\\This is a binary file.", diff),
+    )
+
+
+def _heading(header: str) -> str:
+    both = header.partition("\n")[0].removeprefix("diff --git ")
+    state = " (new)" if "\nnew file" in header else " (deleted)" if "\ndeleted file" in header else ""
+    return f"── {both[: len(both) // 2].replace('a/', '', 1)}{state}"
