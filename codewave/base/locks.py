@@ -41,6 +41,7 @@ class RecordFile:
         self._stem = stem
         self._lock: int | None = None
         self._latest = b""
+        self._is_closed = False
         self.fault: OSError | None = None
         with contextlib.suppress(OSError):
             self._take_lock()
@@ -60,7 +61,7 @@ class RecordFile:
                 os.unlink(f"{self._stem}.lock")
             os.close(self._lock)
             self._lock = None
-        self._latest = b""
+        self._latest, self._is_closed = b"", True
 
     def _take_lock(self) -> None:
         make_private_folder(os.path.dirname(self._stem))
@@ -70,6 +71,8 @@ class RecordFile:
         fcntl.flock(self._lock, fcntl.LOCK_EX)
 
     def _store(self) -> None:
+        if self._is_closed:  # The record may have its next writer by now.
+            return
         try:
             # Without its lock, a running task would be read as lost.
             if self._lock is None or not os.path.exists(f"{self._stem}.lock"):
