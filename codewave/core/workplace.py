@@ -105,7 +105,7 @@ class Workplace:
             except CodeWaveError as error:
                 changed = f" Its work is not committed. {error}"
         lease.lock.close()
-        if record.name not in (kept.name for kept in self.store.tidy()) or not self.store.holds_work(record):
+        if self.store.remove_if_unchanged(record) or not self.store.holds_work(record):
             return ""
         where = f"The worktree {record.name} is kept, on the branch {record.branch}, at {record.path}."
         return f"{where}{changed} /merge {record.name} brings its work back."

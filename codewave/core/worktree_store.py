@@ -18,7 +18,7 @@ from codewave.base.locks import make_private_folder, open_private
 from codewave.config import Folders
 from codewave.errors import CodeWaveError, FileError, UsageError
 from codewave.files.repository import Repository
-from codewave.files.worktree import Worktree, copy_included, untracked_stamps
+from codewave.files.worktree import BRANCH_PREFIX, Worktree, copy_included, untracked_stamps
 from codewave.records import Stored, UnmergedWorktree
 from codewave.tasks.store import read_record
 
@@ -40,7 +40,7 @@ class WorktreeRecord(Stored):
 
     @property
     def branch(self) -> str:
-        return f"codewave-{self.name}"
+        return BRANCH_PREFIX + self.name
 
 
 @dataclass
@@ -209,7 +209,7 @@ class WorktreeStore:
 
     def _delete(self, record: WorktreeRecord) -> None:
         project = self._repository(self._folders.project)
-        if f"worktree {record.path}" in project.names("worktree", "list", "--porcelain"):
+        if f"worktree {record.path}" in project.git("worktree", "list", "--porcelain", "-z").split("\0"):
             project.git("worktree", "remove", "--force", record.path)
         if project.resolve(f"refs/heads/{record.branch}"):
             project.git("branch", "--quiet", "-D", record.branch)

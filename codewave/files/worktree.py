@@ -12,7 +12,9 @@ from codewave.files.repository import Repository
 from codewave.protocol.requests import MergePreview
 
 INCLUDE_FILE = ".worktreeinclude"
+BRANCH_PREFIX = "codewave-"
 _MAX_DIFF_CHARACTERS = 500_000
+_CUT_SHORT = "\n\\ The rest of this long diff is left out."
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -55,9 +57,9 @@ class Worktree:
     def holds_work(self) -> bool:
         here = self.checkout
         tips = filter(None, ("HEAD", here.resolve(f"refs/heads/{self.branch}")))
-        kept = filter(
-            None, (self.base, self.origin.resolve("HEAD"), f"--exclude={self.branch}", "--branches")
-        )
+        # Another worktree's branch keeps no commit safe, since it may be removed next.
+        lasting = (f"--exclude={BRANCH_PREFIX}*", "--branches")
+        kept = filter(None, (self.base, self.origin.resolve("HEAD"), *lasting))
         return bool(
             here.git("rev-list", "-1", *tips, "--not", *kept, "--")
             or here.uncommitted()
@@ -113,6 +115,7 @@ class Worktree:
         uncommitted, added = set(origin.uncommitted()), set(origin.differing(head, tree, "--diff-filter=A"))
         clashes = [f for f in files if f in uncommitted or (f in added and self._is_in_the_way(f, files))]
         in_commit = set(origin.names("ls-tree", "-r", "--name-only", tip))
+        diff = origin.git("diff-tree", "-r", "-p", "--no-renames", *ends)
         preview = MergePreview(
             name=self.name,
             branch=self.branch,
@@ -122,7 +125,7 @@ class Worktree:
             commit=tip,
             state=origin.resolve(f"{tip}^{{tree}}"),
             files=tuple(files),
-            diff=origin.git("diff-tree", "-r", "-p", "--no-renames", *ends)[:_MAX_DIFF_CHARACTERS],
+            diff=diff[:_MAX_DIFF_CHARACTERS] + _CUT_SHORT * (len(diff) > _MAX_DIFF_CHARACTERS),
             conflicts=tuple(dict.fromkeys(conflicts)),
             clashes=tuple(clashes),
             left_behind=tuple(name for name in self.new_files() if name not in in_commit),

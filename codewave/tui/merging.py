@@ -15,15 +15,22 @@ _FILE_HEADER = re.compile(r"^diff --git .*\n(?:(?!@@|diff --git |Binary ).*\n)*"
 
 
 class MergeQuestion(Question):
-    DEFAULT_CSS = "MergeQuestion #frame { width: 110; }"
+    DEFAULT_CSS = """
+    MergeQuestion {
+        #frame { width: 110; }
+        DiffView { max-height: 40vh; }
+    }
+    """
 
 
 async def offer_merge(conversations: Conversations, chat: ChatView, ui: Reporter, name: str = "") -> None:
     """Without a `name`, it is about the worktree of the conversation on screen."""
     preview = await conversations.request(PreviewMerge(name))
     if not preview.files and not preview.left_behind:
-        chat.note((await conversations.request(Merge(preview.name, preview.state))).outcome)
-        return
+        done = await conversations.request(Merge(preview.name, preview.state))
+        if done.is_own or done.is_removed:  # Else it may hold commits that were squashed by hand.
+            chat.note(done.outcome)
+            return
 
     async def discard(_: str) -> None:
         await conversations.request(DiscardWorktree(preview.name))
