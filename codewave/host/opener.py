@@ -56,6 +56,9 @@ class HostOpener:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self._detach_all()
+
+    async def _detach_all(self) -> None:
         for client in self._clients:
             client.detach()
             client.reading.cancel()
@@ -73,13 +76,15 @@ class HostOpener:
     ) -> AsyncIterator[RemoteClient]:
         visitor = copy.copy(self)
         visitor._is_screen, visitor._has_opened_one, visitor._clients = False, True, []
-        async with visitor:
+        try:
             if resumes:
                 yield await visitor.connect(listener, session_id)
             elif app := await self._host_of(session_id):
                 yield visitor._own(await visitor._join(app, listener))
             else:
                 raise HostGone
+        finally:
+            await visitor._detach_all()
 
     async def stop(self, session_id: str) -> bool:
         from codewave.host.stopping import stop_host

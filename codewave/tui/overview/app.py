@@ -2,10 +2,12 @@
 
 from typing import ClassVar
 
+from textual import events
 from textual.binding import Binding, BindingType
 
 from codewave.protocol.client import Opener
 from codewave.tui.compat.driver import TerminalApp
+from codewave.tui.dialogs.base import LineInput
 from codewave.tui.overview.dialog import SessionsDialog
 from codewave.tui.text import safe
 from codewave.tui.themes import Theming
@@ -20,6 +22,15 @@ class SessionsApp(TerminalApp[str]):
         self.use_quick_driver(opener.settings.escape_hold_ms, self.exit)
         self._opener = opener
         self._problems = Theming(self, opener.folders.settings, opener.settings.theme).problems
+
+    async def on_event(self, event: events.Event) -> None:
+        """Text is written at once. In the input's own queue, the Enter after it would overtake it."""
+        if isinstance(event, events.Key | events.Paste) and isinstance(self.focused, LineInput):
+            text = event.text if isinstance(event, events.Paste) else event.is_printable and event.character
+            if text and not event.is_forwarded:
+                self.focused.write(text)
+                return
+        await super().on_event(event)
 
     def on_mount(self) -> None:
         for problem in self._problems:

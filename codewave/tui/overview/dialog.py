@@ -8,7 +8,7 @@ from textual.widgets.option_list import Option
 
 from codewave.errors import CodeWaveError
 from codewave.protocol.client import Opener
-from codewave.records import LiveConversation, SessionSummary
+from codewave.records import LiveConversation, SessionSummary, UnmergedWorktree
 from codewave.tui.dialogs.base import LineInput, ListDialog
 from codewave.tui.disk_watch import DiskWatch
 from codewave.tui.keymap import in_typed_order
@@ -45,6 +45,9 @@ class SessionsDialog(ListDialog[str]):
         self._watch = DiskWatch(self._read_live)
         self._live: list[LiveConversation] = []
         self._found: list[SessionSummary] = []
+        self._worktrees: list[UnmergedWorktree] = []
+        # Git is slow, so it is asked again only when a conversation comes, goes or changes its status.
+        self._statuses: dict[str, str] | None = None
         self._rows: list[rows.Row] = []
         # The words of `_found`, and the live ids at that time: one that ends becomes an earlier one.
         self._searched: tuple[str, set[str]] | None = None
@@ -129,6 +132,13 @@ class SessionsDialog(ListDialog[str]):
             self._draw()
             if not self._searching.locked():
                 self.run_worker(self._find())
+            if (statuses := {line.id: line.status for line in self._live}) != self._statuses:
+                self._statuses = statuses
+                self.run_worker(self._read_worktrees, group="worktrees", exclusive=True)
+
+    async def _read_worktrees(self) -> None:
+        self._worktrees = await self._opener.worktrees()
+        self._draw()
 
     async def _find(self) -> None:
         async with self._searching:
@@ -151,7 +161,12 @@ class SessionsDialog(ListDialog[str]):
         ended = [rows.earlier_row(session, width) for session in earlier[:MAX_EARLIER]]
         if more := len(earlier) - len(ended):
             ended.append(rows.remark(f"{more:,} more. Type to search them."))
-        sections = {"Live": live, "Earlier": ended}
+        unmerged = [
+            rows.worktree_row(worktree, width)
+            for worktree in self._worktrees
+            if worktree.session_id in found or _has_all(words, worktree.branch)
+        ]
+        sections = {"Live": live, "Unmerged worktrees": unmerged, "Earlier": ended}
         listed = [row for name, under in sections.items() if under for row in (rows.heading(name), *under)]
         nothing = "Nothing matches" if words else "There are no conversations yet"
         return listed or [rows.remark(nothing if self._searched else "Looking…")]

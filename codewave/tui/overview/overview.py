@@ -42,12 +42,15 @@ class Overview:
         self._waiting: dict[str, LiveConversation] = {}
         self._finished_ms: dict[str, int] = {}
         self._count = 0
+        self._dialog: object = None
 
     async def show(self) -> None:
         from codewave.tui.overview.dialog import SessionsDialog
 
-        if not any(isinstance(screen, SessionsDialog) for screen in self._app.screen_stack):
-            await self._ui.pick(SessionsDialog(self._opener, self._shown()), self._switch)
+        if not self._is_open():
+            self._app.clear_notifications()  # They would cover the rows that they point to.
+            self._dialog = SessionsDialog(self._opener, self._shown())
+            await self._ui.pick(self._dialog, self._switch)
 
     async def follow(self) -> None:
         """Until it is cancelled."""
@@ -63,6 +66,9 @@ class Overview:
         if (count := len(self._waiting.keys() - {self._shown()})) != self._count:
             self._count = count
             self._on_waiting(count)
+
+    def _is_open(self) -> bool:
+        return self._dialog in self._app.screen_stack
 
     async def _look(self) -> None:
         live = await self._opener.live()
@@ -85,7 +91,8 @@ class Overview:
             name = name if len(name) <= _MAX_NAME_CHARACTERS else f"{name[: _MAX_NAME_CHARACTERS - 1]}…"
             title, detail = f"{what}: {one_line(name)}", one_line(line.question or line.last_line)
             body = f"{detail}\n/sessions shows it.".lstrip()
-            self._app.notify(body, title=title, severity=severity, markup=False)
+            if not self._is_open():
+                self._app.notify(body, title=title, severity=severity, markup=False)
             self._attention(title)
-        if more := news[_MAX_TOASTS_AT_ONCE:]:
+        if (more := news[_MAX_TOASTS_AT_ONCE:]) and not self._is_open():
             self._app.notify(f"News of {len(more)} more in /sessions.")

@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.cells import cell_len
 from textual.content import Content
 
-from codewave.records import LiveConversation, SessionSummary
+from codewave.records import LiveConversation, SessionSummary, UnmergedWorktree
 from codewave.tui.text import counted, one_line, shortened
 
 _PROJECT_COLUMNS = 20
@@ -62,6 +62,13 @@ def earlier_row(session: SessionSummary, width: int) -> Row:
     )
     name = session.name or session.title
     return Row(_spread(Content(" "), name, note, width), session.id, session.id, name)
+
+
+def worktree_row(worktree: UnmergedWorktree, width: int) -> Row:
+    """It stands for the conversation that made it."""
+    note = Content.styled(f"/merge {one_line(worktree.name)}", "$text-muted")
+    content = _spread(Content(" "), worktree.branch, note, width)
+    return Row(content, str(worktree.path), worktree.session_id, f"the conversation of {worktree.name}")
 
 
 def _project(path: str) -> str:
