@@ -15,7 +15,7 @@ from typing import Any, Self
 from codewave.base.concurrency import despite_cancel
 from codewave.core.conversation import Conversation
 from codewave.core.workspace import Workspace
-from codewave.errors import TaskError
+from codewave.errors import SessionError, TaskError
 from codewave.events import Approver
 from codewave.files.buffers import Buffers
 from codewave.host.registry import App, Entry, running_apps
@@ -70,12 +70,17 @@ class ServedWorkspace(Workspace):
     async def _wire(
         self, resume: str | None, asks: bool | Approver, restores: bool, buffers: Buffers | None
     ) -> Conversation:
-        """Waits for a host that is closing that session."""
+        """Waits for a host that is closing that session, and refuses one that is live."""
         deadline = time.monotonic() + self.settings.cancel_timeout + _SECONDS_TO_CLOSE
         while resume and time.monotonic() < deadline:
             lines = [app.conversation for app in await asyncio.to_thread(running_apps, self.folders.state)]
-            if not any(line and line.id == resume and line.is_closing for line in lines):
+            if not (line := next((line for line in lines if line and line.id == resume), None)):
                 break
+            if not line.is_closing:  # It may have no screen on which to close it.
+                raise SessionError(
+                    f"Session {resume} is open in another CodeWave.",
+                    f"Join it with codewave attach {resume}, or end it with codewave sessions stop {resume}.",
+                )
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
         return await super()._wire(resume, asks, restores, buffers)
 

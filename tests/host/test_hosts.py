@@ -205,7 +205,7 @@ async def test_a_script_is_refused_a_live_session_and_waits_for_one_that_closes(
     await answered(screen, "Go.")
     await pid_of(project, "a")
     async with ServedWorkspace(project, {}) as script:
-        with pytest.raises(SessionError, match="open in another"):
+        with pytest.raises(SessionError, match=r"open in another.*codewave attach"):
             await script.connect(print, screen.snapshot.session_id)
         await screen.request(r.Follow(False))
         leaving = asyncio.create_task(screen.request(r.Leave("stop")))
