@@ -15,8 +15,7 @@ from codewave.tui.actions.table import ACTIONS, OF_EDITOR
 from codewave.tui.approvals import Approvals
 from codewave.tui.chat.view import ChatView
 from codewave.tui.dialogs.approval import ApprovalDialog
-from codewave.tui.dialogs.base import LineInput
-from codewave.tui.dialogs.quit import QuitDialog
+from codewave.tui.dialogs.base import Dialog, LineInput
 from codewave.tui.files.panes import Panes
 from codewave.tui.keymap import Keymap
 from codewave.tui.prompt.composer import Composer
@@ -60,7 +59,7 @@ class KeyRouter:
             self.composer.activity.remark = ""
         if text and isinstance(self.app.screen, ApprovalDialog) and not self.app.screen.takes_text:
             self.approvals.step_aside()
-        if text and isinstance(self.app.screen, QuitDialog):  # The Enter that ends this text must not answer.
+        if text and isinstance(self.app.screen, Dialog) and self.app.screen.closes_on_typing:
             self.app.screen.answer(None)
 
         if text and isinstance(self.app.focused, LineInput):

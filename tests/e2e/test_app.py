@@ -9,6 +9,7 @@ import threading
 import psutil
 import pytest
 
+from tests.support.hosts import host_pids
 from tests.support.model_server import call, say
 from tests.support.terminal import DOWN, ENTER, ESC, FOCUS_LOST, PROGRAM, Terminal, ctrl, pasted
 from tests.support.waiting import alive, number_in, wait_until
@@ -76,21 +77,23 @@ def test_escape_spares_background_tasks_and_quitting_asks_about_them(project, mo
         terminal.until(model.requests[2].hung_up.is_set)
 
         terminal.submit("/quit")
-        terminal.sees("Quit with 1 task running?")
+        terminal.sees("Quit with work running?")
         terminal.send(ESC)
         terminal.no_longer_sees("Quit with")
         assert alive(background)
         terminal.send(ctrl("q"))
-        terminal.sees("Stop them and quit")
-        terminal.send(ENTER)
+        terminal.sees("Stop it and quit")
+        terminal.send(DOWN + ENTER)
         assert terminal.exit_code() == 0
         assert not alive(background)
         colours = re.findall(rb"[34]8;2;(\d+);(\d+);(\d+)", terminal.raw)
         assert colours and all(red == green == blue for red, green, blue in colours)
 
 
-@pytest.mark.parametrize("ending", ["closed terminal", "SIGTERM", "kill -9"])
-def test_no_command_outlives_the_app_and_the_conversation_comes_back(project, model, ending):
+@pytest.mark.parametrize("ending", ["closed terminal", "SIGTERM", "kill -9", "kill -9 of the host"])
+def test_no_command_outlives_the_app_and_the_conversation_comes_back(project, model, home, ending):
+    if ending in ("closed terminal", "kill -9"):
+        (home / "config.toml").write_text('tasks.on_exit = "stop"')
     model.script(
         call("Bash", command=FOREVER.format("background"), description="Watcher", run_in_background=True),
         call("Bash", command=f"setsid sh -c '{FOREVER.format('child')}' & {FOREVER.format('attached')}"),
@@ -105,24 +108,30 @@ def test_no_command_outlives_the_app_and_the_conversation_comes_back(project, mo
             terminal.signal(signal.SIGTERM)
             assert terminal.exit_code() == 128 + signal.SIGTERM
             terminal.until(lambda: terminal.restored)
-        else:
+        elif ending == "kill -9":
             terminal.signal(signal.SIGKILL)
+        else:
+            os.kill(*host_pids(home).values(), signal.SIGKILL)
+            terminal.sees("process has died", "Enter resumes it", READY)
         wait_until(lambda: not any(map(alive, pids)))
-    if ending == "kill -9":
+        wait_until(lambda: not host_pids(home))
+    if ending == "kill -9 of the host":
+        with Terminal(cwd=project) as terminal:
+            terminal.sees('A turn of "start them" was interrupted.')
         with Terminal("--continue", cwd=project) as terminal:
             terminal.sees("start them")
             with Terminal("--continue", cwd=project) as second:
-                assert second.exit_code() != 0
-                second.until(lambda: second.restored and b"another" in second.raw)
-                assert b"Traceback" not in second.raw
-            terminal.submit("what happened?")
+                second.sees("start them")
+                terminal.submit("what happened?")
+                second.sees("what happened?", "Noted.")
             terminal.sees("Noted.")
             terminal.submit("/tasks")
             terminal.sees("Background tasks", "Watcher")
         assert model.requests[-1].said("user").count("<task-notification>") == 1
 
 
-def test_a_task_kept_at_quit_is_mentioned_and_can_be_resumed_and_stopped(project, model):
+def test_a_task_kept_at_quit_is_mentioned_and_can_be_resumed_and_stopped(project, model, home):
+    (home / "config.toml").write_text('tasks.on_exit = "keep"')
     # It ends by itself if the test fails before stopping it.
     model.script(
         call("Bash", command="echo $$ > pid; exec sleep 100", description="Build", run_in_background=True)
@@ -132,9 +141,8 @@ def test_a_task_kept_at_quit_is_mentioned_and_can_be_resumed_and_stopped(project
         terminal.sees("Noted.")
         pid = pid_in(terminal, project / "pid")
         terminal.send(ctrl("q"))
-        terminal.sees("Keep commands running")
-        terminal.send(DOWN + ENTER)
         assert terminal.exit_code() == 0
+        assert not host_pids(home)
     with Terminal("--resume", cwd=project) as terminal:
         terminal.sees("The kept task", "Resume a conversation", "long build")
         assert alive(pid)
@@ -173,6 +181,7 @@ def test_the_terminal_is_lent_to_a_command_an_editor_and_the_shell_while_work_go
         terminal.send(ctrl("z"))
         terminal.until(lambda: app.status() == psutil.STATUS_STOPPED)
         terminal.sees("Stopped")
+        subprocess.run([PROGRAM, "cancel"], cwd=project, check=True, capture_output=True)  # The host answers.
         terminal.submit("clear; fg")
         terminal.no_longer_sees("Stopped")
         terminal.sees("› draft and more", READY)
@@ -180,7 +189,7 @@ def test_the_terminal_is_lent_to_a_command_an_editor_and_the_shell_while_work_go
         wait_until(lambda: not alive(app.pid))
 
 
-def test_a_crash_restores_the_terminal_and_stops_commands(project, model, tmp_path):
+def test_a_crash_restores_the_terminal_and_only_detaches(project, model, tmp_path):
     model.script(call("Bash", command=FOREVER.format("pid")))
     (tmp_path / "faulty.py").write_text(
         "import sys\n"
@@ -196,7 +205,10 @@ def test_a_crash_restores_the_terminal_and_stops_commands(project, model, tmp_pa
         terminal.send(ctrl("q"))
         assert terminal.exit_code() == 1
         terminal.until(lambda: terminal.restored and b"ZeroDivisionError" in terminal.raw)
-        assert b"locals" not in terminal.raw and not alive(pid)
+        assert b"locals" not in terminal.raw
+    with Terminal("--continue", cwd=project) as terminal:
+        terminal.sees(HINT)
+        assert alive(pid)
 
 
 def test_a_failed_start_says_why_and_restores_the_terminal(project, home):

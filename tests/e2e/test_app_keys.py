@@ -8,9 +8,10 @@ import pytest
 
 from codewave.config import Folders
 from codewave.tui.prompt.unsent_store import unsent_folder
+from tests.support.hosts import host_pids
 from tests.support.model_server import call, say
 from tests.support.terminal import DOWN, ENTER, ESC, UP, Terminal, ctrl, pasted
-from tests.support.waiting import alive, number_in
+from tests.support.waiting import alive, number_in, wait_until
 
 READY = "F1 help"
 # The app, with its early prompt on screen until the test makes the file `go`.
@@ -73,7 +74,8 @@ def test_before_the_app_has_loaded_a_line_submits_and_a_paste_does_not(project, 
 
 
 @pytest.mark.parametrize("ending", ["closed terminal", "kill -9"])
-def test_unsent_text_is_back_and_keys_typed_at_launch_do_not_send_it(project, model, ending):
+def test_unsent_text_is_back_and_keys_typed_at_launch_do_not_send_it(project, model, home, ending):
+    (home / "config.toml").write_text('tasks.on_exit = "stop"')
     model.script(say(["Partial ", "never"]).held(threading.Event(), after=1))
     with Terminal(cwd=project) as terminal:
         terminal.submit("sent")
@@ -83,7 +85,8 @@ def test_unsent_text_is_back_and_keys_typed_at_launch_do_not_send_it(project, mo
         if ending == "kill -9":
             terminal.until(lambda: "please" in stored(project))
             terminal.signal(signal.SIGKILL)
-    with Terminal(cwd=project) as terminal:
+    wait_until(lambda: not host_pids(home))
+    with Terminal("--continue", cwd=project) as terminal:
         terminal.submit("fresh")
         terminal.sees("Noted.", "› queued", "see [Text #1: 15,000 characters] please")
         terminal.send(ENTER)

@@ -57,7 +57,9 @@ class Sessions:
         if activity.status == "running" or any(each.task.running for each in activity.commands.values()):
             answers = {"cancel": "Cancel it, and start a new one", "leave": "Leave it working, as /new does"}
             text = Content("This conversation is still working. Its background tasks go on either way.")
-            await self.ui.pick(Question("Cancel the turn?", text, answers), cleared)
+            question = Question("Cancel the turn?", text, answers)
+            question.closes_on_typing = True
+            await self.ui.pick(question, cleared)
         else:
             await cleared("leave")
 
@@ -79,10 +81,10 @@ class Sessions:
         else:
             self.chat.note("This folder has no earlier conversation.")
 
-    async def merge(self) -> None:
+    async def merge(self, name: str) -> None:
         from codewave.tui.merging import offer_merge
 
-        await offer_merge(self.conversations, self.chat, self.ui)
+        await offer_merge(self.conversations, self.chat, self.ui, name)
 
     async def tasks(self, task_id: str, note: str = "") -> None:
         from codewave.tui.tasks.dialog import AskAbout, TasksDialog
@@ -116,11 +118,12 @@ class Sessions:
         here = {str(self.opener.folders.project), str(self.conversations.folder)}
         own = {session.id for session in stored}
         others = [c for c in live if (c.project in here or c.id in own) and c.id not in known]
+        others = [c for c in others if c.name or c.title or c.running_tasks or c.status != "idle"]
         for other in others[:_MAX_MENTIONED]:
             state = {"working": "is still working", "waiting": "waits for you", "idle": "is open"}[
                 other.status
             ]
-            title = one_line(other.name or other.title)[:40] or "A conversation"
+            title = one_line(other.name or other.title)[:40] or other.id
             level: Literal["info", "warning"] = "warning" if other.status == "waiting" else "info"
             self.chat.note(f'"{title}" {state}. /resume {other.id} joins it.', level)
         known |= {conversation.id for conversation in live}

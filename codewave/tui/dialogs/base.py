@@ -52,6 +52,8 @@ class Dialog(ModalScreen[Answer | None]):
     }
     """
     BINDINGS = in_typed_order([("escape", "close")])
+    # Set where the Enter that ends a typed line must not answer. The line then goes to the prompt.
+    closes_on_typing = False
 
     def __init__(self, title: str = "", keys: str = "") -> None:
         super().__init__()

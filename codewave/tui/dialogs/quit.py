@@ -34,6 +34,7 @@ def work_of(snapshot: Snapshot) -> list[str]:
 
 
 class QuitDialog(ListDialog[Leaving]):
+    closes_on_typing = True
     AUTO_FOCUS = "OptionList"
     DEFAULT_CSS = """
     QuitDialog #frame { width: 64; }

@@ -3,7 +3,7 @@ import threading
 from codewave.config import Folders
 from codewave.tui.prompt.unsent_store import UnsentStore, unsent_folder
 from tests.support.model_server import say
-from tests.support.terminal import ENTER, UP, ctrl, pasted
+from tests.support.terminal import DOWN, ENTER, UP, ctrl, pasted
 from tests.support.waiting import until
 from tests.tui.driven import driven
 
@@ -49,8 +49,11 @@ async def test_queued_and_steering_prompts_and_a_draft_behind_the_history_outlas
         ui.submit("sent")
         await ui.sees("Partial")
         ui.send("queued" + ENTER, "steering" + ctrl("s"), "draft", ctrl("q"))
+        await ui.sees("Stop it and quit")
+        ui.send(DOWN + ENTER)
         await until(lambda: ui.app.lifetime.ending)
-    async with driven(project) as ui:
+    assert stored(project) == '{"pieces": ["draft"]}'
+    async with driven(project, **{"continue": True}) as ui:
         await ui.holds("steering\nqueued\ndraft")
         ui.send(ctrl("c"), "new")
         await ui.holds("new")
@@ -80,7 +83,7 @@ async def test_a_prompt_that_cannot_be_stored_is_named_at_quit_and_tried_again(p
         await ui.sees(without="Quit anyway")
         (home / "unsent").unlink()
         await until(lambda: "draft" in stored(project))
-        await until(lambda: not ui.app.lifetime.unsaved())
+        await until(lambda: not ui.app.unsent.problem)
 
 
 async def test_typing_leaves_the_quit_question_so_that_its_enter_cannot_answer(project, model, home):
