@@ -88,7 +88,7 @@ async def wire_conversation(
     environment: Callable[[], Mapping[str, str]],
     control_socket: str,
 ) -> Conversation:
-    """`restored` names what is taken from the session's notes. `worktree` names a new one, or is empty for any.
+    """`restored` names what is taken from the session's notes. `worktree` names a new one, if empty any.
 
     The parameters from `folders` on belong to the workspace, and serve all of its conversations.
     """

@@ -64,7 +64,8 @@ class Workplace:
             return self.news
         return (
             f"That folder is in a git worktree, on the branch {self.lease.record.branch}. Make all changes "
-            f"there, and none in {self.lease.record.origin}. The user brings them back with /merge. {self.news}"
+            f"there, and none in {self.lease.record.origin}. The user brings them back with /merge. "
+            f"{self.news}"
         ).strip()
 
     def rules(self, policy: Policy) -> Policy:

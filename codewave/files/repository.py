@@ -83,7 +83,7 @@ class Repository:
 
     def commit(self, tree: str, message: str, *parents: str) -> str:
         """Moves no branch. Where git does not know the person, the author is CodeWave."""
-        stand_in = {}
+        stand_in: dict[str, str] = {}
         for role in ("AUTHOR", "COMMITTER"):
             if not self.git("var", f"GIT_{role}_IDENT", codes=(0, 128)):
                 stand_in |= {f"GIT_{role}_NAME": "CodeWave", f"GIT_{role}_EMAIL": "codewave@localhost"}

@@ -77,7 +77,7 @@ class Policy:
         self._common.mode = mode
 
     def in_checkout(self, checkout: Path, original: Path) -> "Policy":
-        """For a worktree of the repository at `original`. What is allowed moves there; a deny holds in both."""
+        """For a worktree of `original`. What is allowed moves there; a deny holds in both."""
         twin, common = copy.copy(self), self._common
         twin._open_folders = [
             checkout / folder.relative_to(original) if folder.is_relative_to(original) else folder

@@ -67,7 +67,7 @@ class Opener(Protocol):
         """The stored sessions whose name or text holds all these words, newest first, live ones too."""
 
     async def worktrees(self) -> list[UnmergedWorktree]:
-        """This project's that hold unmerged work. It asks git, and removes unchanged ones that nobody uses."""
+        """This project's that hold unmerged work. It also removes unchanged ones that nobody uses."""
 
     def reload_settings(self) -> None:
         """Blocks."""

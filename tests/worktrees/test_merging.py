@@ -119,6 +119,15 @@ async def test_one_in_use_is_discarded_only_by_its_own_conversation(working, rep
     assert branches(repository) == ["main"]
 
 
+async def test_work_that_was_squashed_by_hand_has_nothing_to_merge_and_stays(working, repository):
+    async with working() as first:
+        commit(first.root, "c.txt", "c\n")
+    git(repository, "merge", "--squash", "codewave-job")
+    git(repository, "commit", "-qm", "Squashed")
+    async with working(worktree=None) as client:
+        assert "nothing to merge" in (await client.request(Merge("job"))).outcome and first.root.exists()
+
+
 async def test_a_hook_needs_trust_to_make_and_to_merge(working, repository, tmp_path):
     for name in ("post-checkout", "post-merge"):
         write(repository / ".git/hooks" / name, f"#!/bin/sh\ntouch {tmp_path / name}\n").chmod(0o755)

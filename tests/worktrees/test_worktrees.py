@@ -72,6 +72,30 @@ async def test_the_projects_rules_hold_there_and_the_project_itself_is_outside(w
         assert all("Read(private/**)" in text for text in model.requests[-1].results[1:])
 
 
+async def test_looking_around_asks_no_more_than_in_the_project(working, repository, model):
+    commit(repository, ".worktreeinclude", ".env\n")
+    write(repository / ".env", "KEY=1\n")
+    looks = [
+        ("Bash", {"command": "git status"}),
+        ("Grep", {"pattern": "a"}),
+        ("Read", {"file_path": "a.txt"}),
+    ]
+    model.script(calls(*looks), call("Read", file_path=".env"))
+    async with working(permission_mode="default") as client:
+        client.agent.send("go")
+        await until(lambda: client.snapshot.activity.approvals)
+        assert "codewave-job" in model.requests[-1].results[0] and "a.txt" in model.requests[-1].results[1]
+
+
+async def test_stopping_a_subagent_keeps_its_work(working, repository, model):
+    model.script(isolated(), call("Bash", command=waits_for("go")))
+    async with working(worktree=None) as client:
+        client.agent.send("go")
+        await until(lambda: list(client.workspace.folders.worktrees.glob("*/*/go.pid")))
+    (name,) = await unmerged(repository)
+    assert "go.pid" in git(repository, "ls-tree", "--name-only", f"codewave-{name}")
+
+
 async def test_included_files_are_copied_and_are_no_work(working, repository):
     commit(repository, ".worktreeinclude", "\ufeff.env\r\nlocal/\r\n")
     for name in (".env", "local/x.ini", "build/out", "stray.txt"):
