@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from codewave.agent.agent import Agent
 from codewave.agent.carried import rewind_session
@@ -28,6 +28,7 @@ class AgentHandle:
     _listener: Listener
     _on_close: Sequence[Callable[[], Awaitable[None]]]
     _disposal: asyncio.Task[None] | None = None
+    _rewinding: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def background(self) -> bool:
         """Ctrl-B: releases every attached call and ends the turn. False if nothing was attached."""
@@ -49,9 +50,9 @@ class AgentHandle:
         Unless `force` is given, it raises and changes nothing if someone else changed one of the files later.
         """
         self._worker.refuse_if_closed()
-        if prompt not in dict(self.agent.session.prompts):
-            raise UsageError(f"There is no prompt number {prompt}.", "Take one from session.prompts.")
-        async with self._worker.paused():
+        self._refuse_unknown(prompt)
+        async with self._worker.paused(), self._rewinding:
+            self._refuse_unknown(prompt)  # Another screen may have rewound meanwhile.
             restored = await self._checkpoints.restore(prompt, force) if files else []
             if conversation:
                 rewind_session(
@@ -76,6 +77,10 @@ class AgentHandle:
             self._worker.close()
             self._disposal = asyncio.create_task(self._dispose(), name="dispose")
         await asyncio.shield(self._disposal)
+
+    def _refuse_unknown(self, prompt: int) -> None:
+        if prompt not in dict(self.agent.session.prompts):
+            raise UsageError(f"There is no prompt number {prompt}.", "Take one from session.prompts.")
 
     def _is_finished(self) -> bool:
         last = self._worker.last_outcome
