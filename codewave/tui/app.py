@@ -21,6 +21,7 @@ from codewave.tui.actions.table import ACTIONS, OF_EDITOR, Menus
 from codewave.tui.approvals import Approvals
 from codewave.tui.chat.greeting import Greeting
 from codewave.tui.chat.view import ChatView
+from codewave.tui.company import until_there_is_another
 from codewave.tui.compat.driver import TerminalApp
 from codewave.tui.conversations import Conversations
 from codewave.tui.files.panes import Panes
@@ -85,7 +86,7 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
         self._overview = Overview(
             self,
             opener,
-            lambda: conversations.snapshot.session_id,
+            self._shown_id,
             self._sessions.resume,
             ui,
             partial(setattr, self.status_bar, "waiting"),
@@ -207,12 +208,19 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
     def _enter_is_taken(self) -> bool:
         return self.keyboard.in_dialog or bool(self.composer.box.text) or self.panes.in_use != "chat"
 
+    def _shown_id(self) -> str:
+        return self.conversations.snapshot.session_id
+
+    async def _follow_others(self) -> None:
+        await until_there_is_another(self.opener, self._shown_id)
+        await self._overview.follow()
+
     async def _warm_up(self) -> None:
         try:
             await self.conversations.request(WarmUp())
         finally:
             self._on_warm()
             if not self._is_closing():
-                self.ui.start(self._overview.follow())
+                self.ui.start(self._follow_others())
         await self._sessions.mention_kept_tasks()
         await self._sessions.mention_others()
