@@ -8,7 +8,7 @@ from textual.widgets.option_list import Option
 
 from codewave.errors import CodeWaveError
 from codewave.protocol.client import Opener
-from codewave.records import LiveConversation, SessionSummary, UnmergedWorktree
+from codewave.records import ConversationState, LiveConversation, SessionSummary, UnmergedWorktree
 from codewave.tui.dialogs.base import LineInput, ListDialog
 from codewave.tui.disk_watch import DiskWatch
 from codewave.tui.keymap import in_typed_order
@@ -47,11 +47,11 @@ class SessionsDialog(ListDialog[str]):
         self._found: list[SessionSummary] = []
         self._worktrees: list[UnmergedWorktree] = []
         # Git is slow, so it is asked again only when a conversation comes, goes or changes its status.
-        self._statuses: dict[str, str] | None = None
+        self._statuses: dict[str, ConversationState] | None = None
         self._rows: list[rows.Row] = []
         # The words of `_found`, and the live ids at that time: one that ends becomes an earlier one.
         self._searched: tuple[str, set[str]] | None = None
-        self._searching = asyncio.Lock()
+        self._searching, self._asking_git = asyncio.Lock(), asyncio.Lock()
         self._cursor: str | None = None
         self._is_answering = False
 
@@ -134,11 +134,13 @@ class SessionsDialog(ListDialog[str]):
                 self.run_worker(self._find())
             if (statuses := {line.id: line.status for line in self._live}) != self._statuses:
                 self._statuses = statuses
-                self.run_worker(self._read_worktrees, group="worktrees", exclusive=True)
+                self.run_worker(self._read_worktrees(statuses))
 
-    async def _read_worktrees(self) -> None:
-        self._worktrees = await self._opener.worktrees()
-        self._draw()
+    async def _read_worktrees(self, statuses: dict[str, ConversationState]) -> None:
+        async with self._asking_git:
+            if statuses is self._statuses:  # Else a later look is waiting.
+                self._worktrees = await self._opener.worktrees()
+                self._draw()
 
     async def _find(self) -> None:
         async with self._searching:
