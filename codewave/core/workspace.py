@@ -60,7 +60,7 @@ class Workspace:
         self.control_socket, self._opened_at = "", 0.0
         self._chores: list[asyncio.Task[None]] = []
         self._never_saved: list[str] = []
-        self._is_open = self._has_opened_one = False
+        self._is_open, self._resumes_by_settings = False, True
         if settings.model:
             check_model(settings.model, self.models)
 
@@ -123,9 +123,9 @@ class Workspace:
         """
         if not self._is_open:
             raise UsageError("The workspace is not open.", "Use it inside `async with Workspace.open(...)`.")
-        first, self._has_opened_one = not self._has_opened_one, True
+        first, self._resumes_by_settings = self._resumes_by_settings, False
         if resume is None and first:
-            resume = self.settings.resume or None
+            resume = self.settings.resume
         if resume is not None or (first and self.settings.continue_last):
             resume, _ = await asyncio.to_thread(catalog.locate_session, self.folders, resume)
         if any(conversation.id == resume for conversation in self.conversations):

@@ -49,6 +49,7 @@ class Host(ServedWorkspace):
         self._connections: set[Attachment] = set()
         self._news, self._closed = Changes(), asyncio.Event()
         self._is_ending = self._keeps_commands = False
+        self._resumes_by_settings = False  # Whoever starts a host has chosen its session.
 
     @property
     def conversation(self) -> Conversation:
@@ -62,7 +63,7 @@ class Host(ServedWorkspace):
     async def run(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, is_screen: bool) -> None:
         try:
             async with self:
-                conversation = await self.open_conversation(restores=True)
+                conversation = await self.open_conversation(self._flags.get("resume"), restores=True)
                 async with Listing(self, conversation, self.list_as) as listing:
                     conversation.audience.listeners.append(self._hear)
                     self._own(self._attend(self._attach(reader, writer, is_screen)))

@@ -3,10 +3,11 @@
 import asyncio
 import contextlib
 import copy
+import fcntl
 import json
 import os
 import socket
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -113,7 +114,7 @@ class HostOpener:
     ) -> RemoteClient:
         first, self._has_opened_one = not self._has_opened_one, True
         flags = {key: value for key, value in self._flags.items() if first or key != "worktree"}
-        flags |= {"continue": False, "resume": ""} | ({} if worktree is None else {"worktree": worktree})
+        flags |= {"resume": None} | ({} if worktree is None else {"worktree": worktree})
         if resume is None and first:
             resume = self.settings.resume or None
         if resume is None and not (first and self.settings.continue_last):
@@ -133,7 +134,8 @@ class HostOpener:
                         await client.request(SetOptions(flags.get("model"), flags.get("permission_mode")))
                     return client
                 try:
-                    return self._own(await self._launch(project, flags, listener))
+                    with _sole_launch(Folders.of(project).sessions / session_id):
+                        return self._own(await self._launch(project, flags, listener))
                 except SessionError as error:
                     if not await self._host_of(session_id):  # Else another launch was quicker.
                         raise SessionError(error.cause, error.remedy) from None
@@ -183,3 +185,17 @@ class HostOpener:
     def _own(self, client: RemoteClient) -> RemoteClient:
         self._clients = [*(other for other in self._clients if not other.reading.done()), client]
         return client
+
+
+@contextlib.contextmanager
+def _sole_launch(session_folder: Path) -> Iterator[None]:
+    """A host takes the log before it is listed, so a second launch must wait for the first to finish."""
+    with contextlib.ExitStack() as held:
+        try:
+            held.callback(os.close, descriptor := os.open(session_folder, os.O_RDONLY))
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise HostGone from None
+        except OSError:
+            pass  # The host names what is wrong with the folder.
+        yield

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 
-import codewave
+from codewave import tasks
 from codewave.tasks.survivors import wake
 
 # Isolated and without `site`, so that nothing in the project or the environment is imported.
@@ -121,4 +121,5 @@ async def _start_server() -> tuple[asyncio.subprocess.Process, socket.socket]:
 
 def code_root() -> str:
     """Where a child finds this very version. A host puts a copy ahead of the installed package."""
-    return os.path.dirname(next(filter(os.path.exists, codewave.__path__), codewave.__path__[-1]))
+    here = next(filter(os.path.exists, tasks.__path__), tasks.__path__[-1])
+    return os.path.dirname(os.path.dirname(here))

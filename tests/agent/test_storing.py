@@ -8,7 +8,7 @@ import pytest
 
 from codewave import CodeWaveError, Workspace, events
 from codewave.records import ToolResult
-from tests.support.agents import opened, talk_in
+from tests.support.agents import opened
 from tests.support.model_server import call, say
 from tests.support.waiting import until
 
@@ -93,17 +93,6 @@ async def test_a_subagents_unsaved_history_is_named(start, model, home):
         model.script(call("Agent", description="Look", prompt="Look"), say("Seen."), say("Done."))
         await talk.agent.send("Go")
     assert any("history of subagent" in warned.text for warned in talk.seen(events.Warned))
-
-
-async def test_a_conversation_that_was_left_stays_open_until_it_is_saved(start, home):
-    talk = await start()
-    with refusing(home):
-        await talk.agent.send("one")
-        talk.workspace.set_aside(talk.conversation)
-        await (await talk_in(talk.workspace)).agent.send("two")
-        assert talk.agent.status == "idle"
-    await until(lambda: talk.agent.status == "disposed")
-    assert b'"one"' in talk.agent.session.path.read_bytes()
 
 
 async def test_new_state_is_private_under_any_umask(model, project, home):

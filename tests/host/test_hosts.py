@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import shutil
 import signal
 import threading
 
@@ -197,6 +198,17 @@ async def test_two_launches_at_once_share_one_host(join):
     await first.request(r.Leave("quit"))
     screens = await asyncio.gather(*(join(first.snapshot.session_id) for _ in range(2)))
     assert screens[0].pid == screens[1].pid
+
+
+async def test_a_conversation_that_was_left_stays_open_until_it_is_saved(join, home):
+    screen = await join()
+    shutil.rmtree(home / "projects", ignore_errors=True)
+    (home / "projects").touch()  # A file in the way stops root too.
+    await answered(screen, "one")
+    assert await screen.request(r.Leave("detach")) and alive(screen.pid)
+    (home / "projects").unlink()
+    await gone(screen)
+    assert (await join(screen.snapshot.session_id)).texts(UserMessage) == ["one"]
 
 
 async def test_a_script_is_refused_a_live_session_and_waits_for_one_that_closes(join, model, project):

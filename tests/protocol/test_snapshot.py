@@ -60,7 +60,13 @@ async def test_every_client_comes_to_the_same_whenever_it_joined(served, model, 
     model.policy = lambda request: script.choice(REPLIES) if request.tools else say("A summary.")
     async with served() as (workspace, join), asyncio.TaskGroup() as requests:
         clients = [first := await join()]
-        for _ in range(60):
+
+        def has_seen_enough():
+            return len(clients) > 1 and first.seen(events.TextDelta) and first.seen(events.ApprovalAsked)
+
+        for step in range(2000):
+            if step >= 60 and has_seen_enough():  # A slow machine gets less done in a step.
+                break
             heard = len(first.events)
             requests.create_task(asked(chance.choice(clients), any_request(chance.choice, first.snapshot)))
             for _ in range(chance.randrange(1, 6)):
@@ -78,4 +84,4 @@ async def test_every_client_comes_to_the_same_whenever_it_joined(served, model, 
         await workspace.conversations[0].handle.dispose()
     await until(lambda: first.snapshot.activity.status == "disposed")
     assert all(as_json(client) == as_json(first) for client in clients)
-    assert len(clients) > 1 and first.seen(events.TextDelta) and first.seen(events.ApprovalAsked)
+    assert has_seen_enough()
