@@ -37,7 +37,8 @@ async def test_it_attaches_in_mid_reply_and_leaves_anothers_prompt_alone(project
         await ui.sees("queued: mine")
         ui.send(ESC)
         await ui.sees("Cancelled", without="queued:")
-        assert ui.box.value == "mine" and ui.text.count("Partial") == 1
+        await ui.holds("mine")
+        assert ui.text.count("Partial") == 1
 
 
 async def test_a_question_from_before_shows_and_closes_when_another_answers(project, model):

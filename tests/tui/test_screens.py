@@ -45,6 +45,7 @@ def shows(snap_compare, project, model, clock, monkeypatch):
             ui = Driven(app)
             ui.play = lambda *played: [ui.conversation.audience.emit(event) for event in played]
             ui.play(*map(events.Recorded, BEGINNING))
+            await until(lambda: len(app.conversations.snapshot.records) == len(BEGINNING))
             scene(ui)
             await ui.sees(*texts)
             await until(lambda: once(ui))
@@ -180,19 +181,21 @@ def test_app_quit(shows, clock):
 
 
 def test_app_resume(shows, clock, monkeypatch):
-    def sessions(_folder):
+    def sessions(*_):
         titles = [
             "Why is checkout slow?",
             "Rename Basket to Cart everywhere, " + "and then " * 9,
             "添加测试 [b]",
         ]
         return [
-            SimpleNamespace(id=f"s{n}", title=title, updated_ms=clock.now - n * 90_000_000)
+            SimpleNamespace(
+                id=f"s{n}", name="", title=title, updated_ms=clock.now - n * 90_000_000, was_interrupted=False
+            )
             for n, title in enumerate(titles)
         ]
 
     def scene(ui):
-        monkeypatch.setattr("codewave.core.client.list_sessions", sessions)
+        monkeypatch.setattr("codewave.agent.catalog.search_sessions", sessions)
         ui.submit("/resume")
 
     assert shows(scene, "checkout")

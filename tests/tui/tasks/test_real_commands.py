@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from codewave import Workspace
 from codewave.files.logs import read_tail
 from codewave.tasks.scope import ShellCommand
 from codewave.tui.conversations import Conversations
 from codewave.tui.tasks.source import AttachedTasks
 from tests.support.waiting import alive, number_in, until
+from tests.tui.nearby import NearbyOpener
 from tests.tui.tasks.stage import sees, staged
 
 SERVER = """
@@ -24,12 +24,12 @@ time.sleep(300)
 @pytest.fixture
 async def tasks(project):
     async def start(text, **options):
-        task = workspace.conversations[0].scope.start_command(ShellCommand(text, background=True, **options))
+        task = opener.conversations[0].scope.start_command(ShellCommand(text, background=True, **options))
         await task.started()
         return task
 
-    async with Workspace.open(project, tasks={"log_limit_mb": 0.2}) as workspace:
-        conversations = Conversations(workspace, lambda: False)
+    async with NearbyOpener(project, {"tasks": {"log_limit_mb": 0.2}}) as opener:
+        conversations = Conversations(opener, lambda: False)
         await conversations.open()
         yield SimpleNamespace(source=AttachedTasks(conversations), start=start)
 
