@@ -133,12 +133,12 @@ class HostOpener:
                     if self._is_screen and ("model" in flags or "permission_mode" in flags):
                         await client.request(SetOptions(flags.get("model"), flags.get("permission_mode")))
                     return client
-                try:
-                    with _sole_launch(Folders.of(project).sessions / session_id):
+                with _sole_launch(Folders.of(project).sessions / session_id):
+                    try:
                         return self._own(await self._launch(project, flags, listener))
-                except SessionError as error:
-                    if not await self._host_of(session_id):  # Else another launch was quicker.
-                        raise SessionError(error.cause, error.remedy) from None
+                    except SessionError as error:
+                        if not await self._host_of(session_id):  # Else another launch was quicker.
+                            raise SessionError(error.cause, error.remedy) from None
             await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
         raise SessionError(f"Session {session_id} is still closing.", "Try again in a moment.")
 
