@@ -51,7 +51,8 @@ class NoteKeeper:
         self._timer = None if seconds is None else asyncio.get_running_loop().call_later(seconds, self._save)
 
     def _save(self) -> None:
-        self._timer, session, options = None, self._agent.session, self._agent.options
+        self._save_in(None)
+        session, options = self._agent.session, self._agent.options
         if not session.began:  # A session is stored from its first record on.
             return
         notes = self._notes.having(

@@ -153,6 +153,7 @@ async def wire_conversation(
         except CodeWaveError as error:
             warnings.append(f"This conversation's model, {notes.model}, cannot be used here. {error}")
     if "unsent" in restored:
+        warnings += ["The last turn was cut short. Send a prompt to go on."] * notes.is_working
         audience.activity.returned = {new_id(): text for text in notes.unsent}
 
     def wire_agent(

@@ -14,7 +14,7 @@ from codewave.protocol.client import Client
 from codewave.protocol.requests import Request
 from codewave.protocol.snapshot import Activity
 
-_MAX_UNREAD_EVENTS = 1000
+_MAX_UNREAD_CHARACTERS, _CHARACTERS_OF_AN_EVENT = 250_000, 250
 _SECONDS_FOR_LAST_WORDS = 2
 _STREAMED = (events.TextDelta, events.ReasoningDelta, events.CallProgress)
 
@@ -31,6 +31,7 @@ class Attachment:
     def __post_init__(self) -> None:
         self.client = self.connect(self._hear)
         self._unsent: list[events.Event | Activity | str] = []
+        self._unread = 0
         self._is_following = self._needs_snapshot = True
         self._is_blocked = self._is_ending = False
         self._due = asyncio.Event()
@@ -78,7 +79,8 @@ class Attachment:
                 self._unsent[-1] = events.TextDelta(before + text)
             case _:
                 self._queue(event)
-        if self._is_blocked and len(self._unsent) > _MAX_UNREAD_EVENTS:
+        self._unread += len(event.text) if isinstance(event, _STREAMED) else _CHARACTERS_OF_AN_EVENT
+        if self._is_blocked and self._unread > _MAX_UNREAD_CHARACTERS:
             self._needs_snapshot, self._unsent = (
                 True,
                 [line for line in self._unsent if isinstance(line, str)],
@@ -102,7 +104,7 @@ class Attachment:
                     self.writer.write(
                         f"{await asyncio.to_thread(codec.encode, self.client.snapshot.copy())}\n".encode()
                     )
-                batch, self._unsent = self._unsent, []
+                batch, self._unsent, self._unread = self._unsent, [], 0
                 self.writer.write(
                     "".join(f"{m if isinstance(m, str) else codec.encode(m)}\n" for m in batch).encode()
                 )

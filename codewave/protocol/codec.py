@@ -25,9 +25,9 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
 def prepare() -> None:
-    """Blocks. Left to first use, this would delay a cancel or a notice."""
-    for kind in _KINDS.values():
-        _adapter(kind)
+    """Blocks. Left to first use, these would delay a cancel or a notice; the others would cost memory."""
+    for name in ("Cancel", "Background", "StatusChanged", "Recorded", "TurnEnded", "Noticed", "TaskChanged"):
+        _adapter(_KINDS[name])
 
 
 def encode(message: Message, **more: object) -> str:

@@ -160,6 +160,7 @@ async def test_a_dead_host_stops_its_commands_and_loses_no_queued_prompt(join, m
     assert [session.was_interrupted for session in await screen.opener.earlier()] == [True]
     back = await join(screen.snapshot.session_id)
     assert (back.texts(UserMessage), [*back.snapshot.activity.returned.values()]) == (["Go."], ["Queued."])
+    assert any("cut short" in warning for warning in back.snapshot.warnings)
 
 
 async def test_a_resumed_conversation_keeps_its_name_model_and_mode_unless_a_flag_says_otherwise(
