@@ -261,7 +261,10 @@ class MergePreview(Frozen):
         if self.obstacle:
             return f"Nothing was changed. {self.obstacle}"
         done = f"Merged {self.name} into {self.target}: {listing(self.files)}."
-        stays = f" Ignored or copied files keep the worktree: {listing(self.left_behind)}."
+        stays = (
+            f" Ignored or copied files keep the worktree: {listing(self.left_behind)}."
+            f" In the app, /merge {self.name} offers to discard them."
+        )
         rest = " The worktree is removed." if self.is_removed else stays * bool(self.left_behind)
         return (done if self.files else f"The worktree {self.name} has nothing to merge.") + rest
 

@@ -34,7 +34,8 @@ async def offer_merge(conversations: Conversations, chat: ChatView, ui: Reporter
 
     async def discard(_: str) -> None:
         await conversations.request(DiscardWorktree(preview.name))
-        chat.note(f"Discarded the work in the worktree {preview.name}.")
+        what = "work in" if preview.files else "rest of"
+        chat.note(f"Discarded the {what} the worktree {preview.name}.")
 
     async def act(choice: str) -> None:
         if choice == "merge":
@@ -42,6 +43,8 @@ async def offer_merge(conversations: Conversations, chat: ChatView, ui: Reporter
             chat.note(done.outcome, "warning" if done.obstacle else "info")
         elif choice == "hand over":
             await conversations.request(Submit(preview.prompt))
+        elif choice == "discard leftovers":
+            await discard(choice)
         else:
             lost = listed([*preview.files, *preview.left_behind])
             text = Content.assemble("Its commits and these changes are lost for good:\n", lost)
@@ -52,6 +55,11 @@ async def offer_merge(conversations: Conversations, chat: ChatView, ui: Reporter
 
 
 def _question(preview: MergePreview) -> Question:
+    if preview.left_behind and not preview.files:
+        cause = f"{preview.target} has all of its work. Only these ignored or copied files keep it:\n"
+        text = Content.assemble(cause, listed(list(preview.left_behind)))
+        title = f"Nothing to merge. Discard the rest of {preview.name}?"
+        return Question(title, text, {"discard leftovers": "Discard them"}, risky=True)
     lines, answers = [preview.obstacle], {"hand over": "Hand it to the agent"}
     if not preview.files:
         lines, answers = ["There is nothing to merge."], {}
