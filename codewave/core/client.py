@@ -139,8 +139,8 @@ class LocalClient:
                 return await merging.preview_merge(conversation, name)
             case r.Merge(name, seen):
                 return await merging.merge(conversation, name, seen)
-            case r.DiscardWorktree(name):
-                await merging.discard(conversation, name)
+            case r.DiscardWorktree(name, seen):
+                await merging.discard(conversation, name, seen)
             case _:
                 raise UsageError(f"There is no request {type(request).__name__}.")
         return None

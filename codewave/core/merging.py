@@ -37,12 +37,15 @@ async def merge(conversation: Conversation, name: str, seen: str | None) -> Merg
     return done
 
 
-async def discard(conversation: Conversation, name: str) -> None:
+async def discard(conversation: Conversation, name: str, seen: str | None) -> None:
     def drop(place: Workplace, record: WorktreeRecord) -> str:
-        if not _is_own(place, record):
+        if seen is not None:
+            with place.store.opened(record) as worktree:
+                worktree.refuse_if_changed(worktree.preview(), seen)
+        if not (place.lease and _is_own(place, record)):
             place.store.discard(record)
         elif conversation.agent.status == "idle":
-            place.store.start_over(record)
+            place.store.start_over(record, place.lease.lock)
         else:
             raise UsageError("The agent is working in this worktree.", "Stop it first.")
         return record.name

@@ -165,8 +165,16 @@ class WorktreeStore:
             self.refuse_if_running(record)
             self._delete(record)
 
-    def start_over(self, record: WorktreeRecord) -> None:
-        """Discards the work of one that stays in use."""
+    def start_over(self, record: WorktreeRecord, lock: IO[bytes]) -> None:
+        """Discards the work of one that stays in use, by the holder of `lock` alone."""
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(
+                f"Another conversation shares the worktree {record.name}.", "Stop it first, in /sessions."
+            ) from None
+        finally:
+            fcntl.flock(lock, fcntl.LOCK_SH)  # A refused change of a lock drops it too.
         self.refuse_if_running(record)
         with self.opened(record) as worktree:
             worktree.start_over()

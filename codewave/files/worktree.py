@@ -77,11 +77,14 @@ class Worktree:
     def preview(self) -> MergePreview:
         return self._plan()[0]
 
+    def refuse_if_changed(self, now: MergePreview, seen: str | None) -> None:
+        if seen not in (None, now.state):
+            raise FileError(f"The worktree {self.name} has changed meanwhile.", "Run /merge again.")
+
     def merge(self, seen: str | None) -> MergePreview:
         """Does it unless the preview that it gives names an obstacle."""
         preview, head, tree = self._plan()
-        if seen not in (None, preview.state):
-            raise FileError(f"The worktree {self.name} has changed meanwhile.", "Run /merge again.")
+        self.refuse_if_changed(preview, seen)
         if preview.conflicts or preview.clashes or not preview.files:
             return preview
         tip = result = preview.commit

@@ -301,9 +301,13 @@ class Merge(Request[MergePreview]):
 
 
 class DiscardWorktree(Request[None]):
-    """Deletes its work for good. The conversation's own stays, as a fresh checkout."""
+    """Deletes its work for good. The conversation's own stays, as a fresh checkout.
+
+    It is refused unless the `state` is still as `seen`.
+    """
 
     name: str = ""
+    seen: str | None = None
 
 
 def listing(names: Sequence[str], most: int = 5) -> str:

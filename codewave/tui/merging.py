@@ -33,7 +33,7 @@ async def offer_merge(conversations: Conversations, chat: ChatView, ui: Reporter
             return
 
     async def discard(_: str) -> None:
-        await conversations.request(DiscardWorktree(preview.name))
+        await conversations.request(DiscardWorktree(preview.name, preview.state))
         what = "work in" if preview.files else "rest of"
         chat.note(f"Discarded the {what} the worktree {preview.name}.")
 

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from codewave.errors import FileError, UsageError
-from codewave.protocol.requests import DiscardWorktree, Merge, PreviewMerge, Submit
+from codewave.protocol.requests import DiscardWorktree, Fork, Merge, PreviewMerge, Submit, WhenFinished
 from tests.support.definitions import write
 from tests.support.repositories import branches, commit, everything, git
 
@@ -117,6 +117,30 @@ async def test_one_in_use_is_discarded_only_by_its_own_conversation(working, rep
         await client.request(DiscardWorktree())
         assert sorted(os.listdir(client.root)) == [".git", ".gitignore", "a.txt", "b.txt"]
     assert branches(repository) == ["main"]
+
+
+async def test_one_that_a_fork_shares_is_not_discarded(working):
+    async with working() as client:
+        await client.request(Submit("Go"))
+        await client.request(WhenFinished())
+        async with working(resume=await client.request(Fork())) as fork:
+            work = write(fork.root / "c.txt", "the fork's\n")
+            with pytest.raises(UsageError, match="shares the worktree"):
+                await client.request(DiscardWorktree())
+            work.unlink()
+        assert client.root.exists()  # The refusal has kept its own hold.
+        write(work, "its own\n")
+        await client.request(DiscardWorktree())
+        assert not work.exists()
+
+
+async def test_only_the_work_that_was_shown_is_discarded(working):
+    async with working() as client:
+        preview = await client.request(PreviewMerge())
+        work = write(client.root / "c.txt", "not shown\n")
+        with pytest.raises(FileError, match="changed meanwhile"):
+            await client.request(DiscardWorktree("", preview.state))
+        assert work.exists()
 
 
 async def test_work_that_was_squashed_by_hand_has_nothing_to_merge_and_stays(working, repository):
