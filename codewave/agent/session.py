@@ -114,6 +114,11 @@ class Session:
         self._write(redact(_line({"kind": "parked", "record": record.model_dump()}), self._secrets()))
         self.save()
 
+    def begin(self) -> None:
+        """Stores it ahead of its first record, so that it can be found."""
+        self._write(b"")
+        self.save()
+
     def save(self) -> str | None:
         """Gives the cause if the disk refuses. The rest then waits in memory, and is tried again."""
         self._stop_retrying()

@@ -53,7 +53,9 @@ class NoteKeeper:
     def _save(self) -> None:
         self._save_in(None)
         session, options = self._agent.session, self._agent.options
-        if not session.began:  # A session is stored from its first record on.
+        if not session.began and self._activity and self._activity.unsent:
+            session.begin()  # Its first prompt waits, as for a worktree's set-up.
+        if not session.began:  # A blank session is not stored.
             return
         notes = self._notes.having(
             name=self.name,

@@ -11,7 +11,7 @@ from codewave.config import Folders
 from codewave.core.worktree_store import WorktreeStore
 from codewave.errors import UsageError
 from codewave.host.opener import HostOpener
-from codewave.protocol.requests import Fork, Merge
+from codewave.protocol.requests import Fork, Merge, Submit
 from tests.support.agents import field, pid_of, waits_for
 from tests.support.definitions import write
 from tests.support.model_server import call, calls, say
@@ -118,6 +118,15 @@ async def test_the_set_up_is_a_task_that_runs_first_and_whose_files_are_no_work(
         await outcome
         assert "made" in model.requests[-1].results[0]
     assert len(model.requests) == 2 and not client.root.exists()
+
+
+async def test_a_prompt_that_waits_for_the_set_up_outlives_a_stop(working, repository):
+    set_up_with(repository, waits_for("go"))
+    async with working(trust=True) as client:
+        await client.request(Submit("Fix it."))
+        await pid_of(client.root, "go")
+    async with working(resume=client.snapshot.session_id) as back:
+        assert [*back.snapshot.activity.returned.values()] == ["Fix it."]
 
 
 async def test_the_set_up_needs_trust(working, repository, model):

@@ -168,7 +168,7 @@ class SessionsDialog(ListDialog[str]):
             for worktree in self._worktrees
             if worktree.session_id in found or _has_all(words, worktree.branch)
         ]
-        sections = {"Live": live, "Unmerged worktrees": unmerged, "Earlier": ended}
+        sections = {"Live": live, "Worktrees that hold work": unmerged, "Earlier": ended}
         listed = [row for name, under in sections.items() if under for row in (rows.heading(name), *under)]
         nothing = "Nothing matches" if words else "There are no conversations yet"
         return listed or [rows.remark(nothing if self._searched else "Looking…")]

@@ -107,7 +107,7 @@ async def test_a_worktree_is_listed_while_it_has_unmerged_work(project, model):
         await finish(maker := await begin(opener, model, "change", edit, say("Done."), worktree="login"))
         await finish(await begin(opener, model, "only look", say("Seen."), worktree="untouched"))
         async with overview(opener) as ui:
-            await ui.sees("Unmerged worktrees", "/merge login", without="untouched")
+            await ui.sees("Worktrees that hold work", "/merge login", without="untouched")
             ui.send("login" + ENTER)
             assert await until(lambda: ui.app.return_value) == maker.snapshot.session_id
 
