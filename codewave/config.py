@@ -16,7 +16,8 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, m
 
 from codewave.errors import UsageError
 
-PermissionMode = Literal["default", "accept-edits", "plan", "bypass"]
+PermissionMode = Literal["default", "accept-edits", "plan", "auto", "bypass"]
+RuleKind = Literal["deny", "ask", "allow"]
 OutputFormat = Literal["text", "json", "stream-json"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 

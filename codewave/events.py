@@ -187,7 +187,8 @@ class FilesChanged(Event):
 class ApprovalRequest(Frozen):
     """`subject` is the whole command or the path. `asker` names a subagent or a workflow.
 
-    `call_id` is that of the main agent's call that asks, if it is one.
+    `call_id` is that of the main agent's call that asks, if it is one. Without `always_rules`, neither
+    "session" nor "always" is on offer. `offer_auto` is the sentence that offers auto mode, if it is on offer.
     """
 
     tool: str
@@ -198,11 +199,15 @@ class ApprovalRequest(Frozen):
     asker: str | None = None
     call_id: str | None = None
     id: str = field(default_factory=new_id, compare=False)
+    offer_auto: str = ""
 
 
 class Approval(Frozen):
-    choice: Literal["once", "always", "deny"]
+    """`rules` take the place of the proposed ones. "auto" turns auto mode on for the project."""
+
+    choice: Literal["once", "session", "always", "auto", "deny"]
     reason: str = ""
+    rules: tuple[str, ...] | None = None
 
 
 class ApprovalAsked(Event):

@@ -46,7 +46,8 @@ def app_parser() -> argparse.ArgumentParser:
 def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", metavar="PROVIDER:NAME", help="such as anthropic:NAME or openai:NAME")
-    add("--permission-mode", choices=["default", "accept-edits", "plan", "bypass"], help="what runs unasked")
+    modes = ["default", "accept-edits", "plan", "auto", "bypass"]
+    add("--permission-mode", choices=modes, help="what runs unasked")
     add("--allow", action="append", metavar="RULE", help="run without asking, such as 'Bash(git *)'")
     add("--deny", action="append", metavar="RULE", help="refuse in every mode, such as 'Read(.env)'")
     add("--add-dir", action="append", metavar="DIR", help="treat another folder as part of the project")

@@ -2,9 +2,12 @@
 
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from codewave.events import Frozen
+
+if TYPE_CHECKING:
+    from codewave.base.confinement import Confinement
 
 
 class _OfTool(Frozen):
@@ -29,6 +32,8 @@ class RunCommand(_OfTool):
     command: str
     folder: Path
     effects: tuple[str, ...] = ()
+    network: bool = False
+    unsandboxed: bool = False
 
 
 class UseTool(_OfTool):
@@ -60,6 +65,13 @@ class Permit(Protocol):
 
     async def check(self, action: Action) -> None:
         """Returns once the action is allowed, asking if need be. Raises `Denied` otherwise."""
+
+    async def clear(self, action: RunCommand) -> "Confinement | None":
+        """As `check`, and says how the command must run. None is unconfined.
+
+        `check` judges a command as one that runs unconfined. For text typed to a task, `unsandboxed`
+        and `network` say how that task runs.
+        """
 
     def hides(self, path: Path) -> bool:
         """Whether a deny rule keeps this file out of search results. Safe to call from a thread."""

@@ -68,6 +68,9 @@ class Gate:
             await self._remember(verdict.rules)
         await self._judge(action)  # The mode may have turned to plan while the question was open.
 
+    async def clear(self, action: RunCommand) -> None:
+        await self.check(action)
+
     def hides(self, path: Path) -> bool:
         return self._policy.hides(path)
 

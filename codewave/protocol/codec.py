@@ -16,7 +16,7 @@ from codewave.protocol.snapshot import Activity, Snapshot
 Message = Event | Request[Any] | Snapshot | Activity
 
 # Raised with each change that a host or a screen of the earlier one would misread.
-PROTOCOL = "codewave/1"
+PROTOCOL = "codewave/2"
 MAX_LINE_BYTES = 1 << 30
 
 _REFUSALS = (UsageError, SessionError, FileError, TaskError)

@@ -11,7 +11,7 @@ from typing import Annotated, Generic, Literal, TypeVar
 
 from pydantic import BeforeValidator, PlainSerializer
 
-from codewave.config import PermissionMode
+from codewave.config import PermissionMode, RuleKind
 from codewave.events import Approval, Frozen, Outcome, new_id
 from codewave.protocol.tasks import TaskOutput
 from codewave.records import BackgroundTask, ChangedFile, Image
@@ -75,10 +75,36 @@ class Background(Request[bool]):
 
 
 class AnswerApproval(Request[bool]):
-    """False if the question is no longer open: the first answer wins."""
+    """False if the question is no longer open: the first answer wins. A refused one leaves it open."""
 
     approval_id: str
     approval: Approval
+
+
+class ListedRule(Frozen):
+    """`source` is in words, such as "this session" or a file's name."""
+
+    kind: RuleKind
+    text: str
+    source: str
+    removable: bool
+
+
+class ListRules(Request[tuple[ListedRule, ...]]):
+    """The denies, the asks and then the allows."""
+
+
+class AddRule(Request[None]):
+    """It is saved for the project, unless it is only `for_session`."""
+
+    kind: RuleKind
+    text: str
+    for_session: bool = False
+
+
+class RemoveRule(Request[None]):
+    kind: RuleKind
+    text: str
 
 
 class SetOptions(Request[None]):

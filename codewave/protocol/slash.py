@@ -45,6 +45,7 @@ COMMANDS = {
         SlashCommand("resume", "Return to an earlier conversation", "[ID]"),
         SlashCommand("model", "Show or change the model", "[PROVIDER:NAME]"),
         SlashCommand("mode", "Change the permission mode", "[MODE]"),
+        SlashCommand("permissions", "List, add or remove rules", "[allow|ask|deny|remove RULE]"),
         SlashCommand("effort", "Show or change the reasoning effort", "[LEVEL]"),
         SlashCommand("compact", "Summarise the conversation so far", "[INSTRUCTIONS]"),
         SlashCommand("cost", "Show the tokens and their cost"),
