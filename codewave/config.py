@@ -26,7 +26,7 @@ MAX_DEFINITION_BYTES = 1_000_000
 
 _VARIABLES = {"CODEWAVE_MODEL": "model", "CODEWAVE_BASE_URL": "base_url", "CODEWAVE_API_KEY": "api_key"}
 # A rule from one source must not drop those of another, least of all a deny.
-_ACCUMULATING = ("allow", "ask", "deny", "add_dir")
+_ACCUMULATING = ("allow", "ask", "deny", "add_dir", "writable", "hidden")
 # Half of one definition must not join half of another, as a token would another server's address.
 _DEFINITIONS = ("agents", "mcp")
 # All that a project may set before it is trusted. It may lower one of the limits, but not raise it.
@@ -66,6 +66,11 @@ class HostSettings(Strict):
 
 class ShellSettings(Strict):
     init: str = ""
+
+
+class SandboxSettings(Strict):
+    writable: tuple[Path, ...] = ()
+    hidden: tuple[Path, ...] = ()
 
 
 class WorktreeSettings(Strict):
@@ -119,6 +124,7 @@ class Settings(Strict):
     tasks: TaskSettings = Field(default_factory=TaskSettings)
     host: HostSettings = Field(default_factory=HostSettings)
     shell: ShellSettings = Field(default_factory=ShellSettings)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     worktree: WorktreeSettings = Field(default_factory=WorktreeSettings)
     agents: dict[str, OutsideAgentSettings] = Field(default_factory=dict)
     mcp: dict[str, McpServerSettings] = Field(default_factory=dict)
