@@ -2,7 +2,10 @@
 
 import asyncio
 import re
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from acp import RequestError, schema
 from pydantic import ValidationError
@@ -11,27 +14,35 @@ from codewave.acp_server import calls
 from codewave.acp_server.editor import Editor
 from codewave.acp_server.stdio import Json
 from codewave.base.markdown import escaped, fenced, one_line
+from codewave.errors import CodeWaveError
 from codewave.events import Approval, ApprovalAsked, ApprovalClosed, ApprovalRequest, Event
 from codewave.protocol.client import Client
 from codewave.protocol.requests import AnswerApproval, Cancel, WhenStopped
 
 # A client with rules of its own judges a call by these arguments.
 _SUBJECTS = {"Bash": "command", "WebFetch": "url"}
+_KINDS = {"once": "allow_once", "deny": "reject_once"}
+
+
+def _denies(approval: Approval | None) -> bool:
+    return approval is not None and approval.choice == "deny"
 
 
 class Approvals:
-    def __init__(self, editor: Editor, client: Client, root: Path) -> None:
+    def __init__(self, editor: Editor, client: Client, root: Path, warn: Callable[[str], None]) -> None:
         self.asking: dict[asyncio.Task[None], str] = {}
-        self._editor, self._client, self._root = editor, client, root
+        self._answered_elsewhere: dict[str, Approval | None] = {}
+        self._editor, self._client, self._root, self._warn = editor, client, root, warn
 
     def hear(self, event: Event) -> None:
         match event:
             case ApprovalAsked(request):
                 self.asking[task := asyncio.create_task(self._ask(request))] = request.id
                 task.add_done_callback(self.asking.pop)
-            case ApprovalClosed(approval_id):
+            case ApprovalClosed(approval_id, approval):
                 for task, asked in self.asking.items():
                     if asked == approval_id and task is not asyncio.current_task():
+                        self._answered_elsewhere[approval_id] = approval
                         task.cancel()  # If the editor still shows the question, this withdraws it.
 
     async def _ask(self, request: ApprovalRequest) -> None:
@@ -54,21 +65,33 @@ class Approvals:
                 # A cancel makes the editor dismiss every question, but a background task goes on.
                 await self._client.request(WhenStopped())
                 approval = await self._request(request, row) or Approval("deny")
-            await self._client.request(AnswerApproval(request.id, approval))
+            try:
+                await self._client.request(AnswerApproval(request.id, approval))
+            except CodeWaveError as refusal:  # Such as auto mode where there is no sandbox.
+                self._warn(str(refusal))
+                approval = await self._request(replace(request, offer_auto="", always_rules=()), row)
+                await self._client.request(AnswerApproval(request.id, approval or Approval("deny")))
         finally:
+            approval = self._answered_elsewhere.pop(request.id, approval)
             if has_own_row and (approval or activity.status != "terminating"):
-                status = "completed" if approval and approval.choice != "deny" else "failed"
+                status = "completed" if approval and not _denies(approval) else "failed"
                 self._editor.update("tool_call_update", toolCallId=row, status=status)
-            elif row in activity.calls and activity.status == "running" and approval != Approval("deny"):
+            elif row in activity.calls and activity.status == "running" and not _denies(approval):
                 self._editor.update("tool_call_update", toolCallId=row, status="in_progress")
 
     async def _request(self, request: ApprovalRequest, call_id: str) -> Approval | None:
         """None if the editor dismissed the question."""
-        options = [{"optionId": "once", "name": "Allow once", "kind": "allow_once"}]
-        if request.always_rules:
-            name = f"Always allow {', '.join(request.always_rules)}"
-            options.append({"optionId": "always", "name": name, "kind": "allow_always"})
-        options.append({"optionId": "deny", "name": "Deny", "kind": "reject_once"})
+        names: dict[Literal["once", "session", "always", "auto", "deny"], str] = {"once": "Allow once"}
+        if rules := ", ".join(request.always_rules):
+            # A client that picks by kind takes the first, so "always" comes ahead of the others of its kind.
+            names |= {"always": f"Always allow {rules}", "session": f"Allow {rules} for this session"}
+        if request.offer_auto:
+            names["auto"] = "Use auto mode"
+        names["deny"] = "Deny"
+        options = [
+            {"optionId": choice, "name": name, "kind": _KINDS.get(choice, "allow_always")}
+            for choice, name in names.items()
+        ]
         try:
             answer = await self._editor.request(
                 "session/request_permission", toolCall=self._describe(request, call_id), options=options
@@ -78,9 +101,7 @@ class Approvals:
             return Approval("deny", "(The editor could not put the question to the user.)")
         if outcome.outcome == "cancelled":
             return None
-        if outcome.option_id == "always":
-            return Approval("always")
-        return Approval("once" if outcome.option_id == "once" else "deny")
+        return Approval(next((choice for choice in names if choice == outcome.option_id), "deny"))
 
     def _describe(self, request: ApprovalRequest, call_id: str) -> Json:
         fields = {"toolCallId": call_id, **calls.heading(request.tool, request.subject), "status": "pending"}
@@ -98,4 +119,6 @@ class Approvals:
             shown = [calls.content(fenced(request.subject))] if request.subject else []
         if request.why:
             shown.append(calls.content(escaped(request.why)))
+        if request.offer_auto:  # An option's name is a button's label, with no room for a sentence.
+            shown.append(calls.content(escaped(request.offer_auto)))
         return {**fields, "content": shown}

@@ -40,6 +40,11 @@ _MODES = [
         "description": "Edits files in the project without asking",
     },
     {"id": "plan", "name": "Plan", "description": "Reads and plans, and changes nothing"},
+    {
+        "id": "auto",
+        "name": "Auto",
+        "description": "Edits files in the project, and runs commands in a sandbox, without asking",
+    },
     {"id": "bypass", "name": "Bypass", "description": "Asks nothing; deny rules still hold"},
 ]
 

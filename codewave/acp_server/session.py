@@ -33,7 +33,7 @@ class Session:
             self.client = await workspace.connect(self._hear, resume, buffers=editor.buffers)
             self.id = editor.session_id = self.client.snapshot.session_id
             self.updates = Updates(editor, self.client.snapshot.activity, root)
-            self._approvals = Approvals(editor, self.client, root)
+            self._approvals = Approvals(editor, self.client, root, self.updates.problem)
             if resume not in (None, self.id):
                 raise UsageError(f"Session {resume!r} was not found in this folder.", "Give its whole id.")
             self._closing = on_failure.pop_all()

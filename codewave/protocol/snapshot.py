@@ -90,6 +90,7 @@ class Activity:
             *self.commands.values(),
             *(events.CallStarted(call) for call in self.calls.values()),
             *(events.CallProgress(call_id, text) for call_id, text in self.progress.items()),
+            *(events.ApprovalAsked(request) for request in self.approvals.values()),
             *[events.ReasoningDelta("".join(self.reasoning))] * bool(self.reasoning),
             *[events.TextDelta("".join(self.reply))] * bool(self.reply),
         ]
@@ -141,8 +142,8 @@ class Snapshot:
                 self.records.append(record)
                 if isinstance(record, Paid) and record.model:
                     self.usage += record.usage
-            case events.WentBack(records_left):
-                del self.records[records_left:]
+            case events.WentBack(records_left, then):
+                self.records[records_left:] = then
             case events.TaskChanged(task):
                 self.tasks_by_id[task.id] = task
             case events.Renamed(name):

@@ -72,7 +72,9 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
         self.right_of_way = RightOfWay(self)
         toasts = Toasts(self, conversations, self.right_of_way, composer.activity, settings.attention)
         Mirror(conversations, chat, composer, self.status_bar)
-        self.approvals = Approvals(self, conversations, composer.activity, ui, self._enter_is_taken)
+        self.approvals = Approvals(
+            self, conversations, composer, keymap.label("approvals"), self.panes.leave, self._enter_is_taken
+        )
         returned = Returned(conversations, composer, self.approvals.when_quiet)
         self.unsent = Unsent(folders, composer, conversations, returned, warn)
         self.lifetime: Lifetime = Lifetime(self, opener, conversations, self.unsent)

@@ -14,7 +14,6 @@ from textual.app import App
 from codewave.tui.actions.table import ACTIONS, OF_EDITOR
 from codewave.tui.approvals import Approvals
 from codewave.tui.chat.view import ChatView
-from codewave.tui.dialogs.approval import ApprovalDialog
 from codewave.tui.dialogs.base import Dialog, LineInput
 from codewave.tui.files.panes import Panes
 from codewave.tui.keymap import Keymap
@@ -57,8 +56,12 @@ class KeyRouter:
                 return True
         if action != "interrupt":
             self.composer.activity.remark = ""
-        if text and isinstance(self.app.screen, ApprovalDialog) and not self.app.screen.takes_text:
+        if isinstance(self.app.screen, Dialog) and await self.app.screen.take(event):
+            return True
+        if self.in_dialog or pane != "chat":
             self.approvals.step_aside()
+        elif await self._goes_to_question(press, text, action):
+            return True
         if text and isinstance(self.app.screen, Dialog) and self.app.screen.closes_on_typing:
             self.app.screen.answer(None)
 
@@ -91,14 +94,34 @@ class KeyRouter:
                 return True
         if action and (at_prompt or ACTIONS[action].keys_work != "at the prompt"):
             await self.perform(action)
+            if self.in_dialog or self.panes.in_use != "chat":
+                self.approvals.step_aside()  # Or one Enter too many in a dialog would answer.
             return True
         return False
 
+    async def _goes_to_question(self, press: events.Key | None, text: str, action: str | None) -> bool:
+        """The keys that work anywhere go on working, and none reaches the box that is out of sight."""
+        if not (question := self.approvals.question):
+            return False
+        is_browsing = self.app.focused is self.chat
+        if is_browsing and press and action is None and press.key in self.app.active_bindings:
+            return False
+        if text:
+            if question.write(text, is_pasted=press is None):
+                return True
+            self.approvals.step_aside()
+            return False
+        if press is None or (not is_browsing and await question.press(press.key)):
+            return True
+        if action in ("cancel", "interrupt"):
+            self.approvals.put_off()
+            return action == "cancel"
+        return not is_browsing and action is not None and ACTIONS[action].keys_work == "at the prompt"
+
     async def _act_in_dialog(self, action: str | None) -> bool:
         if action in ("interrupt", "quit"):
-            asking = isinstance(self.app.screen, ApprovalDialog)
             await self.close_dialogs()
-            if action == "interrupt" and not asking:
+            if action == "interrupt":
                 return True
         elif action not in ("suspend", "background"):
             return False

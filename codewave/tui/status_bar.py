@@ -16,7 +16,7 @@ from codewave.tui.text import counted, one_line
 NEARLY_FULL = 0.7
 _ROOM_FOR_PANE_KEYS = 140
 _MAX_TITLE_COLUMNS = 24
-_MODE_STYLES = {"default": "", "bypass": "bold $error"}
+_MODE_STYLES = {"default": "", "auto": "bold $success", "bypass": "bold $error"}
 
 
 class StatusBar(Widget):

@@ -12,9 +12,9 @@ from textual.notifications import SeverityLevel
 from codewave.events import ApprovalAsked, Event, Noticed, Recorded
 from codewave.protocol.client import Client
 from codewave.records import Notice, Reply
+from codewave.tui.asking.approval import summary
 from codewave.tui.compat.driver import write_to_terminal
 from codewave.tui.conversations import Conversations
-from codewave.tui.dialogs.approval import summary
 from codewave.tui.prompt.activity import ActivityLine
 from codewave.tui.right_of_way import RightOfWay
 from codewave.tui.text import log_text, notice_colour, notice_headline, one_line

@@ -1,21 +1,28 @@
 import asyncio
 import time
+from types import SimpleNamespace
 
 import pytest
 
-from codewave.events import Approval, ApprovalRequest
+from codewave.events import Approval, ApprovalAsked, ApprovalClosed, ApprovalRequest, CallStarted
+from codewave.records import ToolCall
 from codewave.tui import approvals
-from codewave.tui.dialogs import approval
-from tests.support.model_server import call
-from tests.support.terminal import DOWN, ENTER, ESC, ctrl
+from codewave.tui.asking import question
+from codewave.tui.chat import calls, transcript
+from tests.support.model_server import call, say
+from tests.support.terminal import DOWN, ENTER, ESC, SHIFT_TAB, TAB, UP, ctrl, pasted
 from tests.support.waiting import until
 from tests.tui.driven import ANSWERABLE, driven
+
+PAGE_UP, PAGE_DOWN, RIGHT, BACKSPACE = "\x1b[5~", "\x1b[6~", "\x1b[C", "\x7f"
+RULES = ("Bash(make a, b)", "Bash(pytest *)")
 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(approvals, "QUIET_SECONDS", 0.02)
-    monkeypatch.setattr(approval, "REACTION_SECONDS", 0.02)
+    monkeypatch.setattr(question, "REACTION_SECONDS", 0.02)
+    monkeypatch.setattr(question, "NUMBER_SECONDS", 0.02)
 
 
 def ask(ui, subject, **details):
@@ -28,11 +35,11 @@ async def test_once_always_and_deny_with_a_reason_reach_the_core(project, model)
     async with driven(project) as ui:
         ui.submit("go")
         await ui.sees("Allow Bash?", "Always allow Bash(touch", ANSWERABLE)
-        ui.send(DOWN * 3 + ENTER + "not that name" + ENTER)
+        ui.send(UP + ENTER + "not that name" + ENTER)
         await ui.sees("touch once", ANSWERABLE)
         ui.send(ENTER)
         await ui.sees("touch always", ANSWERABLE)
-        ui.send(DOWN + ENTER)
+        ui.send("3")
         await ui.sees("Noted.")
     assert "not that name" in model.requests[1].results[0]
     assert [(project / name).exists() for name in ("refused", "once", "always")] == [False, True, True]
@@ -45,12 +52,13 @@ async def test_a_question_waits_while_there_is_a_draft_and_several_take_turns(pr
         first, second = ask(ui, "one", asker="[b]reviewer"), ask(ui, "two")
         await ui.sees("[Ctrl-O] Review · 2 approvals, first [b]reviewer: Bash one")
         quiet = time.monotonic() + 5 * approvals.QUIET_SECONDS
-        await until(lambda: ui.app.keyboard.in_dialog or time.monotonic() > quiet)
-        assert not ui.app.keyboard.in_dialog
+        await until(lambda: ui.app.approvals.question or time.monotonic() > quiet)
+        assert not ui.app.approvals.question
         ui.send(ctrl("o"))
-        await ui.sees("[b]reviewer asks: allow Bash?")
+        await ui.sees("[b]reviewer asks: allow Bash?", "1 more after this one", without="draft")
         ui.send(ENTER)
         assert await first == Approval("once")
+        await ui.sees("› draft")
         ui.send(ctrl("c"))
         await ui.sees("Allow Bash?", ANSWERABLE)
         ui.send(DOWN + ENTER)
@@ -58,13 +66,13 @@ async def test_a_question_waits_while_there_is_a_draft_and_several_take_turns(pr
 
 
 async def test_keys_meant_for_the_prompt_never_answer(project, model, monkeypatch):
-    monkeypatch.setattr(approval, "REACTION_SECONDS", 300)
+    monkeypatch.setattr(question, "REACTION_SECONDS", 300)
     async with driven(project) as ui:
         answer = ask(ui, "rm -r data")
         await ui.sees("Allow Bash?")
-        ui.send(ENTER, "yes 1 a" + ENTER)
+        ui.send(ENTER, "1 yes a" + ENTER)
         await until(lambda: model.requests)
-        assert model.requests[0].fresh == "yes 1 a"
+        assert model.requests[0].fresh == "1 yes a"
         await ui.sees("Allow Bash?")
         assert not answer.done()
         ui.send(ESC, ctrl("o"), ENTER)
@@ -91,7 +99,7 @@ async def test_all_of_a_long_command_can_be_read(project, model):
     async with driven(project, size=(80, 24)) as ui:
         answer = ask(ui, "echo \x1b[8m" + " " * 1500 + "; rm hidden")
         await ui.sees("echo ␛[8m", "more lines", ANSWERABLE, without="rm hidden")
-        ui.send("\x1b[6~" * 3)
+        ui.send(ctrl("o"), PAGE_DOWN * 3)
         await ui.sees("; rm hidden")
         ui.send(DOWN + ENTER)
         assert await answer == Approval("deny")
@@ -116,8 +124,13 @@ HUNK = "--- a/f\n+++ b/f\n@@ -1 +1,40 @@\n"
 async def test_what_does_not_fit_is_announced_and_can_be_read(project, model, subject, details):
     async with driven(project, size=(80, 24)) as ui:
         answer = ask(ui, subject, **details)
-        await ui.sees("llow Bash?", "more lines (PageDown)", "say why…", ANSWERABLE, without="THE_END")
-        ui.send("\x1b[6~" * 25)
+        await ui.sees(
+            "llow Bash?", "more lines (Ctrl-O shows all)", "say why…", ANSWERABLE, without="THE_END"
+        )
+        ui.send(ctrl("o"))
+        await ui.sees("show less", "say why…")
+        await ui.settled()
+        ui.send(PAGE_DOWN * 25)
         await ui.sees("THE_END", without="more lines")
         ui.send(ENTER)
         assert await answer == Approval("once")
@@ -141,3 +154,96 @@ async def test_a_paste_never_answers(project, model, paste):
         assert not answer.done()
         ui.send(ctrl("o"), DOWN + ENTER)
         assert await answer == Approval("deny")
+
+
+@pytest.mark.parametrize(
+    ("keys", "wanted"),
+    [
+        (["1"], Approval("once")),
+        (["2"], Approval("session")),
+        (["3", ENTER], Approval("always")),
+        (["4"], Approval("deny")),
+        (["5", "1 is enough" + ENTER], Approval("deny", "1 is enough")),
+        (["5", "no", ESC, "1"], Approval("once")),
+        (
+            [RIGHT, ENTER, BACKSPACE * 2 + "-q)" + ENTER],
+            Approval("always", rules=(RULES[0], "Bash(pytest -q)")),
+        ),
+        ([DOWN, RIGHT, ctrl("u") + ENTER, ENTER], Approval("session", rules=RULES[1:])),
+    ],
+)
+async def test_numbers_answer_and_rules_can_be_edited(project, model, keys, wanted):
+    async with driven(project, size=(80, 24)) as ui:
+        answer = ask(ui, "make", always_rules=RULES)
+        await ui.sees(f"2. Allow {', '.join(RULES)} for this session", ANSWERABLE)
+        ui.send(*keys)
+        assert await answer == wanted
+        await ui.sees("Ask, or type", without="Allow once")
+        ui.send("next")
+        await ui.holds("next")
+
+
+@pytest.mark.parametrize(("sent", "held"), [(pasted("1"), "1"), ("1 more thing", "1 more thing"), ("9", "9")])
+async def test_a_number_that_is_text_goes_to_the_prompt(project, model, monkeypatch, sent, held):
+    monkeypatch.setattr(question, "NUMBER_SECONDS", 300)
+    async with driven(project) as ui:
+        answer = ask(ui, "rm -r data")
+        await ui.sees(ANSWERABLE)
+        ui.send_at_once(sent)
+        await ui.holds(held)
+        await ui.sees("Review · Bash rm -r data", without="Allow once")
+        assert not answer.done()
+
+
+async def test_a_bad_rule_keeps_the_question_and_the_text(project, model):
+    model.script(call("Bash", command="touch made"), call("Bash", command="touch more"))
+    async with driven(project, size=(80, 24)) as ui:
+        ui.submit("go")
+        await ui.sees("waiting for approval", ANSWERABLE, without="running")
+        ui.send(RIGHT, ctrl("u") + "Bash(touch m*" + ENTER)
+        await until(lambda: ui.app.approvals.question.query_one(".problem").display)
+        assert not (project / "made").exists()
+        ui.send(")" + ENTER)
+        await ui.sees("Noted.", without="waiting for approval")
+    assert (project / "more").exists()
+
+
+async def test_the_conversation_can_be_read_and_a_draft_is_kept(project, model):
+    model.script(say("".join(f"Line {n}.\n\n" for n in range(12))))
+    async with driven(project, size=(80, 24)) as ui:
+        ui.submit("go")
+        await ui.sees("Line 11.")
+        ui.send("a draft")
+        answer = ask(ui, "make", always_rules=RULES)
+        await ui.sees("Review")
+        ui.send(ctrl("o"))
+        await ui.sees("Line 11.", ANSWERABLE, without="Line 0.")
+        ui.send(PAGE_UP * 3, BACKSPACE, ctrl("s"), ctrl("j"))
+        await ui.sees("Line 0.", ANSWERABLE)
+        ui.send(TAB, ENTER, "k", TAB, DOWN + ENTER)  # While browsing, Enter folds.
+        assert await answer == Approval("session")
+        ui.send("!")
+        await ui.holds("a draft!")
+
+
+async def test_a_new_mode_settles_the_question_on_screen(project, model):
+    model.script(call("Write", file_path="made", content="x"))
+    async with driven(project) as ui:
+        ui.submit("go")
+        await ui.sees(ANSWERABLE)
+        ui.send(SHIFT_TAB)
+        await ui.sees("Noted.", "accept-edits", without="Allow once")
+    assert (project / "made").exists()
+
+
+def test_the_clock_of_a_call_stands_still_while_it_waits(monkeypatch):
+    now = SimpleNamespace(monotonic=lambda: now.seconds, seconds=0)
+    monkeypatch.setattr(calls, "time", now)
+    monkeypatch.setattr(transcript, "time", now)
+    chat, request = transcript.Transcript(), ApprovalRequest("Bash", "make", call_id="1")
+    chat.apply(CallStarted(ToolCall(id="1", name="Bash", arguments={"command": "make"})))
+    chat.apply(ApprovalAsked(request))
+    now.seconds = 600
+    chat.apply(ApprovalClosed(request.id, Approval("once")))
+    now.seconds = 604
+    assert chat.blocks[0].build(True)[0].facts == "running · 4s"

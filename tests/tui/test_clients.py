@@ -79,8 +79,8 @@ async def test_a_prompt_or_an_answer_that_does_not_arrive_is_not_lost(project, m
         ui.send(ENTER)
         await ui.sees(ANSWERABLE)
         ui.send(ENTER)
-        await ui.sees("No AnswerApproval got through", "Review · Bash touch made")
-        ui.send(ctrl("o"), ENTER)
+        await ui.sees("No AnswerApproval got through", "Allow once")
+        ui.send(ENTER)
         await ui.sees("Noted.")
     assert (project / "made").exists()
 

@@ -71,8 +71,12 @@ async def test_a_long_plan_is_drawn_as_markdown_from_its_start(project, model):
     plan = "# The plan\n\n" + "".join(f"{n}. Do **step {n}**.\n" for n in range(1, 31))
     async with driven(project, (80, 24)) as ui:
         answer = ui.ask(ApprovalRequest("ExitPlanMode", plan))
-        await ui.sees("Accept this plan?", "Do step 1.", ANSWERABLE, without="Always")
+        await ui.sees(
+            "Accept this plan?", "Do step 1.", ANSWERABLE, "more lines (Ctrl-O shows all)", without="Always"
+        )
+        ui.send(ctrl("o"))
+        await ui.sees("more lines (PageDown)")
         ui.send("\x1b[6~" * 4)
-        await ui.sees("Do step 30.")
+        await ui.sees("Do step 30.", without="more lines")
         ui.send(DOWN + ENTER)
         assert (await until(lambda: answer.result)).choice == "deny"

@@ -70,7 +70,7 @@ async def test_anothers_question_opens_only_when_asked_for_and_says_whose_it_is(
         await ui.sees("Allow Bash?", "mine", ANSWERABLE)
         ui.send(ENTER)
         await ui.sees(without="mine")
-        assert not ui.app.keyboard.in_dialog
+        assert not ui.app.approvals.question
         ui.send(ctrl("o"))
         await ui.sees('"the tests" asks')
         ui.send(ENTER)

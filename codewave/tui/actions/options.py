@@ -1,4 +1,4 @@
-"""The permission mode, the set-up and the theme."""
+"""The permission mode and rules, the set-up and the theme."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -9,9 +9,10 @@ from typing import Any, get_args
 from textual.app import App
 
 from codewave.config import PermissionMode
+from codewave.errors import CodeWaveError
 from codewave.project.saving import save_setting
 from codewave.protocol.client import Opener
-from codewave.protocol.requests import ReloadSettings, Submit, WarmUp
+from codewave.protocol.requests import ListRules, ReloadSettings, Submit, WarmUp
 from codewave.tui.chat.view import ChatView
 from codewave.tui.conversations import Conversations
 from codewave.tui.dialogs.picker import Pick, Picker
@@ -35,11 +36,34 @@ class Options:
     command: Callable[[str, str], Awaitable[None]]
 
     async def mode(self, name: str) -> None:
-        if not name:
-            # One key too many must not switch every question off.
-            at_launch, current = self.opener.settings.permission_mode, self.conversations.snapshot.mode
-            cycle = [mode for mode in get_args(PermissionMode) if mode != "bypass" or mode == at_launch]
-            name = cycle[(cycle.index(current) + 1) % len(cycle)] if current in cycle else cycle[0]
+        wanted = name or self._mode_after(self.conversations.snapshot.mode)
+        try:
+            await self._set_mode(wanted)
+        except CodeWaveError as refusal:
+            if name or wanted != "auto":
+                raise
+            self.chat.note(str(refusal), "warning")
+            self.chat.follow()
+            await self._set_mode(self._mode_after(wanted))  # The key must still reach the modes beyond.
+
+    async def permissions(self, argument: str = "") -> None:
+        from codewave.tui.dialogs.permissions import PermissionsDialog
+
+        if argument:
+            await self.command("permissions", argument)
+        else:
+            rules = await self.conversations.request(ListRules())
+            await self.ui.pick(PermissionsDialog(self.conversations, rules))
+
+    def _mode_after(self, current: str) -> str:
+        # One key too many must not switch every question off.
+        at_launch = self.opener.settings.permission_mode
+        cycle: list[str] = [
+            mode for mode in get_args(PermissionMode) if mode != "bypass" or mode == at_launch
+        ]
+        return cycle[(cycle.index(current) + 1) % len(cycle)] if current in cycle else cycle[0]
+
+    async def _set_mode(self, name: str) -> None:
         await self.conversations.request(Submit(f"/mode {name}"))  # The status bar is answer enough.
 
     async def setup(self) -> None:

@@ -52,6 +52,7 @@ ACTIONS = {
         Action("workflow"),
         Action("shell"),
         Action("mode", ("shift+tab",)),
+        Action("permissions"),
         Action("model"),
         Action("effort"),
         Action("setup"),

@@ -43,11 +43,23 @@ class Call(Block):
     speaker = "CodeWave"
     foldable = True
     started: float | None = None
+    waiting_since: float | None = None
     progress = ""
     result: ToolResult | None = None
 
     def __init__(self, call: ToolCall) -> None:
         self.call = call
+
+    def wait(self) -> None:
+        self.waiting_since = time.monotonic()
+        self.changed()
+
+    def go_on(self) -> None:
+        """The clock stood still meanwhile."""
+        if self.started is not None and self.waiting_since is not None:
+            self.started += time.monotonic() - self.waiting_since
+        self.waiting_since = None
+        self.changed()
 
     def joins(self, above: Block) -> bool:
         return isinstance(above, Call) and "TodoWrite" not in (self.call.name, above.call.name)
@@ -90,6 +102,8 @@ class Call(Block):
                 diff_summary(result.diff) if result.diff else "",
                 format_duration(max(0.1, result.seconds)) if result.seconds else "",
             )
+        elif self.waiting_since is not None:
+            mark, colour, facts = "?", "warning", "waiting for approval"
         elif self.started is None:
             mark, colour, facts = STATUS_MARKS["pending"][0], "muted", ""
         else:

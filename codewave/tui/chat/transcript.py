@@ -17,6 +17,7 @@ class Transcript:
         self.last_reply = ""
         self._stream: tuple[Aside, Answer] | None = None
         self._calls: dict[str, Call] = {}
+        self._asking: dict[str, Call] = {}
         self._commands: dict[str, CommandBlock] = {}
         self._shown_early: set[tuple[str, str]] = set()
         for record in history:
@@ -41,6 +42,12 @@ class Transcript:
             case events.CallProgress(call_id, text) if call_id in self._calls:
                 self._calls[call_id].progress = text
                 self._calls[call_id].changed()
+            case events.ApprovalAsked(request) if asking := self._calls.get(request.call_id or ""):
+                self._asking[request.id] = asking
+                self.running.discard(asking)
+                asking.wait()
+            case events.ApprovalClosed(approval_id) if approval_id in self._asking:
+                self._go_on(approval_id)
             case events.CommandProgress(task, printed):
                 self._command(task, printed)
             case events.Noticed(notice) if notice.task.stopped_by == "user":
@@ -56,6 +63,8 @@ class Transcript:
     def catch_up(self, under_way: Iterable[events.Event]) -> None:
         """Takes the whole of what streams, after pieces of it were missed."""
         self._end_stream("", "")
+        for approval_id in list(self._asking):
+            self._go_on(approval_id)
         for event in under_way:
             if not isinstance(event, events.CallStarted):
                 self.apply(event)
@@ -69,6 +78,12 @@ class Transcript:
                     parts.append(f"## {speaker}")
                 parts.append(text)
         return "\n\n".join(parts) + "\n"
+
+    def _go_on(self, approval_id: str) -> None:
+        block = self._asking.pop(approval_id)
+        block.go_on()
+        if block.started is not None and block.result is None:
+            self.running.add(block)
 
     def _record(self, record: records.Record) -> None:
         match record:

@@ -2,6 +2,7 @@
 
 from typing import TypeVar
 
+from textual import events
 from textual.containers import VerticalGroup
 from textual.content import Content
 from textual.screen import ModalScreen
@@ -59,6 +60,10 @@ class Dialog(ModalScreen[Answer | None]):
         super().__init__()
         self.frame = VerticalGroup(id="frame")
         self.frame.border_title, self.frame.border_subtitle = Content(title), keys
+
+    async def take(self, event: events.Key | events.Paste) -> bool:
+        """Gets each key and paste first, and says whether it has dealt with it."""
+        return False
 
     def action_close(self) -> None:
         self.answer(None)

@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 
 from codewave.protocol.client import Opener
 from codewave.tui.compat.driver import TerminalApp
-from codewave.tui.dialogs.base import LineInput
+from codewave.tui.dialogs.base import Dialog, LineInput
 from codewave.tui.overview.dialog import SessionsDialog
 from codewave.tui.text import safe
 from codewave.tui.themes import Theming
@@ -25,9 +25,11 @@ class SessionsApp(TerminalApp[str]):
 
     async def on_event(self, event: events.Event) -> None:
         """Text is written at once. In the input's own queue, the Enter after it would overtake it."""
-        if isinstance(event, events.Key | events.Paste) and isinstance(self.focused, LineInput):
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            if isinstance(self.screen, Dialog) and await self.screen.take(event):
+                return
             text = event.text if isinstance(event, events.Paste) else event.is_printable and event.character
-            if text and not event.is_forwarded:
+            if text and isinstance(self.focused, LineInput):
                 self.focused.write(text)
                 return
         await super().on_event(event)

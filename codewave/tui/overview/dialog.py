@@ -13,7 +13,8 @@ from codewave.tui.dialogs.base import LineInput, ListDialog
 from codewave.tui.disk_watch import DiskWatch
 from codewave.tui.keymap import in_typed_order
 from codewave.tui.overview import rows
-from codewave.tui.overview.errands import SendDialog, StopDialog, answer_question
+from codewave.tui.overview.answering import answer_question
+from codewave.tui.overview.errands import SendDialog, StopDialog
 from codewave.tui.text import safe
 
 MAX_EARLIER = 100

@@ -1,16 +1,12 @@
 """What the overview does to a conversation without switching to it."""
 
-from typing import Any
-
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
 from codewave.errors import CodeWaveError
-from codewave.events import ApprovalClosed, Disconnected, Event
 from codewave.protocol.client import Opener
-from codewave.protocol.requests import AnswerApproval, Follow, Submit
-from codewave.tui.dialogs.approval import ApprovalDialog
+from codewave.protocol.requests import Submit
 from codewave.tui.dialogs.base import Dialog, LineInput, ListDialog
 from codewave.tui.keymap import in_typed_order
 from codewave.tui.text import one_line, safe
@@ -20,27 +16,6 @@ _NAME_COLUMNS = 40
 
 def _titled(name: str) -> str:
     return Content(one_line(name)).truncate(_NAME_COLUMNS, ellipsis=True).plain
-
-
-async def answer_question(app: App[Any], opener: Opener, session_id: str) -> None:
-    """Call it in a worker. The dialog goes if someone else answers first."""
-    dialog: ApprovalDialog | None = None
-
-    def hear(event: Event) -> None:
-        if dialog and (
-            isinstance(event, Disconnected)
-            or (isinstance(event, ApprovalClosed) and event.approval_id == dialog.request.id)
-        ):
-            dialog.answer(None)
-
-    async with opener.visit(session_id, hear) as client:
-        await client.request(Follow(False))
-        if not (request := next(iter(client.snapshot.activity.approvals.values()), None)):
-            raise CodeWaveError("No approval is waiting there.", "Enter switches to it.")
-        # It comes a moment after the key, so an Enter that follows at once was not meant for it.
-        approval = await app.push_screen_wait(dialog := ApprovalDialog(request, invited=False))
-        if approval and not await client.request(AnswerApproval(request.id, approval)):
-            raise CodeWaveError("That question was no longer open.")
 
 
 class SendDialog(Dialog[bool]):

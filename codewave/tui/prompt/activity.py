@@ -23,6 +23,7 @@ class ActivityLine(Widget):
     releasable = reactive(False)
     retrying: reactive[Retrying | None] = reactive(None)
     approvals = reactive("")
+    asking = reactive(0)  # How many questions wait, while one of them is on screen.
     remark = reactive("")
     browsing = reactive(False)
 
@@ -48,6 +49,9 @@ class ActivityLine(Widget):
             parts.append(
                 Content.styled(f"? {self._hint('approvals', 'Review')} · {self.approvals}", "$warning")
             )
+        elif self.asking:
+            more = f"? {self.asking - 1} more after this one"
+            parts += [Content.styled(more, "$warning")] * (self.asking > 1)
         elif self.status == "terminating":
             parts.append(Content.styled("■ Cancelled", "$warning"))
         elif self.retrying:

@@ -58,7 +58,7 @@ class PromptBox(TypingArea):
 
     def take_focus(self) -> None:
         """Unlike `focus`, it holds for the very next key."""
-        self.screen.set_focus(self)
+        self.screen.set_focus(None if self.disabled else self)
 
     def type(self, text: str, over: int = 0) -> None:
         """Writes in place of the selection, and of `over` characters before it."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
+from textual.widget import Widget
 from textual.widgets import Static
 
 from codewave.config import Folders
@@ -27,6 +28,9 @@ class Composer(VerticalGroup):
     Composer {
         #queue { display: none; padding: 0 2; text-wrap: nowrap; text-overflow: ellipsis; }
         #entry { padding: 1 2; background: $surface; }
+        &.asking > #entry { display: none; }
+        &.asking > #queue, &.asking > TaskStrip, &.asking > CompletionList { max-height: 0; }
+        &.whole { height: 99fr; }
         #mark { width: 2; color: $primary; text-style: bold; }
     }
     """
@@ -62,6 +66,16 @@ class Composer(VerticalGroup):
 
     def on_text_area_selection_changed(self) -> None:
         self.completion.update()
+
+    def put_in_place_of_box(self, widget: Widget) -> None:
+        """The box keeps its text, and takes no key until `bring_box_back`."""
+        self.box.disabled = True
+        self.add_class("asking").mount(widget)
+
+    def bring_box_back(self, widget: Widget) -> None:
+        widget.display = self.box.disabled = False
+        widget.remove()
+        self.remove_class("asking", "whole")
 
     def move_to(self, folder: Path) -> None:
         """Completion and history are a folder's own."""

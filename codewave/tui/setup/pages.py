@@ -10,7 +10,7 @@ from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
 from codewave.errors import CodeWaveError
-from codewave.tui.dialogs.approval import REACTION_SECONDS
+from codewave.tui.asking.question import REACTION_SECONDS
 from codewave.tui.dialogs.base import LineInput, ListDialog
 from codewave.tui.dialogs.picker import MAX_ROWS
 from codewave.tui.keymap import in_typed_order

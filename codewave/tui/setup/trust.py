@@ -15,8 +15,8 @@ from textual.widgets import Static
 from codewave.config import Folders, Settings, load_settings
 from codewave.errors import FileError
 from codewave.project.trust import needs_trust, remember_trust
+from codewave.tui.asking.question import REACTION_SECONDS
 from codewave.tui.compat.driver import TerminalApp
-from codewave.tui.dialogs.approval import REACTION_SECONDS
 from codewave.tui.dialogs.base import ListDialog
 from codewave.tui.tasks.keyboard import SEQUENCES
 from codewave.tui.text import one_line

@@ -1,0 +1,1 @@
+"""Questions that wait for the person: the widget, and approvals put as such questions."""
