@@ -6,6 +6,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support import sandbox
 from tests.support.agents import opened
 from tests.support.hosts import end_hosts_now
 from tests.support.model_server import ModelServer
@@ -36,6 +37,17 @@ def home(tmp_path, monkeypatch, outer_environment):
     monkeypatch.setenv("TERM", "xterm-256color")
     yield folder
     end_hosts_now(folder)
+
+
+def pytest_terminal_summary(terminalreporter):
+    sandbox.report_left_out(terminalreporter)
+
+
+@pytest.fixture
+def sandboxed():
+    """Leaves the test out where the sandbox does not work."""
+    if refusal := sandbox.refusal():
+        pytest.skip(sandbox.LEFT_OUT + refusal)
 
 
 @pytest.fixture
