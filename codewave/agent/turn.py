@@ -158,10 +158,24 @@ class RunningCall:
         self.describe: Callable[[], str] = lambda: "It had not begun, or had changed nothing."
         self._turn, self._id = turn, call_id
         self._began = time.monotonic()
+        self._paused_at: float | None = None
 
     @property
     def seconds(self) -> float:
-        return round(time.monotonic() - self._began, 3)
+        return round((self._paused_at or time.monotonic()) - self._began, 3)
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """The time that it waits for the person is no part of its duration."""
+        if self._paused_at:  # Another of its questions is open.
+            yield
+            return
+        self._paused_at = paused_at = time.monotonic()
+        try:
+            yield
+        finally:
+            self._began += time.monotonic() - paused_at
+            self._paused_at = None
 
     def progress(self, text: str) -> None:
         self._turn.emit(CallProgress(self._id, text))

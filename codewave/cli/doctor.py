@@ -1,4 +1,4 @@
-"""Checks the settings, model, shell and terminal, and names the remedy for each failure."""
+"""Checks the settings, model, shell, sandbox and terminal, and names the remedy for each failure."""
 
 import argparse
 import asyncio
@@ -53,6 +53,7 @@ def main(argv: list[str]) -> int:
         "state": _state(folders),
         "model": _model(settings),
         "shell": _shell(folders, settings),
+        "sandbox": _sandbox(folders, settings),
         "terminal": _terminal(),
     }
     passed = [_run(topic, check) for topic, check in checks.items()]
@@ -172,6 +173,15 @@ def _bash(shell: Shell, script: str) -> tuple[int, str]:
             process.wait()
         output.seek(max(0, output.seek(0, os.SEEK_END) - 300))
         return process.returncode, output.read().decode(errors="replace").strip().rpartition("\n")[2]
+
+
+def _sandbox(folders: Folders, settings: Settings) -> Iterator[Finding]:
+    if not (refusal := Policy(folders, settings).sandbox.refusal()):
+        yield "ok", "It blocks a write, a read and a connection, so auto mode can be used."
+    elif settings.permission_mode == "auto":
+        raise UsageError("Auto mode is set, and cannot be used.", refusal)
+    else:
+        yield "warn", f"Auto mode cannot be used. {refusal}"
 
 
 def _terminal() -> Iterator[Finding]:

@@ -13,6 +13,7 @@ from codewave.events import (
     Listener,
     PromptsClaimed,
 )
+from codewave.permissions.rulebook import checked
 from codewave.protocol.snapshot import Activity
 
 
@@ -58,6 +59,8 @@ class Audience:
     def answer(self, approval_id: str, approval: Approval) -> bool:
         if (answer := self._answers.get(approval_id)) is None or answer.done():
             return False
+        if approval.choice in ("session", "always") and approval.rules is not None:
+            checked(approval.rules, "allow")
         self._answers.pop(approval_id).set_result(approval)
         self.emit(ApprovalClosed(approval_id, approval))
         return True

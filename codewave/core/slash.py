@@ -67,8 +67,10 @@ async def _run(workspace: "Workspace", conversation: Conversation, name: str, ar
             return Answer(f"The model is {handle.agent.options.model or 'not set'}.{hint}")
         case "mode":
             if argument:
-                handle.set_mode(cast(PermissionMode, argument))  # It checks the name.
+                await conversation.rules.modes.choose(cast(PermissionMode, argument))  # It checks the name.
             return Answer(f"The mode is {handle.agent.options.permission_mode}.")
+        case "permissions":
+            return Answer(await conversation.rules.command(argument))
         case "effort":
             if argument and argument not in _EFFORTS:
                 raise UsageError(f"There is no effort {argument}.", f"Choose one of: {', '.join(_EFFORTS)}.")

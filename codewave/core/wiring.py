@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import get_args
 
 from codewave.agent.agent import Agent, AgentIdentity, AgentOptions
 from codewave.agent.catalog import LOG_NAME
@@ -19,6 +18,8 @@ from codewave.core.conversation import Conversation
 from codewave.core.handle import AgentHandle
 from codewave.core.mentions import attach_mentions
 from codewave.core.note_keeper import NoteKeeper
+from codewave.core.rule_desk import RuleDesk
+from codewave.core.undoable import Writing, note_task, unwatched
 from codewave.core.workplace import Workplace
 from codewave.core.worktree_store import WorktreeStore
 from codewave.delegation.subagents import Assignment, Subagents
@@ -29,12 +30,11 @@ from codewave.engines.native.compaction import Compactor
 from codewave.engines.native.model_loop import ModelLoop
 from codewave.engines.native.system_prompt import PLAN_MODE, system_prompt
 from codewave.engines.switch import EngineSwitch, check_model
-from codewave.errors import CodeWaveError, UsageError
+from codewave.errors import CodeWaveError
 from codewave.events import (
     Approver,
     Event,
     Listener,
-    ModeChanged,
     Outcome,
     Recorded,
     TaskChanged,
@@ -44,11 +44,15 @@ from codewave.events import (
 from codewave.files.buffers import Buffers
 from codewave.files.checkpoint_store import FOLDER_NAME
 from codewave.files.checkpoints import Checkpoints
+from codewave.files.snapshot_store import SnapshotStore, folder_for
+from codewave.files.snapshots import Snapshots
 from codewave.files.writer import FileWriter
 from codewave.llm.pool import ModelPool
 from codewave.mcp.servers import McpServers
 from codewave.permissions.gate import Gate, clear_command
+from codewave.permissions.modes import Modes
 from codewave.permissions.policy import Policy
+from codewave.permissions.sandbox import explain
 from codewave.project.agent_types import SUBAGENT_TOOLS, AgentType, load_agent_types
 from codewave.project.instructions import load_instructions
 from codewave.project.prompt_commands import load_prompt_commands
@@ -97,22 +101,22 @@ async def wire_conversation(
     # What people's files define. All agents share the one policy, so a subagent never has more rights.
     policy = await asyncio.to_thread(Policy, folders, settings)
     guards, read = policy.guards, asyncio.to_thread
+    modes = await read(Modes, policy, folders, emit)
     agent_types, of_types = await read(load_agent_types, folders, guards, trusted=settings.trust)
     instructions, of_instructions = await read(load_instructions, folders, guards)
     skills, of_skills = await read(load_skills, folders, guards)
     commands, of_commands = await read(load_prompt_commands, folders, guards)
     warnings = [*policy.warnings, *of_types, *of_instructions, *of_skills, *of_commands]
 
-    def set_mode(mode: PermissionMode) -> None:
-        if mode not in (modes := get_args(PermissionMode)):
-            raise UsageError(f"There is no mode {mode}.", f"Choose one of: {', '.join(modes)}.")
-        if mode != policy.mode:
-            policy.mode = mode
-            emit(ModeChanged(mode))
-
-    # Where it works.
+    # The mode, which may be refused, and so comes before anything is made.
     folder = folders.sessions / (resume or new_id())
     notes = await read(Notes.read, folder)
+    restores_mode = "permission_mode" in restored
+    remembers = restores_mode or "permission_mode" not in settings.model_fields_set
+    await modes.start(notes.mode if restores_mode else None, remembers=remembers)
+    warnings += modes.warnings
+
+    # Where it works.
     owner = notes.worktree_owner or folder.name
     main_place = await read(
         Workplace.find, worktrees, folders.project, owner, folder.name, worktree, notes.worktree
@@ -132,21 +136,23 @@ async def wire_conversation(
         lines = f"{count} damaged line{'s' * (count > 1)}"
         warnings.append(f"Left out {lines} of {main_session.path}. The rest of the session is here.")
     supervisor = Supervisor(
-        folder, spawner, int(settings.tasks.log_limit_mb * 1e6), control_socket, models.secrets
+        folder, spawner, int(settings.tasks.log_limit_mb * 1e6), control_socket, models.secrets, explain
     )
     if resume:
         await supervisor.restore()
+    store = SnapshotStore(folder_for(folders.sessions, main_place.root))
+    snapshots = Snapshots(main_place.root, store, [folders.state])
     checkpoints = Checkpoints(
-        folder / FOLDER_NAME, lambda: main_session.last_prompt_number, writer.lock, emit
+        folder / FOLDER_NAME, lambda: main_session.last_prompt_number, writer.lock, emit, snapshots
     )
+    supervisor.observers.append(partial(note_task, checkpoints.watcher))
+    approver = approver and unwatched(approver)
     undoable_writer = writer.observed(checkpoints.record)
     budget = Budget(settings.max_turns, settings.max_cost)
     main_policy = main_place.rules(policy)
 
-    # What the session had when it was last open. Bypass is never restored.
+    # What the session had when it was last open.
     main_model = settings.model
-    if "permission_mode" in restored and notes.mode not in (None, "bypass"):
-        policy.mode = notes.mode or policy.mode
     if "model" in restored and notes.model:
         try:
             main_model = check_model(notes.model, models)
@@ -170,6 +176,7 @@ async def wire_conversation(
         root, files = place.root, session.files
         # A subagent's worktree may be gone by the time of a rewind.
         saver = undoable_writer if place is main_place else writer
+        writing = Writing(checkpoints.watcher if place is main_place else None)
         basic_tools: list[Tool] = [
             BashTool(scope, gate, settings.tasks.timeout),
             ReadTool(root, gate, files.for_tools, buffers),
@@ -188,7 +195,7 @@ async def wire_conversation(
         def tools_now() -> list[Tool]:
             tools = [*(tool for tool in basic_tools if kind is None or tool.name in kind.tools), *more_tools]
             if kind is None and approver and policy.mode == "plan":
-                tools.append(ExitPlanModeTool(gate, lambda: set_mode("default")))
+                tools.append(ExitPlanModeTool(gate, modes.end_plan))
             return tools + (mcp.tools(gate) if kind is None or kind.tools == SUBAGENT_TOOLS else [])
 
         def outside_engine(name: str, program: OutsideAgentSettings) -> OutsideEngine:
@@ -207,20 +214,20 @@ async def wire_conversation(
         loop = ModelLoop(
             lambda: models.get(engine.model),
             lambda: f"{system}\n\n{PLAN_MODE}" if policy.mode == "plan" else system,
-            tools_now,
+            lambda: [writing.watched(tool) for tool in tools_now()],
             Compactor(lambda: (task.state for task in scope.own() if task.background)),
             budget,
             scope.owner,
         )
-        engine: EngineSwitch = EngineSwitch(model, models, loop, outside_engine)
+        engine: EngineSwitch = EngineSwitch(model, models, loop, outside_engine, writing.call)
         worker = Worker(session, engine, session.listener, settings.cancel_timeout, starts_no_turn)
         scope.report_to(lambda task: worker.hear(task.notices()))
         if kind is None or place is not main_place:
-            place.set_up(settings, scope, worker, emit)
+            place.set_up(settings, lambda: policy.mode, scope, worker, emit)
         identity = AgentIdentity(session.id, kind.name if kind else MAIN)
         agent = Agent(worker, identity, lambda: AgentOptions(engine.model, policy.mode))
         return AgentHandle(
-            agent, worker, set_mode, engine, scope, checkpoints, session.listener, on_close
+            agent, worker, modes.set, engine, scope, checkpoints, session.listener, on_close
         ), worker
 
     async def run_subagent(job: Assignment) -> Outcome | None:
@@ -256,7 +263,7 @@ async def wire_conversation(
         shell = main_shell.copy(None if place is main_place else place.root)
         scope = TaskScope(supervisor, log.stem, shell, partial(clear_command, rules))
         session = await _open_session(log.stem, log, job.is_resumed, shell, hear, models)
-        gate = Gate(rules, job.ask, emit, job.asker, kind.read_only)
+        gate = Gate(rules, job.ask, emit, job.asker, kind.read_only, modes)
         handle, _ = wire_agent(session, place, scope, gate, model, kind)
         try:
             handle.agent.send(job.prompt)
@@ -272,7 +279,7 @@ async def wire_conversation(
 
     # The main agent, which alone delegates.
     main_scope = TaskScope(supervisor, MAIN, main_shell, partial(clear_command, main_policy))
-    main_gate = Gate(main_policy, approver, emit)
+    main_gate = Gate(main_policy, approver, emit, modes=modes)
     subagents = Subagents(main_scope, agent_types, run_subagent, subagent_slots, approver)
     workflows = Workflows(main_scope, subagents, main_gate)
     main_tools: list[Tool] = [
@@ -319,6 +326,7 @@ async def wire_conversation(
         commands,
         tuple(warnings),
         main_place,
+        RuleDesk(policy, modes),
     )
 
 

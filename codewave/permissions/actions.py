@@ -1,13 +1,13 @@
 """What a call wants to do, as far as permissions care."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
+from codewave.base.confinement import Confinement
 from codewave.events import Frozen
-
-if TYPE_CHECKING:
-    from codewave.base.confinement import Confinement
 
 
 class _OfTool(Frozen):
@@ -58,6 +58,8 @@ Action = ReadPath | EditPath | RunCommand | UseTool | UseOutsideTool | FetchUrl 
 
 # The id of the call on whose behalf this asyncio task acts, so that a question can name it.
 calling: ContextVar[str | None] = ContextVar("calling", default=None)
+# Stops that call's clock while a question is open.
+pausing: ContextVar[Callable[[], AbstractContextManager[None]]] = ContextVar("pausing", default=nullcontext)
 
 
 class Permit(Protocol):
@@ -66,7 +68,7 @@ class Permit(Protocol):
     async def check(self, action: Action) -> None:
         """Returns once the action is allowed, asking if need be. Raises `Denied` otherwise."""
 
-    async def clear(self, action: RunCommand) -> "Confinement | None":
+    async def clear(self, action: RunCommand) -> Confinement | None:
         """As `check`, and says how the command must run. None is unconfined.
 
         `check` judges a command as one that runs unconfined. For text typed to a task, `unsandboxed`

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from codewave.files.disk import real
@@ -11,10 +11,12 @@ from codewave.files.secrets import has_secret_name
 from codewave.permissions.actions import RunCommand
 from codewave.permissions.git_reading import is_embedded, moved
 from codewave.permissions.indirect import changed_by, guesses, words_run_by
+from codewave.permissions.losses import loss
 from codewave.permissions.paths import PathJudge, denied_by
+from codewave.permissions.proposals import wildcard_rule
 from codewave.permissions.reach import STREAM, Reach, names_in
 from codewave.permissions.readonly import READERS, reader_for
-from codewave.permissions.rules import CommandRule, PathRule, naming, rule_for_command
+from codewave.permissions.rules import CommandRule, PathRule, Rule, naming, rule_for_command
 from codewave.permissions.shell import Redirect, Run, parse
 from codewave.permissions.verdict import ALLOW, Verdict, strictest
 from codewave.permissions.words import Word
@@ -48,9 +50,10 @@ class _CommandJudge:
     def __init__(self, action: RunCommand, paths: PathJudge) -> None:
         self._command = action.command
         self._is_typed = action.tool == "TaskInput"
+        self._for_network = action.network and paths.is_confined
         self._paths = paths
-        self._allow = [rule for rule in paths.allow if isinstance(rule, CommandRule)]
-        self._deny = [rule for rule in paths.deny if isinstance(rule, CommandRule)]
+        self._allow = _for_commands(paths.allow)
+        self._deny = _for_commands(paths.deny)
         # Every folder that the shell may be in by now, since a `cd` may fail or be skipped.
         self._folders = {action.folder}
         self._expands = False
@@ -108,8 +111,15 @@ class _CommandJudge:
         else:
             yield self._program(whole if risky else words, words, outer)
             yield from self._denied_files(words)
-            if os.path.basename(words[0].text) == "git" and self._paths.mode != "bypass":
+            if self._paths.mode == "auto":
+                yield from self._losses(words)
+            elif os.path.basename(words[0].text) == "git" and self._paths.mode != "bypass":
                 yield from self._embedded_repository(_texts(words))
+
+    def _losses(self, words: Words) -> Iterator[Verdict]:
+        if not any(rule.matches(_texts(words)) for rule in self._allow):
+            found = (loss(words, folder, self._paths.open_folders) for folder in self._folders)
+            yield from (Verdict("ask", why, _exact_rule(words), changes=True) for why in found if why)
 
     def _embedded_repository(self, texts: tuple[str, ...]) -> Iterator[Verdict]:
         """A rule for git was not written with such a one in mind, unless it names the folder with -C."""
@@ -172,7 +182,8 @@ class _CommandJudge:
             for rule in self._allow
         ):
             return _CHANGES
-        return Verdict("ask", f"No rule allows {texts[0][:60]}.", _exact_rule(words), changes=True)
+        rules = wildcard_rule(words, for_network=self._for_network) or _exact_rule(words)
+        return Verdict("ask", f"No rule allows {texts[0][:60]}.", rules, changes=True)
 
     def _reading(self, words: Words, reach: Reach) -> Verdict | None:
         """The verdict on what a read-only command reads, or None for any other command."""
@@ -230,7 +241,7 @@ class _CommandJudge:
                 yield (
                     self._paths.write("Write", path)
                     if redirect.writes
-                    else Reach(self._paths, path.parent, ()).file(path)
+                    else Reach(self._paths.on_disk, path.parent, ()).file(path)
                 )
 
     def _doubt(self, why: str, disguised: bool = False) -> Verdict:
@@ -242,6 +253,10 @@ class _CommandJudge:
                     "ask", f"The command {why}, and {rule.text} may deny it.", (), True, None, rule.text
                 )
         return _CHANGES if self._paths.is_lenient else Verdict("ask", f"The command {why}.", changes=True)
+
+
+def _for_commands(rules: Sequence[Rule]) -> list[CommandRule]:
+    return [rule for rule in rules if isinstance(rule, CommandRule) and rule.tool == "Bash"]
 
 
 def _texts(words: Words) -> tuple[str, ...]:

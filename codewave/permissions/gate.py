@@ -1,11 +1,13 @@
 """Carries out the policy's verdicts for one agent: passes a call, asks about it, or refuses it."""
 
 import asyncio
+import functools
 import shlex
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from codewave.base.concurrency import despite_cancel
-from codewave.errors import Denied, FileError
+from codewave.base.confinement import Confinement
+from codewave.errors import Denied, FileError, UsageError
 from codewave.events import Approval, ApprovalRequest, Approver, CallDenied, Listener, Warned
 from codewave.files.disk import shown
 from codewave.permissions.actions import (
@@ -17,13 +19,18 @@ from codewave.permissions.actions import (
     RunCommand,
     UseOutsideTool,
     calling,
+    pausing,
 )
+from codewave.permissions.modes import OFFER, Modes
 from codewave.permissions.policy import Policy
 from codewave.permissions.verdict import Verdict
 
 
 class Gate:
-    """`asker` names a subagent or a workflow. A `read_only` gate refuses all but reads, in every mode."""
+    """`asker` names a subagent or a workflow. A `read_only` gate refuses all but reads, in every mode.
+
+    With `modes`, a project's first question offers auto.
+    """
 
     def __init__(
         self,
@@ -32,7 +39,9 @@ class Gate:
         listener: Listener,
         asker: str | None = None,
         read_only: bool = False,
+        modes: Modes | None = None,
     ) -> None:
+        self._modes = modes
         self._policy = policy
         self.approver = approver
         self._listener = listener
@@ -42,34 +51,20 @@ class Gate:
         self._in_order = asyncio.Lock()
 
     async def check(self, action: Action) -> None:
-        verdict = await self._judge(action)
-        if verdict.kind == "allow":
-            return
-        if self.approver is None:
-            raise self._denial(
-                action,
-                f"{verdict.why} That needs approval, and nobody is here to give it.",
-                _remedy(verdict),
-            )
-        diff = action.diff if isinstance(action, EditPath) else None
-        why = " ".join([*self._effects(action), verdict.why])
-        call_id = None if self._asker else calling.get()
-        approval = await self.approver(
-            ApprovalRequest(
-                action.tool, self._subject(action), why, diff, verdict.rules, self._asker, call_id
-            )
-        )
-        if approval.choice == "deny":
-            reason = approval.reason.strip()
-            if reason:
-                raise self._denial(action, f"The user denied this call, and said: {reason}")
-            raise self._denial(action, "The user denied this call.", "Do not try it another way.")
-        if approval.choice == "always" and verdict.rules:
-            await self._remember(verdict.rules)
-        await self._judge(action)  # The mode may have turned to plan while the question was open.
+        await self._pass(action, confinable=False)
 
-    async def clear(self, action: RunCommand) -> None:
-        await self.check(action)
+    async def clear(self, action: RunCommand) -> Confinement | None:
+        verdict = await self._pass(action, confinable=True)
+        if not verdict.is_confined:
+            return None
+        try:
+            async with self._in_order:
+                return await asyncio.to_thread(self._policy.confinement, action, verdict)
+        except UsageError:
+            if self._policy.mode == "auto":
+                raise
+        await self.check(action)  # The other modes can do without a sandbox.
+        return None
 
     def hides(self, path: Path) -> bool:
         return self._policy.hides(path)
@@ -77,20 +72,96 @@ class Gate:
     def withholds(self, path: Path) -> bool:
         return self._policy.withholds(path)
 
-    async def _judge(self, action: Action) -> Verdict:
+    async def _pass(self, action: Action, confinable: bool) -> Verdict:
+        judge = functools.partial(self._judge, action, confinable)
+        while True:
+            revision, verdict = self._policy.revision, await judge()
+            if verdict.kind == "allow":
+                return verdict
+            if self.approver is None:
+                cause = f"{verdict.why} That needs approval, and nobody is here to give it."
+                raise self._denial(action, cause, _remedy(verdict))
+            request = await self._request(action, confinable, verdict)
+            with pausing.get()():
+                approval = await self._ask(self.approver, request, verdict, revision, judge)
+            if approval is None:
+                continue
+            await self._heed(action, request, approval)
+            # The mode may have changed meanwhile. A yes to a run in the sandbox is none to a run outside.
+            if (final := await judge()).is_confined or not verdict.is_confined:
+                return final
+
+    async def _judge(self, action: Action, confinable: bool) -> Verdict:
         async with self._in_order:
-            verdict = await asyncio.to_thread(self._policy.judge, action)
+            verdict = await asyncio.to_thread(self._policy.judge, action, confinable)
         if verdict.kind == "deny":
             raise self._denial(action, verdict.why)
         if self._read_only and verdict.changes:
             raise self._denial(action, "This agent may only read.", "Report what should be done instead.")
         return verdict
 
-    async def _remember(self, rules: tuple[str, ...]) -> None:
+    async def _request(self, action: Action, confinable: bool, verdict: Verdict) -> ApprovalRequest:
+        offers = False
+        if self._modes and self._modes.may_offer:  # Only with a question that auto would not have asked.
+            async with self._in_order:
+                in_auto = await asyncio.to_thread(self._policy.judge, action, confinable, "auto")
+            offers = in_auto.kind == "allow"
+        return ApprovalRequest(
+            action.tool,
+            self._subject(action),
+            " ".join([*self._effects(action), verdict.why]),
+            action.diff if isinstance(action, EditPath) else None,
+            verdict.rules,
+            self._asker,
+            None if self._asker else calling.get(),
+            offer_auto=OFFER if offers else "",
+        )
+
+    async def _ask(
+        self,
+        approver: Approver,
+        request: ApprovalRequest,
+        verdict: Verdict,
+        revision: int,
+        judge: Callable[[], Awaitable[Verdict]],
+    ) -> Approval | None:
+        """None if a new rule or mode has outdated the question."""
+
+        async def outdated() -> None:
+            judged = revision
+            while True:
+                while self._policy.revision == judged:
+                    await self._policy.changes.next()
+                judged = self._policy.revision
+                if await judge() != verdict:
+                    return
+
+        answer, watch = asyncio.ensure_future(approver(request)), asyncio.create_task(outdated())
         try:
-            await despite_cancel(asyncio.to_thread(self._policy.allow_always, rules))
-        except FileError as error:
-            self._listener(Warned(f"The approval holds for this conversation only. {error}"))
+            await asyncio.wait([answer, watch], return_when=asyncio.FIRST_COMPLETED)
+            if watch.done():
+                watch.result()  # It raises a denial.
+            return answer.result() if answer.done() else None
+        finally:
+            answer.cancel()
+            watch.cancel()
+            await asyncio.gather(answer, watch, return_exceptions=True)
+
+    async def _heed(self, action: Action, request: ApprovalRequest, approval: Approval) -> None:
+        if approval.choice == "deny":
+            if reason := approval.reason.strip():
+                raise self._denial(action, f"The user denied this call, and said: {reason}")
+            raise self._denial(action, "The user denied this call.", "Do not try it another way.")
+        if approval.choice in ("session", "always") and request.always_rules:
+            rules = request.always_rules if approval.rules is None else approval.rules
+            try:
+                await self._policy.add_rules("allow", rules, save=approval.choice == "always")
+            except FileError as error:
+                self._listener(Warned(f"The approval holds for this conversation only. {error}"))
+        if self._modes and request.offer_auto:
+            if approval.choice == "auto":
+                self._modes.set("auto")
+            await self._modes.remember(approval.choice == "auto" or bool(self._modes.takes_auto))
 
     def _denial(self, action: Action, cause: str, remedy: str = "") -> Denied:
         denial = Denied(cause, remedy)
@@ -115,7 +186,14 @@ class Gate:
         return ""
 
 
-async def clear_command(policy: Policy, command: str, folder: Path, approved: bool) -> None:
+async def clear_command(
+    policy: Policy,
+    command: str,
+    folder: Path,
+    approved: bool,
+    network: bool = False,
+    unsandboxed: bool = False,
+) -> Confinement | None:
     """Holds the rules against a command that starts when no call is there to ask about it."""
 
     async def answer(request: ApprovalRequest) -> Approval:
@@ -126,7 +204,8 @@ async def clear_command(policy: Policy, command: str, folder: Path, approved: bo
             )
         return Approval("once")
 
-    await Gate(policy, answer, lambda _event: None).check(RunCommand("Bash", command, folder))
+    action = RunCommand("Bash", command, folder, (), network, unsandboxed)
+    return await Gate(policy, answer, lambda _event: None).clear(action)
 
 
 def _remedy(verdict: Verdict) -> str:

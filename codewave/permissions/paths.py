@@ -9,6 +9,7 @@ from codewave.config import Folders, PermissionMode
 from codewave.files.disk import real, shown
 from codewave.files.secrets import has_secret_name, is_secret
 from codewave.permissions.rules import PathRule, Rule, naming, rule_for_path
+from codewave.permissions.sandbox.places import CONFIGURING
 from codewave.permissions.verdict import ALLOW, Verdict
 from codewave.project.saving import keys_file
 
@@ -34,6 +35,12 @@ class PathJudge:
     deny: Sequence[Rule]
     is_lenient: bool
     guards_secrets: bool
+    is_confined: bool = False
+
+    @property
+    def on_disk(self) -> "PathJudge":
+        """For a command's own reads. In auto none asks, since the sandbox hides the secret files."""
+        return replace(self, guards_secrets=False) if self.is_confined and self.mode == "auto" else self
 
     @property
     def hides_files(self) -> bool:
@@ -92,8 +99,13 @@ class PathJudge:
                 return self._ask("Edit", target, "may hold secrets")
             elif not rules and not self._inside(target):
                 return self._ask("Edit", target, "is outside the project")
-            elif not rules and self.mode != "accept-edits" and not naming(self.allow, tool, "Edit"):
-                return replace(self._ask("Edit", target, "would be changed"), mode="accept-edits")
+            elif (
+                not rules
+                and self.mode not in ("accept-edits", "auto")
+                and not naming(self.allow, tool, "Edit")
+            ):
+                ask = self._ask("Edit", target, "would be changed")
+                return replace(ask, rules=("Edit",), mode="accept-edits")
         return Verdict("allow", changes=True)
 
     def _allowing(self, target: Path, *families: str) -> list[PathRule]:
@@ -121,12 +133,12 @@ class PathJudge:
 
     def _guard(self, path: Path, target: Path) -> str | None:
         """The name that a rule has to spell out to allow this write, if it is a protected one."""
-        project = self.root
+        project, protected = self.root, CONFIGURING if self.mode == "auto" else _PROTECTED
         for name in (target, Path(os.path.normpath(path))):
             parts = name.relative_to(project).parts if name.is_relative_to(project) else name.parts
-            if guard := next((part.casefold() for part in parts if part.casefold() in _PROTECTED), None):
+            if guard := next((part.casefold() for part in parts if part.casefold() in protected), None):
                 return guard if name == target else target.name.casefold()
-        linked = [real(project / name) for name in _PROTECTED]
+        linked = [real(project / name) for name in protected]
         holder = next((folder for folder in linked if target.is_relative_to(folder)), None)
         if holder := holder or (None if self._inside(target) else self._own_folder(target)):
             return holder.name.casefold()

@@ -1,15 +1,18 @@
 """One conversation's mode and rules."""
 
+import asyncio
 import copy
+import functools
 import os
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from codewave.config import Folders, PermissionMode, Settings
-from codewave.errors import FileError
+from codewave.base.concurrency import Changes, despite_cancel
+from codewave.base.confinement import Confinement
+from codewave.config import Folders, PermissionMode, RuleKind, Settings
 from codewave.files.disk import locate, real
 from codewave.permissions.actions import (
     AcceptPlan,
@@ -22,10 +25,11 @@ from codewave.permissions.actions import (
 )
 from codewave.permissions.commands import judge_command
 from codewave.permissions.paths import PathJudge, denied_by, is_keys_file
+from codewave.permissions.placement import judge_in_auto, only_reads_inside, with_network_denies
+from codewave.permissions.rulebook import SAVED, SESSION, Rulebook
 from codewave.permissions.rules import HostRule, Rule, naming, parse_rule
+from codewave.permissions.sandbox import Reach, Sandbox
 from codewave.permissions.verdict import ALLOW, Verdict
-from codewave.project.restrictions import load_restrictions
-from codewave.project.saving import read_record, update_record
 
 _PLANNING = Verdict(
     "deny", "Plan mode allows only reading. Present your plan, and wait until it is accepted."
@@ -34,39 +38,28 @@ _PLANNING = Verdict(
 
 @dataclass
 class _Common:
-    """What a policy shares with those of its worktrees. `allow` has the same rules for each root."""
+    """What a policy shares with those of its worktrees."""
 
     mode: PermissionMode
-    allow: dict[Path, list[Rule]] = field(default_factory=dict)
     twins: dict[Path, Path] = field(default_factory=dict)
+    revision: int = 0
 
 
 class Policy:
-    """`warnings` names the rules that were left out; the others hold."""
+    """`warnings` names the rules that were left out. `changes` announces each new rule or mode."""
 
     def __init__(self, folders: Folders, settings: Settings) -> None:
         self._common = _Common(settings.permission_mode)
-        self.warnings: list[str] = []
-        self.project = folders.project
-        self._folders = folders
+        self.project, self._folders = folders.project, folders
+        self.book, self.sandbox, self.changes = (
+            Rulebook(folders, settings),
+            Sandbox(folders, settings),
+            Changes(),
+        )
         added = [real(locate(folders.project, str(folder))) for folder in settings.add_dir]
-        self.warnings += [
-            f"The added folder {path} does not exist." for path in added if not os.path.isdir(path)
-        ]
+        missing = [f"The added folder {path} does not exist." for path in added if not os.path.isdir(path)]
+        self.warnings = [*missing, *self.book.warnings]
         self._open_folders = self._open_in_project = [folders.project, *added]
-        # Outside the project, so that a clone cannot bring any.
-        self._saved = folders.state / "approvals" / f"{folders.sessions.name}.json"
-        allow = self._common.allow[self.project] = self._parse(settings.allow, "allow")
-        self._deny, self._ask = self._parse(settings.deny, "deny"), self._parse(settings.ask, "ask")
-        restrictions, problems = load_restrictions(folders)
-        self.warnings += problems
-        for found in restrictions:
-            rules = self._deny if found.kind == "deny" else self._ask
-            rules += self._parse([found.rule], found.kind, found.base, f" in {found.source}")
-        try:
-            allow += self._parse(read_record(self._saved), "allow")
-        except FileError as error:
-            self.warnings.append(str(error))
 
     @property
     def mode(self) -> PermissionMode:
@@ -75,6 +68,11 @@ class Policy:
     @mode.setter
     def mode(self, mode: PermissionMode) -> None:
         self._common.mode = mode
+        self._announce()
+
+    @property
+    def revision(self) -> int:
+        return self._common.revision
 
     def in_checkout(self, checkout: Path, original: Path) -> "Policy":
         """For a worktree of `original`. What is allowed moves there; a deny holds in both."""
@@ -84,63 +82,104 @@ class Policy:
             for folder in self._open_in_project
         ]
         twin.project = twin._open_folders[0]
-        common.allow[twin.project] = twin._parse([rule.text for rule in common.allow[self.project]], "allow")
         common.twins = {**common.twins, checkout: original}
         return twin
 
-    def judge(self, action: Action) -> Verdict:
-        """Looks at the disk, and may start git or load the shell parser, so call it in a thread."""
-        verdict = _judge(action, paths := self._paths())
+    def judge(self, action: Action, confinable: bool = False, mode: PermissionMode | None = None) -> Verdict:
+        """Looks at the disk, and may start git or the probe, so call it in a thread.
+
+        A command is judged as one that runs unconfined, unless it is `confinable`.
+        """
+        paths = self._paths(mode)
+        if paths.mode == "auto" and (refusal := self.sandbox.refusal()):
+            return Verdict("deny", f"Auto mode needs the sandbox. {refusal}")
+        if isinstance(action, RunCommand):
+            verdict = self._judge_command(action, confinable, paths)
+        else:
+            verdict = _judge(action, paths)
         if paths.mode == "plan" and verdict.changes:
             return _PLANNING
         # An ask rule reaches as far as a deny in its place would, and no mode or allow rule lifts it.
-        if self._ask and verdict.kind != "deny" and (rule := _judge(action, self._asking()).rule):
-            why = f"The ask rule {rule} covers this. {verdict.why}".strip()
-            return Verdict("ask", why, changes=verdict.changes, mode=None, rule=rule)
+        if self.book.rules("ask") and verdict.kind != "deny":
+            asking = replace(self._asking(), is_confined=verdict.is_confined)
+            if rule := _judge(action, asking).rule:
+                why = f"The ask rule {rule} covers this. {verdict.why}".strip()
+                return replace(verdict, kind="ask", why=why, rules=(), mode=None, rule=rule)
         return verdict
+
+    def confinement(self, action: RunCommand, verdict: Verdict) -> Confinement:
+        """Blocks."""
+        reach = Reach(
+            self.project,
+            self._open_folders if verdict.changes else (),
+            action.network,
+            self.guards,
+            [*self.book.rules("deny"), *self.book.rules("ask")],
+            readable=self._open_folders[1:],
+        )
+        return self.sandbox.confine(reach)
 
     def hides(self, path: Path) -> bool:
         if is_keys_file(self._folders, path):
             return True
-        return bool(self._deny) and self._paths().denying(path, "Read") is not None
+        return bool(self.book.rules("deny")) and self._paths().denying(path, "Read") is not None
 
     def withholds(self, path: Path) -> bool:
         return self._paths().is_guarded_secret(path) or bool(
-            self._ask and self._asking().denying(path, "Read")
+            self.book.rules("ask") and self._asking().denying(path, "Read")
         )
 
     def guards(self, path: Path) -> bool:
         return self.hides(path) or self.withholds(path)
 
-    def allow_always(self, rules: Iterable[str]) -> None:
+    async def add_rules(self, kind: RuleKind, texts: Sequence[str], *, save: bool) -> None:
         """The rules hold at once, even if saving them then raises a `FileError`."""
-        texts = [rule.text for rule in self._parse(rules, "allow")]
-        for root, allow in list(self._common.allow.items()):
-            allow.extend(self._parse(texts, "allow", root))
-        update_record(self._saved, dict.fromkeys(texts, "allow"))
+        texts = self.book.add(kind, texts, SAVED if save else SESSION)
+        self._announce()
+        if save:
+            await despite_cancel(asyncio.to_thread(self.book.store, kind, texts))
 
-    def _paths(self) -> PathJudge:
-        mode, is_bypass = self.mode, self.mode == "bypass"
-        allow = self._common.allow[self.project]
-        return PathJudge(*self._places(), mode, allow, self._deny, is_bypass, not is_bypass)
+    async def remove_rule(self, kind: RuleKind, text: str) -> bool:
+        """False if there is no such rule that may be removed."""
+        found = [e for e in self.book.entries if (e.kind, e.rule.text) == (kind, text) and e.is_removable]
+        self.book.remove(found)
+        self._announce()
+        if any(entry.source == SAVED for entry in found):
+            await despite_cancel(asyncio.to_thread(self.book.store, kind, [text], keep=False))
+        return bool(found)
+
+    def _announce(self) -> None:
+        self._common.revision += 1
+        self.changes.announce()
+
+    def _judge_command(self, action: RunCommand, confinable: bool, paths: PathJudge) -> Verdict:
+        paths = with_network_denies(action, paths)
+        if paths.mode == "auto":
+            return judge_in_auto(action if confinable else replace(action, unsandboxed=True), paths)
+        verdict = judge_command(action, paths)
+        if verdict.kind == "deny" or paths.mode == "bypass":
+            return verdict
+        if confinable and only_reads_inside(action, paths, verdict) and not self.sandbox.refusal():
+            return Verdict("allow", is_confined=True)
+        return replace(verdict, rules=()) if action.unsandboxed and action.tool == "Bash" else verdict
+
+    def _paths(self, mode: PermissionMode | None = None) -> PathJudge:
+        mode, allow = mode or self.mode, self.book.rules("allow")
+        if self.project != self._folders.project:
+            allow = [_moved(rule.text, self.project) for rule in allow]
+        is_bypass = mode == "bypass"
+        return PathJudge(*self._places(), mode, allow, self.book.rules("deny"), is_bypass, not is_bypass)
 
     def _asking(self) -> PathJudge:
-        return PathJudge(*self._places(), "bypass", (), self._ask, True, False)
+        return PathJudge(*self._places(), "bypass", (), self.book.rules("ask"), True, False)
 
     def _places(self) -> tuple[Folders, Path, dict[Path, Path], list[Path]]:
         return self._folders, self.project, self._common.twins, self._open_folders
 
-    def _parse(
-        self, texts: Iterable[str], kind: str, base: Path | None = None, source: str = ""
-    ) -> list[Rule]:
-        rules = []
-        for text in texts:
-            try:
-                rules.append(parse_rule(text, base or self.project, denying=kind != "allow"))
-            except ValueError as error:
-                warning = f"Ignored the {kind} rule {text!r}{source}: {error}. The other rules hold."
-                self.warnings += [warning] * (warning not in self.warnings)
-        return rules
+
+@functools.lru_cache(4096)
+def _moved(text: str, checkout: Path) -> Rule:
+    return parse_rule(text, checkout, denying=False)
 
 
 def _judge(action: Action, paths: PathJudge) -> Verdict:
@@ -150,7 +189,7 @@ def _judge(action: Action, paths: PathJudge) -> Verdict:
         case EditPath(tool, path):
             return paths.write(tool, path)
         case RunCommand():
-            return judge_command(action, paths)
+            return judge_command(action, with_network_denies(action, paths))
         case FetchUrl():
             return _judge_fetch(action, paths)
         case UseOutsideTool():

@@ -37,12 +37,15 @@ class Reach:
         files = {path for path in named - folders if os.path.exists(path) or _is_relayed(path)}
         # A secret file's name is no secret.
         listing = replace(self, paths=replace(self.paths, guards_secrets=False))
-        yield from map((listing if reader.reads == "names" else self).file, files)
+        on_disk = replace(self, paths=self.paths.on_disk)
+        yield from map((listing if reader.reads == "names" else on_disk).file, files)
         if reader.reads in ("names", "contents"):
-            yield from map(self.file, {self.folder, *folders})
+            yield from map(on_disk.file, {self.folder, *folders})
         elif reader.reads == "pairs":
-            yield from self._compared(folders)
-        if reader.reads == "contents":
+            yield from on_disk._compared(folders)
+        # The sandbox hides what a search may not read, but not all that a link may lead to.
+        is_held = self.paths.is_confined and (self.paths.is_lenient or not reader.follows_links(arguments))
+        if reader.reads == "contents" and not is_held:
             searched = folders if _has_paths(arguments, self.folder) else {self.folder, *folders}
             yield from self._searched(searched, reader.skips_hidden(arguments))
         if program == "git" and (self.paths.mode != "bypass" or self.paths.hides_files):

@@ -21,6 +21,7 @@ class Reader:
     long: tuple[str, ...] = ()
     check: Callable[[list[str]], object] = lambda arguments: True
     skips_hidden: Callable[[list[str]], bool] = lambda arguments: False
+    follows_links: Callable[[list[str]], bool] = lambda arguments: True
 
     def accepts(self, arguments: list[str]) -> bool:
         return not _has_option(arguments, self.short, self.long) and bool(self.check(arguments))
@@ -94,6 +95,7 @@ READERS = {
         skips_hidden=lambda arguments: (
             not _has_option(arguments, "u.g", ("hidden", "unrestricted", "glob", "iglob"))
         ),
+        follows_links=lambda arguments: _has_option(arguments, "L", ("follow",)),
     ),
 }
 
@@ -106,5 +108,7 @@ def reader_for(program: str, arguments: list[str]) -> Reader | None:
     if program == "grep" and _has_option(
         arguments, "rRdS", ("recursive", "dereference-recursive", "directories")
     ):
-        return Reader("contents")
+        return Reader(
+            "contents", follows_links=lambda given: _has_option(given, "RS", ("dereference-recursive",))
+        )
     return reader

@@ -24,6 +24,7 @@ _TOOLS = (
     "TodoWrite",
     "Skill",
     "WebFetch",
+    "Network",
 )
 _RULE = re.compile(r"\s*([\w*-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 # `mcp__SERVER__*` is how people bring `mcp__SERVER` from other agents.
@@ -43,7 +44,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class CommandRule(Rule):
-    """`fixed` is the words that come before the first wildcard."""
+    """`tool` is `Bash` or `Network`. `fixed` is the words that come before the first wildcard."""
 
     pattern: str
     fixed: tuple[str, ...]
@@ -91,7 +92,7 @@ def parse_rule(text: str, project: Path, denying: bool) -> Rule:
     elif tool not in _TOOLS and not tool.startswith(("mcp__", "acp__")):
         nearest = difflib.get_close_matches(tool.capitalize(), _TOOLS, 1, 0)[0]
         raise ValueError(f"there is no tool {tool}; the nearest is {nearest}")
-    if pattern is None or (tool in ("Bash", "WebFetch") and pattern.strip() in ("*", "domain:*")):
+    if pattern is None or (tool in ("Bash", "Network", "WebFetch") and pattern.strip() in ("*", "domain:*")):
         return Rule(text, tool)
     if not pattern.strip():
         raise ValueError("its brackets are empty")
@@ -100,12 +101,12 @@ def parse_rule(text: str, project: Path, denying: bool) -> Rule:
         if not re.fullmatch(r"(\*\.)?[\w.-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", host):
             raise ValueError("name a host alone, such as example.com or *.example.com")
         return HostRule(text, tool, host)
+    if tool in ("Bash", "Network"):
+        return _command_rule(text, tool, pattern.strip())
     if tool not in _FAMILIES:
         raise ValueError(f"{tool} takes no pattern")
-    if pattern.strip().startswith("!") and tool != "Bash":
+    if pattern.strip().startswith("!"):
         raise ValueError("a rule cannot make an exception to another")
-    if tool == "Bash":
-        return _command_rule(text, pattern.strip())
     return PathRule(text, _FAMILIES[tool], _path_expression(pattern.strip(), project, denying))
 
 
@@ -125,7 +126,7 @@ def rule_for_path(family: str, path: Path, project: Path) -> str:
     return f"{family}({globs.escape(name)})"
 
 
-def _command_rule(text: str, pattern: str) -> CommandRule:
+def _command_rule(text: str, tool: str, pattern: str) -> CommandRule:
     if pattern.endswith(":*"):  # The older spelling of `git *` that people bring from other agents.
         pattern = f"{pattern[:-2]} *"
     glob, literal, wild = "", "", False
@@ -138,7 +139,7 @@ def _command_rule(text: str, pattern: str) -> CommandRule:
         wild |= token == "*"
         glob += "*" if token == "*" else re.sub(r"[*?\[]", r"[\g<0>]", piece)
         literal += "" if wild else piece
-    return CommandRule(text, "Bash", glob, tuple(literal.removesuffix(_GAP).split(_GAP)))
+    return CommandRule(text, tool, glob, tuple(literal.removesuffix(_GAP).split(_GAP)))
 
 
 def _path_expression(pattern: str, project: Path, denying: bool) -> re.Pattern[str]:

@@ -11,6 +11,7 @@ class Verdict:
 
     An ask has the `rules` that would allow it, if any can, and the narrowest `mode` that would.
     `rule` is the deny rule behind it, if there is one.
+    `is_confined` says that it holds for a run in the sandbox.
     """
 
     kind: Literal["allow", "ask", "deny"]
@@ -19,6 +20,7 @@ class Verdict:
     changes: bool = False
     mode: Literal["accept-edits", "bypass"] | None = "bypass"
     rule: str = ""
+    is_confined: bool = False
 
 
 ALLOW = Verdict("allow")

@@ -65,9 +65,10 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def update_record(path: Path, entries: dict[str, object]) -> None:
-    """Sets entries of a file that only its owner can read. Those that other windows saved stay."""
+    """Sets entries of a file that only its owner can read. None removes one; all others stay."""
     with _locked(path.parent):
-        content = {"version": _RECORD_VERSION, "entries": read_record(path) | entries}
+        kept = {key: value for key, value in (read_record(path) | entries).items() if value is not None}
+        content = {"version": _RECORD_VERSION, "entries": kept}
         # A write keeps the mode of the file that it replaces.
         path.touch(0o600)
         path.chmod(0o600)

@@ -24,6 +24,7 @@ _ASKED_IN_VERSION_1 = (
 )
 _MODES = {
     "accept-edits": "Edit files without asking",
+    "auto": "Edit files, and run commands in the sandbox, without asking",
     "bypass": "Run any command and edit any file without asking",
 }
 
@@ -102,6 +103,8 @@ def _from_setting(key: str, value: Any) -> list[tuple[str, object]]:
             return [(f"Allow without asking: {rule}", rule) for rule in value]
         case "add_dir":
             return [(f"Treat as part of the project: {folder}", folder) for folder in value]
+        case "sandbox" if value.get("writable"):
+            return [(f"Let sandboxed commands write in: {', '.join(value['writable'])}", value)]
         case "shell" if value.get("init"):
             return [(f"Run before every command: {value['init']}", value)]
         case "worktree" if value.get("setup"):

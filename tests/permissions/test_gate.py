@@ -32,7 +32,7 @@ async def test_once_shows_the_diff_and_asks_again(policy, project):
     gate = person.gate(policy(), asker="reviewer")
     for _ in range(2):
         await gate.check(EditPath("Edit", project / "f", "the diff"))
-    request = ApprovalRequest("Edit", "f", "f would be changed.", "the diff", ("Edit(./f)",), "reviewer")
+    request = ApprovalRequest("Edit", "f", "f would be changed.", "the diff", ("Edit",), "reviewer")
     assert (person.asked, person.events) == ([request, request], [])
 
 
@@ -61,13 +61,13 @@ async def test_two_windows_keep_each_others_approvals(policy, home, run):
     [saved] = home.rglob("*.json")
     assert json.loads(saved.read_text()) == {
         "version": 1,
-        "entries": {"Bash(make a)": "allow", "Bash(make b)": "allow"},
+        "entries": {"Bash(make a *)": "allow", "Bash(make b *)": "allow"},
     }
 
 
 @pytest.mark.parametrize(("content", "cause"), [("{", "is damaged"), ('{"version": 2}', "newer")])
 async def test_saved_approvals_that_cannot_be_used_are_named_and_kept(policy, home, run, content, cause):
-    policy().allow_always(["Bash(make a)"])
+    await policy().add_rules("allow", ["Bash(make a)"], save=True)
     [saved] = home.rglob("*.json")
     saved.write_text(content)
     person, rules = Person("always"), policy()
@@ -87,7 +87,7 @@ async def test_the_model_hears_the_persons_reason(policy, run):
 async def test_with_nobody_to_ask_the_denial_names_the_flag(policy, project, run):
     events = []
     gate = Gate(policy(), None, events.append)
-    with pytest.raises(Denied, match=r"nobody.*--allow 'Bash\(make all\)' or --permission-mode bypass"):
+    with pytest.raises(Denied, match=r"nobody.*--allow 'Bash\(make all \*\)' or --permission-mode bypass"):
         await gate.check(run("make all"))
     with pytest.raises(Denied, match="--permission-mode accept-edits"):
         await gate.check(EditPath("Write", project / "f", ""))

@@ -17,7 +17,7 @@ from codewave.engines.acp.permissions import Permissions, option_of
 from codewave.engines.acp.terminals import Terminals
 from codewave.errors import CodeWaveError
 from codewave.events import Warned
-from codewave.permissions.actions import calling
+from codewave.permissions.actions import calling, pausing
 from codewave.records import Stopper
 
 _INTERNAL_ERROR = -32603
@@ -133,6 +133,8 @@ class Client:
         narration, asked = self._narration, request.tool_call
         call = narration.track(asked, asking=True) if narration else OutsideCall(asked)
         calling.set(call.id or None)
+        if call.running:
+            pausing.set(call.running.paused)
         try:
             chosen = await self._permissions.choose(call, request.options)
         except CodeWaveError as error:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from acp import schema
 
+from codewave.base.confinement import Confinement
 from codewave.engines.acp.calls import OutsideCall, diff_of
 from codewave.engines.acp.engine import Loan
 from codewave.errors import Denied
@@ -39,14 +40,16 @@ class Permissions:
         self._edits += call.edits
         return option.option_id
 
-    async def check_command(self, line: str, with_variables: str, folder: Path) -> None:
+    async def check_command(self, line: str, with_variables: str, folder: Path) -> Confinement | None:
+        """One that was granted before runs as it was asked about: unconfined."""
         if not self._spend(RunCommand("Bash", line, folder)):
-            await self._loan.permit.check(RunCommand("Bash", with_variables, folder))
-        elif variables := with_variables.removesuffix(line).removesuffix("; "):
+            return await self._loan.permit.clear(RunCommand("Bash", with_variables, folder))
+        if variables := with_variables.removesuffix(line).removesuffix("; "):
             effect = (
                 f"These variables were not part of the question about {line}, and can change what it does."
             )
             await self._loan.permit.check(RunCommand("Bash", variables, folder, (effect,)))
+        return None
 
     async def check_read(self, path: Path) -> None:
         if not self._spend(action := ReadPath("Read", path)):

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from codewave.agent.protocols import Call, Tool
 from codewave.agent.turn import Turn
 from codewave.errors import CodeWaveError, Denied, ToolError
-from codewave.permissions.actions import calling
+from codewave.permissions.actions import calling, pausing
 from codewave.records import ToolCall, ToolResult
 
 
@@ -50,6 +50,7 @@ async def _run(turn: Turn, call: ToolCall, tools: Mapping[str, Tool]) -> None:
     if (running := turn.begin(call)) is None:
         return
     calling.set(call.id)
+    pausing.set(running.paused)
     try:
         result = await _result_of(call, running, tools)
     except Denied as error:
