@@ -84,9 +84,10 @@ class Recorded(Event):
 
 
 class WentBack(Event):
-    """A rewind has left only so many records."""
+    """A rewind has left only so many records. If one was undone, `then` follow them."""
 
     records_left: int
+    then: tuple[Record, ...] = ()
 
 
 class CallStarted(Event):

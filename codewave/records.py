@@ -94,6 +94,9 @@ class BackgroundTask(Stored):
     keep: bool = False
     interactive: bool = False
     leftover: bool = Field(False, description="It holds the processes that a finished command left running.")
+    sandbox: Literal["offline", "online"] | None = Field(
+        None, description="It runs in the sandbox. Only sandboxed commands reach an offline one's ports."
+    )
     cpu_percent: float | None = None
     memory_bytes: int | None = None
     steps: tuple[WorkflowStep, ...] = ()
@@ -244,10 +247,14 @@ class Compacted(Stored):
 
 
 class Rewound(Stored):
-    """The conversation goes back to just before the log's prompt of this number, counted from 1."""
+    """The conversation goes back to just before the log's prompt of this number, counted from 1.
+
+    One that is `undone` brings back what the last rewind took away.
+    """
 
     kind: Literal["rewound"] = "rewound"
     prompt: int
+    undone: bool = False
 
 
 @dataclass(frozen=True)
@@ -303,6 +310,16 @@ class ChangedFile:
     first_prompt: int
     before: str
     after: str
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Restoration:
+    """What an undo would do to a file. If it `is_contested`, that discards someone else's change."""
+
+    path: Path
+    action: Literal["restore", "remove", "bring back"]
+    is_contested: bool
 
 
 Paid = Reply | SubagentUsage | Compacted

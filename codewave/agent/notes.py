@@ -1,6 +1,7 @@
 """What is kept about a session beside its log, and changes in place."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 from codewave.config import PermissionMode
@@ -21,9 +22,18 @@ class Notes(Stored):
     model: str | None = None
     mode: PermissionMode | None = None
     unsent: tuple[str, ...] = ()
+    last_prompt: int = 0
     is_working: bool = False
     worktree: str = ""
     worktree_owner: str = ""
+
+    def still_unsent(self, prompts: Iterable[tuple[int, str]]) -> list[str]:
+        """`prompts` are the log's, which is written first: a crash may have left these notes behind it."""
+        texts = list(self.unsent)
+        for number, text in prompts:
+            if number > self.last_prompt and text in texts:
+                texts.remove(text)
+        return texts
 
     @classmethod
     def read(cls, session_folder: Path) -> "Notes":

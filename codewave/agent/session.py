@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 from codewave.agent.file_memory import FileMemory
 from codewave.agent.log_file import LogFile
@@ -33,6 +33,15 @@ _CRASHED = (
 )
 
 
+class _Cut(NamedTuple):
+    """What a rewind took away."""
+
+    prompt: int
+    end: int
+    records: list[Record]
+    prompt_places: dict[int, int]
+
+
 class Session:
     """The file is made with the first record, and locked for as long as the session is open."""
 
@@ -51,6 +60,7 @@ class Session:
         self.began = self.last_prompt_number = self.damaged_lines = 0
         self._records: list[Record] = []
         self._prompt_places: dict[int, int] = {}
+        self._cuts: list[_Cut] = []
         self._heard: set[tuple[str, str]] = set()
         self._shown: set[tuple[str, str]] = set()
         self._log = LogFile(path)
@@ -92,6 +102,11 @@ class Session:
         places = ((number, self._records[place]) for number, place in self._prompt_places.items())
         return [(number, record.text) for number, record in places if isinstance(record, UserMessage)]
 
+    @property
+    def rewinds(self) -> list[int]:
+        """The prompt that each rewind since the newest one went back to, less those that were undone."""
+        return [cut.prompt for cut in self._cuts]
+
     def records_from(self, prompt: int) -> Sequence[Record]:
         return self._records[self._prompt_places[prompt] :]
 
@@ -103,11 +118,13 @@ class Session:
         return notice.key in self._shown
 
     def append(self, record: Record) -> None:
+        undone = self._cuts[-1:] if isinstance(record, Rewound) and record.undone else []
         record = self._add(self.files.annotated(record))
         self.save()
         self.listener(Recorded(record))
         if isinstance(record, Rewound):
-            self.listener(WentBack(len(self._records)))
+            same = undone[0].end if undone else len(self._records)
+            self.listener(WentBack(same, tuple(self._records[same:])))
 
     def hold(self, record: Record) -> None:
         """Saves a record that must wait for the turn's end, so that a crash before then cannot lose it."""
@@ -181,12 +198,17 @@ class Session:
     def _take(self, record: Record, prompt_number: int) -> None:
         self.last_prompt_number = prompt_number
         if isinstance(record, Rewound):
-            self._go_back(record.prompt)
+            if not record.undone:
+                self._go_back(record.prompt)
+            elif self._cuts:
+                self._go_forward(self._cuts.pop())
+            self.files.start_over(self._records)
             return
         self._records.append(record)
         self.files.note(record)
         if isinstance(record, UserMessage):
             self._prompt_places[prompt_number] = len(self._records) - 1
+            self._cuts.clear()
         elif isinstance(record, Paid) and record.model:
             self.usage += record.usage
             self.spending.append(record)
@@ -198,9 +220,13 @@ class Session:
 
     def _go_back(self, prompt: int) -> None:
         end = min((p for n, p in self._prompt_places.items() if n >= prompt), default=len(self._records))
+        self._cuts.append(_Cut(prompt, end, self._records[end:], self._prompt_places))
         del self._records[end:]
         self._prompt_places = {n: p for n, p in self._prompt_places.items() if p < end}
-        self.files.start_over(self._records)
+
+    def _go_forward(self, cut: _Cut) -> None:
+        self._records[cut.end : cut.end] = cut.records
+        self._prompt_places = cut.prompt_places
 
 
 def unanswered_calls(records: Sequence[Record]) -> list[ToolCall]:

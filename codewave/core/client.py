@@ -11,7 +11,7 @@ from codewave.core.costs import Meter
 from codewave.core.slash import own_commands, submit
 from codewave.errors import UsageError
 from codewave.events import Event, Listener
-from codewave.files.checkpoints import ChangedSince
+from codewave.files.restoring import ChangedSince
 from codewave.project.workflows import workflow_names
 from codewave.protocol import requests as r
 from codewave.protocol.snapshot import Snapshot
@@ -80,7 +80,13 @@ class LocalClient:
                 if model is not None:
                     handle.set_model(model)
                 if mode is not None:
-                    handle.set_mode(mode)
+                    await conversation.rules.modes.choose(mode)
+            case r.ListRules():
+                return await conversation.rules.listed()
+            case r.AddRule(kind, text, for_session):
+                await conversation.rules.policy.add_rules(kind, [text], save=not for_session)
+            case r.RemoveRule(kind, text):
+                await conversation.rules.remove(kind, text)
             case r.WhenStopped():
                 await conversation.when_stopped()
             case r.WhenFinished():
@@ -122,19 +128,27 @@ class LocalClient:
                     (n, tuple(files)) for n, files in (await checkpoints.changes_by_prompt()).items()
                 )
                 files = tuple(await checkpoints.changes(since_prompt))
-                return r.FileChanges(files, by_prompt, tuple(handle.agent.session.prompts))
+                prompts, uncovered = tuple(handle.agent.session.prompts), checkpoints.watcher.uncovered
+                return r.FileChanges(files, by_prompt, prompts, uncovered, await handle.can_undo_rewind())
             case r.GetVersions(file):
                 return await checkpoints.contents(file)
             case r.SaveFile(path, data, over):
                 conversation.place.was_touched = True
-                return await workspace.writer.save(path, data, over)
+                async with checkpoints.watcher.saving(path):
+                    return await workspace.writer.save(path, data, over)
             case r.RevertFile(file, force):
                 return await _contested(conversation.revert(file, force))
-            case r.Rewind(prompt, of_conversation, of_files, force):
+            case r.Rewind(prompt, of_conversation, of_files, force, keep):
                 conversation.cancel()
                 return await _contested(
-                    handle.rewind(prompt, conversation=of_conversation, files=of_files, force=force)
+                    handle.rewind(
+                        prompt, conversation=of_conversation, files=of_files, force=force, keep_theirs=keep
+                    )
                 )
+            case r.UndoRewind(force, keep):
+                return await _contested(handle.undo_rewind(force=force, keep_theirs=keep))
+            case r.PreviewRewind(prompt):
+                return await handle.preview_rewind(prompt)
             case r.PreviewMerge(name):
                 return await merging.preview_merge(conversation, name)
             case r.Merge(name, seen):

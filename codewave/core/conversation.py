@@ -12,6 +12,7 @@ from codewave.config import Folders
 from codewave.core.audience import Audience
 from codewave.core.handle import AgentHandle
 from codewave.core.note_keeper import NoteKeeper
+from codewave.core.rule_desk import RuleDesk
 from codewave.core.workplace import Workplace
 from codewave.delegation.workflows import Workflows
 from codewave.errors import UsageError
@@ -55,12 +56,13 @@ class Conversation:
         prompt_commands: Mapping[str, PromptCommand],
         warnings: tuple[str, ...],
         place: Workplace,
+        rules: RuleDesk,
     ) -> None:
         self.handle, self.agent, self.id = handle, handle.agent, handle.agent.session.id
         self.audience, self.scope, self.tasks = audience, scope, LocalTasks(scope)
         self.checkpoints, self.prompt_commands, self.warnings = checkpoints, prompt_commands, warnings
         self.worker, self.on_close, self._workflows, self.attach = worker, on_close, workflows, attach
-        self.notes, self.place = notes, place
+        self.notes, self.place, self.rules = notes, place, rules
         self._commands: set[CommandTask] = set()
         self._stopping: set[CommandTask] = set()
         self._commands_changed = Changes()
@@ -125,7 +127,8 @@ class Conversation:
         return task.state
 
     async def revert(self, file: ChangedFile, force: bool) -> None:
-        await self.checkpoints.revert(file.path, file.first_prompt, force)
+        cuts = len(self.agent.session.rewinds)
+        await self.checkpoints.restore(file.first_prompt, "discard" if force else "ask", file.path, cuts)
         name = shown(self.place.root, file.path)
         self.agent.inject(f"The user reverted your edits to {name}. Read it again before you edit it.")
 

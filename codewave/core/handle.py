@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from codewave.agent.agent import Agent
 from codewave.agent.carried import rewind_session
@@ -11,8 +12,13 @@ from codewave.config import PermissionMode
 from codewave.engines.switch import EngineSwitch
 from codewave.errors import UsageError
 from codewave.events import Listener, ModelChanged, Outcome
-from codewave.files.checkpoints import Checkpoints
+from codewave.files.checkpoint_store import Undoing
+from codewave.files.checkpoints import Checkpoints, Theirs
+from codewave.files.text import printable
+from codewave.records import Restoration, Rewound
 from codewave.tasks.scope import TaskScope
+
+_MAX_NAMED = 50
 
 
 @dataclass(eq=False)
@@ -43,24 +49,58 @@ class AgentHandle:
         return await self._worker.compact(instructions)
 
     async def rewind(
-        self, prompt: int, *, conversation: bool = True, files: bool = True, force: bool = False
+        self,
+        prompt: int,
+        *,
+        conversation: bool = True,
+        files: bool = True,
+        force: bool = False,
+        keep_theirs: bool = False,
     ) -> None:
         """Cancels, and goes back to just before a prompt of `session.prompts`.
 
-        Unless `force` is given, it raises and changes nothing if someone else changed one of the files later.
+        If someone else changed one of the files, it raises and changes nothing, unless it is to `force`
+        them back too, or to `keep_theirs` as they are.
         """
         self._worker.refuse_if_closed()
         self._refuse_unknown(prompt)
         async with self._worker.paused(), self._rewinding:
             self._refuse_unknown(prompt)  # Another screen may have rewound meanwhile.
-            restored = await self._checkpoints.restore(prompt, force) if files else []
+            theirs, cuts = _theirs(force, keep_theirs), len(self.agent.session.rewinds) + conversation
+            restored = (
+                await self._checkpoints.restore(prompt, theirs, None, cuts, conversation) if files else []
+            )
             if conversation:
                 rewind_session(
                     self.agent.session, prompt, [task.state for task in self._tasks.own() if task.background]
                 )
                 await self._engine.end_outside_agents()
             elif restored:
-                self.agent.inject(f"The user undid your edits to: {', '.join(map(str, restored))}")
+                self.agent.inject(f"The user undid your edits to: {_named(restored)}")
+
+    async def undo_rewind(self, *, force: bool = False, keep_theirs: bool = False) -> None:
+        """Takes back the last rewind or revert since the newest prompt. The keywords are as in `rewind`."""
+        self._worker.refuse_if_closed()
+        if not await self.can_undo_rewind():
+            raise UsageError("There is no rewind to undo.", "One can be undone until the next prompt.")
+        async with self._worker.paused(), self._rewinding:
+            of_files, of_conversation = await self._last_rewind()
+            changed = await self._checkpoints.redo(of_files, _theirs(force, keep_theirs)) if of_files else []
+            if of_conversation:
+                self.agent.session.append(Rewound(prompt=self.agent.session.rewinds[-1], undone=True))
+                await self._engine.end_outside_agents()
+            elif changed:
+                self.agent.inject(f"The user brought back your edits to: {_named(changed)}")
+
+    async def can_undo_rewind(self) -> bool:
+        return any(await self._last_rewind())
+
+    async def preview_rewind(self, prompt: int | None) -> tuple[tuple[Restoration, ...], bool]:
+        """With no prompt, for `undo_rewind`. Also tells whether that would alter the conversation."""
+        if prompt is not None:
+            return tuple(await self._checkpoints.preview(prompt)), True
+        of_files, of_conversation = await self._last_rewind()
+        return tuple(await self._checkpoints.preview_redo(of_files) if of_files else ()), of_conversation
 
     async def when_finished(self) -> Outcome | None:
         """Waits until nothing more will happen by itself, and gives the last turn's outcome.
@@ -77,6 +117,13 @@ class AgentHandle:
             self._worker.close()
             self._disposal = asyncio.create_task(self._dispose(), name="dispose")
         await asyncio.shield(self._disposal)
+
+    async def _last_rewind(self) -> tuple[Undoing | None, bool]:
+        """What it did to files, and whether it cut the conversation."""
+        last, cuts = await self._checkpoints.last_undoing(), len(self.agent.session.rewinds)
+        if last and last.cuts >= cuts:
+            return last, last.of_conversation and last.cuts == cuts
+        return None, cuts > 0
 
     def _refuse_unknown(self, prompt: int) -> None:
         if prompt not in dict(self.agent.session.prompts):
@@ -95,3 +142,12 @@ class AgentHandle:
             for close in (self._engine.end_outside_agents, *self._on_close):
                 await close()
             self._worker.session.close()
+
+
+def _theirs(force: bool, keep_theirs: bool) -> Theirs:
+    return "keep" if keep_theirs else "discard" if force else "ask"
+
+
+def _named(paths: Sequence[Path]) -> str:
+    more = f" and {len(paths) - _MAX_NAMED:,} more" * (len(paths) > _MAX_NAMED)
+    return printable(", ".join(map(str, paths[:_MAX_NAMED]))) + more

@@ -34,7 +34,7 @@ class NoteKeeper:
         if isinstance(event, events.Renamed):
             self.name = event.name
         if isinstance(event, events.Renamed) or (isinstance(event, _NOTED) and self._notes.unsent):
-            # After a crash, a prompt that a turn has taken must not be offered again.
+            # After a crash, a prompt that a screen has taken back must not be offered again.
             self._save_in(0)
         elif isinstance(event, _NOTED) and not self._timer:
             self._save_in(_DELAY_SECONDS)
@@ -57,13 +57,16 @@ class NoteKeeper:
             session.begin()  # Its first prompt waits, as for a worktree's set-up.
         if not session.began:  # A blank session is not stored.
             return
+        if self._activity:
+            unsent = [prompt.text for prompt in self._activity.unsent]
+        else:
+            unsent = self._notes.still_unsent(session.prompts) if self._notes.unsent else []
         notes = self._notes.having(
             name=self.name,
             model=options.model,
             mode=options.permission_mode,
-            unsent=tuple(prompt.text for prompt in self._activity.unsent)
-            if self._activity
-            else self._notes.unsent,
+            unsent=tuple(unsent),
+            last_prompt=session.last_prompt_number,
             is_working=self._agent.status == "running",
         )
         if self._file is None or notes is not self._notes:

@@ -141,7 +141,7 @@ async def wire_conversation(
     if resume:
         await supervisor.restore()
     store = SnapshotStore(folder_for(folders.sessions, main_place.root))
-    snapshots = Snapshots(main_place.root, store, [folders.state])
+    snapshots = Snapshots(main_place.root, store, [folders.state], models.secrets)
     checkpoints = Checkpoints(
         folder / FOLDER_NAME, lambda: main_session.last_prompt_number, writer.lock, emit, snapshots
     )
@@ -160,7 +160,7 @@ async def wire_conversation(
             warnings.append(f"This conversation's model, {notes.model}, cannot be used here. {error}")
     if "unsent" in restored:
         warnings += ["The last turn was cut short. Send a prompt to go on."] * notes.is_working
-        audience.activity.returned = {new_id(): text for text in notes.unsent}
+        audience.activity.returned = {new_id(): text for text in notes.still_unsent(main_session.prompts)}
 
     def wire_agent(
         session: Session,

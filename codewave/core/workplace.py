@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 from pathlib import Path
 
 from codewave.agent.worker import Worker
 from codewave.base.concurrency import despite_cancel
-from codewave.config import Settings
+from codewave.config import PermissionMode, Settings
 from codewave.core.worktree_store import Lease, WorktreeStore
 from codewave.errors import CodeWaveError
 from codewave.events import Listener, Warned
@@ -75,12 +76,19 @@ class Workplace:
     def is_set_up(self, task_id: str) -> bool:
         return self._set_up is not None and self._set_up.id == task_id
 
-    def set_up(self, settings: Settings, scope: TaskScope, worker: Worker, listener: Listener) -> None:
+    def set_up(
+        self,
+        settings: Settings,
+        mode: Callable[[], PermissionMode],
+        scope: TaskScope,
+        worker: Worker,
+        listener: Listener,
+    ) -> None:
         """Starts `worktree.setup` in a new worktree. The worker begins no turn until that has ended."""
         if not (self.lease and self.lease.is_new and settings.worktree.setup.strip()):
             return
         if settings.trust:
-            work = self._prepare(self.lease, settings.worktree.setup, scope, worker, listener)
+            work = self._prepare(self.lease, settings.worktree.setup, mode, scope, worker, listener)
             release = worker.hold()
             self._preparing = asyncio.create_task(work, name="set up a worktree")
             self._preparing.add_done_callback(lambda _: release())
@@ -112,14 +120,23 @@ class Workplace:
         return f"{where}{changed} /merge {record.name} brings its work back."
 
     async def _prepare(
-        self, lease: Lease, command: str, scope: TaskScope, worker: Worker, listener: Listener
+        self,
+        lease: Lease,
+        command: str,
+        mode: Callable[[], PermissionMode],
+        scope: TaskScope,
+        worker: Worker,
+        listener: Listener,
     ) -> None:
         if self.news:  # Someone who only reads an old conversation needs no set-up.
             await worker.changes.until(lambda: worker.status != "idle")
-        if scope.is_closed or worker.status == "disposed":
-            return
         try:
-            task = scope.start_command(ShellCommand(command, "Set up the worktree", True), self.root)
+            # The person wrote it, but in auto an agent may have written what it runs, and nobody looked.
+            confinement = await scope.clear(command, self.root, True) if mode() == "auto" else None
+            if scope.is_closed or worker.status == "disposed":
+                return
+            set_up = ShellCommand(command, "Set up the worktree", True)
+            task = scope.start_cleared(set_up, self.root, confinement)
         except CodeWaveError as error:
             listener(Warned(f"worktree.setup did not run. {error}"))
             return
@@ -131,4 +148,5 @@ class Workplace:
                 with contextlib.suppress(CodeWaveError):  # Its files then count as work.
                     await despite_cancel(asyncio.to_thread(self.store.mark_set_up, lease.record))
         if task.state.status == "failed":
-            listener(Warned(f"worktree.setup failed. Its output is in {task.state.output_path}."))
+            where = " in auto mode's sandbox, which has no network" if confinement else ""
+            listener(Warned(f"worktree.setup failed{where}. Its output is in {task.state.output_path}."))

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 
 from codewave.agent.turn import Turn
 from codewave.config import OutsideAgentSettings
@@ -32,7 +33,10 @@ class EngineSwitch:
         models: ModelPool,
         loop: ModelLoop,
         make_outside: Callable[[str, OutsideAgentSettings], OutsideEngine],
+        writing: Callable[[], AbstractAsyncContextManager[None]],
     ) -> None:
+        """An outside agent may write at any time, so its whole turn runs inside `writing`."""
+        self._writing = writing
         self.model = model
         self._models, self._loop, self._make_outside = models, loop, make_outside
         self._outside: dict[str, OutsideEngine] = {}
@@ -46,7 +50,8 @@ class EngineSwitch:
             return await self._loop.run_turn(turn)
         if name not in self._outside:
             self._outside[name] = self._make_outside(name, _settings_of(name, self._models))
-        return await self._outside[name].run_turn(turn)
+        async with self._writing():
+            return await self._outside[name].run_turn(turn)
 
     async def compact(self, turn: Turn, instructions: str) -> None:
         if outside_agent(self.model) is not None:

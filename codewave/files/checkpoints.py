@@ -1,36 +1,30 @@
 """What one session's agents changed in files, kept so that it can be shown and undone."""
 
 import asyncio
-import contextlib
 import stat
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from codewave.base.concurrency import despite_cancel
 from codewave.errors import FileError
 from codewave.events import FilesChanged, Listener, Warned
-from codewave.files.checkpoint_store import Edit, Store
-from codewave.files.disk import read_bytes, real, write_bytes
-from codewave.files.seen import version_of
+from codewave.files import restoring
+from codewave.files.checkpoint_store import ABSENT, Edit, State, Store, Undoing
+from codewave.files.restoring import ChangedSince, Step, by_path
+from codewave.files.snapshots import Snapshots
 from codewave.files.text import printable
+from codewave.files.watching import Watcher
 from codewave.files.writer import FileChange
-from codewave.records import ChangedFile
+from codewave.records import ChangedFile, Restoration
 
 _RETRY_SECONDS = 1
-_PRIVATE = 0o600
 
 T = TypeVar("T")
-
-
-class ChangedSince(FileError):
-    """Undoing would discard what a person or a command did to these files later."""
-
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self.paths = list(paths)
-        names = printable(", ".join(map(str, paths)))
-        super().__init__(f"Something else changed {names} after the agent.", "Nothing was restored.")
+# What to do about a change by someone else: raise ChangedSince, discard it, or leave that file as it is.
+Theirs = Literal["ask", "discard", "keep"]
 
 
 class Checkpoints:
@@ -40,14 +34,21 @@ class Checkpoints:
     """
 
     def __init__(
-        self, folder: Path, prompt_number: Callable[[], int], writing: asyncio.Lock, listener: Listener
+        self,
+        folder: Path,
+        prompt_number: Callable[[], int],
+        writing: asyncio.Lock,
+        listener: Listener,
+        snapshots: Snapshots,
     ) -> None:
+        self.watcher = Watcher(snapshots, self._use, self._take_recent, prompt_number, listener)
         self._store, self._prompt_number = Store(folder), prompt_number
         self._writing, self._listener = writing, listener
         self._unsaved: deque[tuple[int, FileChange, int | None]] = deque()
         self._failure: str | None = None
         self._lock = asyncio.Lock()
         self._saver: asyncio.Task[None] | None = None
+        self._recent: deque[Edit] = deque()
 
     def record(self, change: FileChange) -> None:
         # A write keeps the mode. By the time that this is saved, a command may have removed the file.
@@ -57,29 +58,81 @@ class Checkpoints:
         self._listener(FilesChanged())
 
     async def changes(self, since_prompt: int = 0) -> list[ChangedFile]:
-        """One entry a file. By default, the whole session's."""
-        return await self._use(lambda: _summed(self._store.since(since_prompt)))
+        """One entry for each file that the agents changed from a prompt on; by default, from the first."""
+        return await self._look(lambda store: _summed(store.since(since_prompt)))
 
     async def changes_by_prompt(self) -> dict[int, list[ChangedFile]]:
-        def group() -> dict[int, list[ChangedFile]]:
+        def group(store: Store) -> dict[int, list[ChangedFile]]:
             groups: dict[int, list[Edit]] = {}
-            for edit in self._store.edits:
+            for edit in store.edits:
                 groups.setdefault(edit.prompt, []).append(edit)
             return {prompt: files for prompt, edits in groups.items() if (files := _summed(edits))}
 
-        return await self._use(group)
+        return await self._look(group)
 
     async def contents(self, file: ChangedFile) -> tuple[bytes | None, bytes | None]:
         """Before and after."""
-        content = self._store.content
-        return await self._use(lambda: (content(file.before, file.path), content(file.after, file.path)))
+        return await self._use(
+            lambda s: (s.content(file.before, file.path), s.content(file.after, file.path))
+        )
 
-    async def restore(self, since_prompt: int, force: bool = False) -> list[Path]:
-        """Puts every file back as it was before that prompt. Gives those that it changed."""
-        return await self._undo(since_prompt, None, force)
+    async def preview(self, since_prompt: int) -> list[Restoration]:
+        """What `restore` would do."""
+        return await self._look(
+            lambda store: _listed(restoring.plan(by_path(store.since(since_prompt)))), True
+        )
 
-    async def revert(self, path: Path, since_prompt: int = 0, force: bool = False) -> None:
-        await self._undo(since_prompt, str(path), force)
+    async def restore(
+        self,
+        since_prompt: int,
+        theirs: Theirs = "ask",
+        only: Path | None = None,
+        cuts: int = 0,
+        cut: bool = False,
+    ) -> list[Path]:
+        """Puts every file, or `only` one, back as it was before that prompt. Gives those that it changed.
+
+        The conversation will have `cuts` rewinds behind it, the last of which is this one if it is a `cut`.
+        """
+        undoing = Undoing(self._prompt_number(), cuts, cut)
+
+        def undo(store: Store) -> list[Path]:
+            runs = by_path(edit for edit in store.since(since_prompt) if not only or _goes_with(edit, only))
+            steps = restoring.plan(runs)
+            agreed = _agreed(steps, theirs)
+            done = restoring.keep_present(store, agreed)
+            if not runs:
+                return []
+            store.begin_undoing(replace(undoing, done=done))
+            failures = restoring.carry_out(store, agreed)
+            store.forget((path for path in runs if path not in failures), since_prompt)
+            return self._conclude(agreed, failures)
+
+        return await self._change(undo)
+
+    async def last_undoing(self) -> Undoing | None:
+        """None once another prompt was sent."""
+        last = await self._use(lambda store: store.undoings[-1] if store.undoings else None)
+        return last if last and last.at == self._prompt_number() else None
+
+    async def preview_redo(self, undoing: Undoing) -> list[Restoration]:
+        return await self._use(lambda _store: _listed(restoring.plan(by_path(undoing.done))))
+
+    async def redo(self, undoing: Undoing, theirs: Theirs) -> list[Path]:
+        """Takes back the last rewind or revert."""
+
+        def redo(store: Store) -> list[Path]:
+            steps = _agreed(restoring.plan(by_path(undoing.done)), theirs)
+            restoring.keep_present(store, steps)
+            changed = self._conclude(steps, restoring.carry_out(store, steps))
+            store.take_back_undoing()
+            return changed
+
+        return await self._change(redo)
+
+    def _take_recent(self) -> list[Edit]:
+        """What tools edited since this was last asked."""
+        return [self._recent.popleft() for _ in range(len(self._recent))]
 
     def unsaved(self) -> str | None:
         """A sentence on the edits that the disk has refused so far."""
@@ -90,17 +143,29 @@ class Checkpoints:
         return f"The checkpoints that would undo the edits to {names} are not saved. {self._failure}"
 
     async def close(self) -> None:
+        await self.watcher.close()
         if self._saver:
             self._saver.cancel()
             await despite_cancel(asyncio.wait([self._saver]))
         await despite_cancel(self._try_to_save())
 
-    async def _undo(self, since_prompt: int, only: str | None, force: bool) -> list[Path]:
+    async def _look(self, work: Callable[[Store], T], looks_again: bool = False) -> T:
+        await self.watcher.catch_up(looks_again)
+        return await self._use(work)
+
+    async def _change(self, work: Callable[[Store], T]) -> T:
         try:
-            async with self._writing:
-                return await self._use(lambda: _undo(self._store, since_prompt, only, force))
+            async with self._writing, self.watcher.looking_away():
+                return await self._use(work)
         finally:
             self._listener(FilesChanged())
+
+    def _conclude(self, steps: dict[str, Step], failures: dict[str, str]) -> list[Path]:
+        self.watcher.publish((path, step.now.version, step.goal.version) for path, step in steps.items())
+        if failures:
+            causes = " ".join(list(failures.values())[:5])
+            raise FileError(causes, "Any other files were restored. Mend that, and try again.")
+        return [step.path for step in _listed(steps)]
 
     async def _save(self) -> None:
         while self._unsaved:
@@ -114,20 +179,24 @@ class Checkpoints:
 
     async def _try_to_save(self) -> None:
         try:
-            await self._use(lambda: None)
+            await self._use(lambda _store: None)
         except FileError as error:
             self._failure = error.cause
         else:
             self._failure = None
 
-    async def _use(self, work: Callable[[], T]) -> T:
+    async def _use(self, work: Callable[[Store], T]) -> T:
         def run() -> T:
             try:
                 self._store.load()
                 while self._unsaved:
-                    self._store.add(*self._unsaved[0])
+                    prompt, change, mode = self._unsaved[0]
+                    versions = self._store.keep(change.before), self._store.keep(change.after)
+                    self._store.add([edit := Edit(prompt, str(change.path), *versions, mode)])
+                    self._recent.append(edit)
+                    self.watcher.publish([(edit.path, *versions)])
                     self._unsaved.popleft()
-                return work()
+                return work(self._store)
             except OSError as error:
                 raise FileError(
                     f"Cannot use the checkpoints in {self._store.folder}: {error.strerror}.",
@@ -138,54 +207,46 @@ class Checkpoints:
             return await despite_cancel(asyncio.to_thread(run))
 
 
-def _by_path(edits: Iterable[Edit]) -> dict[str, list[Edit]]:
-    runs: dict[str, list[Edit]] = {}
-    for edit in edits:
-        runs.setdefault(edit.path, []).append(edit)
-    return runs
-
-
 def _summed(edits: Iterable[Edit]) -> list[ChangedFile]:
+    files = []
+    for path, run in sorted(by_path(edit for edit in edits if edit.by != "other").items()):
+        old, new = (ABSENT if state.is_folder else state for state in (run[0].old, run[-1].new))
+        if not old.matches(new, True):
+            files.append(ChangedFile(Path(path), run[0].prompt, old.version, new.version, _remark(old, new)))
+    return files
+
+
+def _remark(old: State, new: State) -> str:
+    if stat.S_IFLNK in (old.kind, new.kind):
+        return "a link" if new.kind == stat.S_IFLNK else "was a link"
+    modes = [f"{stat.S_IMODE(state.mode):o}" for state in (old, new) if state.mode is not None]
+    return f"mode {' → '.join(modes)}" if len(set(modes)) == 2 else ""
+
+
+def _goes_with(edit: Edit, file: Path) -> bool:
+    """A file comes back with its folders, and takes the place of what a folder of its name holds."""
+    path = Path(edit.path)
+    return path.is_relative_to(file) or (
+        file.is_relative_to(path) and edit.old.is_folder and not edit.new.is_folder
+    )
+
+
+def _agreed(steps: dict[str, Step], theirs: Theirs) -> dict[str, Step]:
+    if theirs == "ask" and (paths := restoring.contested(steps)):
+        raise ChangedSince(paths)
+    return {path: step for path, step in steps.items() if theirs != "keep" or not step.is_contested}
+
+
+def _listed(steps: dict[str, Step]) -> list[Restoration]:
     return [
-        ChangedFile(Path(path), run[0].prompt, run[0].before, run[-1].after)
-        for path, run in sorted(_by_path(edits).items())
-        if run[0].before != run[-1].after
+        Restoration(
+            Path(path),
+            "remove" if step.goal == ABSENT else "bring back" if step.now == ABSENT else "restore",
+            step.is_contested,
+        )
+        for path, step in sorted(steps.items())
+        if not step.is_of_folder
     ]
-
-
-def _undo(store: Store, since: int, only: str | None, force: bool) -> list[Path]:
-    runs = _by_path(edit for edit in store.since(since) if only in (None, edit.path))
-    now = {path: _version_now(Path(path)) for path in runs}
-    due = {path: run for path, run in runs.items() if now[path] != run[0].before}
-    contested = [
-        Path(path)
-        for path, run in due.items()
-        if [edit.after for edit in run] != [*(edit.before for edit in run[1:]), now[path]]
-    ]
-    if contested and not force:
-        raise ChangedSince(contested)
-    for path, run in due.items():
-        store.content(run[0].before, Path(path))  # A damaged or removed one is found before any file changes.
-    failures = []
-    for path, run in runs.items():
-        try:
-            if path in due:
-                data = store.content(run[0].before, Path(path))
-                _put(Path(path), data, run[0].mode, may_be_another=Path(path) in contested)
-            store.forget(path, since)
-        except FileError as error:
-            failures.append(error.cause)
-    if failures:
-        raise FileError(" ".join(failures), "Any other files were restored. Mend that, and try again.")
-    return [Path(path) for path in due]
-
-
-def _version_now(path: Path) -> str | None:
-    """None for what is no longer a readable file."""
-    try:
-        return version_of(read_bytes(path)).hex()
-    except FileError:
-        return None
 
 
 def _mode_of(path: Path) -> int | None:
@@ -193,33 +254,3 @@ def _mode_of(path: Path) -> int | None:
         return path.stat().st_mode & 0o777
     except OSError:
         return None
-
-
-def _put(path: Path, data: bytes | None, mode: int | None, may_be_another: bool) -> None:
-    if real(path) != path:
-        raise FileError(f"{path} is now a link to another place.")
-    try:
-        if data is None:
-            path.unlink()
-        elif (now := _mode_of(path)) is None:
-            _bring_back(path, data, _PRIVATE if mode is None else mode)
-        else:
-            if may_be_another and mode is not None and path.is_file():
-                # Others get no right to the old content that they lacked then, or lack now.
-                with contextlib.suppress(PermissionError):  # It is another user's file.
-                    path.chmod(mode & (now | stat.S_IRWXU))
-            write_bytes(path, data)
-    except OSError as error:
-        raise FileError(f"Cannot {'remove' if data is None else 'write'} {path}: {error.strerror}.") from None
-
-
-def _bring_back(path: Path, data: bytes, mode: int) -> None:
-    """The file is private until it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch(_PRIVATE, exist_ok=False)
-    try:
-        write_bytes(path, data)
-    except FileError:
-        path.unlink()
-        raise
-    path.chmod(mode)

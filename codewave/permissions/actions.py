@@ -62,21 +62,23 @@ calling: ContextVar[str | None] = ContextVar("calling", default=None)
 pausing: ContextVar[Callable[[], AbstractContextManager[None]]] = ContextVar("pausing", default=nullcontext)
 
 
-class Permit(Protocol):
+class FilePermit(Protocol):
     """What tools ask before they act."""
 
     async def check(self, action: Action) -> None:
         """Returns once the action is allowed, asking if need be. Raises `Denied` otherwise."""
-
-    async def clear(self, action: RunCommand) -> Confinement | None:
-        """As `check`, and says how the command must run. None is unconfined.
-
-        `check` judges a command as one that runs unconfined. For text typed to a task, `unsandboxed`
-        and `network` say how that task runs.
-        """
 
     def hides(self, path: Path) -> bool:
         """Whether a deny rule keeps this file out of search results. Safe to call from a thread."""
 
     def withholds(self, path: Path) -> bool:
         """Whether this file's content needs a question of its own. Safe to call from a thread."""
+
+
+class Permit(FilePermit, Protocol):
+    async def clear(self, action: RunCommand) -> Confinement | None:
+        """As `check`, and says how the command must run. None is unconfined.
+
+        `check` judges a command as one that runs unconfined. For text typed to a task, `unsandboxed`
+        and `network` say how that task runs.
+        """

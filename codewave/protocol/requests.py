@@ -14,7 +14,7 @@ from pydantic import BeforeValidator, PlainSerializer
 from codewave.config import PermissionMode, RuleKind
 from codewave.events import Approval, Frozen, Outcome, new_id
 from codewave.protocol.tasks import TaskOutput
-from codewave.records import BackgroundTask, ChangedFile, Image
+from codewave.records import BackgroundTask, ChangedFile, Image, Restoration
 
 T = TypeVar("T")
 # "detach" leaves the work running, and "stop" ends it. The other two matter only for the last screen:
@@ -208,15 +208,20 @@ class RunTaskAgain(Request[BackgroundTask]):
 
 
 class FileChanges(Frozen):
-    """`prompts` has the number and text of each prompt that is still in the conversation."""
+    """`prompts` has the number and text of each prompt that is still in the conversation.
+
+    `uncovered` is a sentence where snapshots fail. `can_undo` tells whether `UndoRewind` has anything to do.
+    """
 
     files: tuple[ChangedFile, ...]
     by_prompt: tuple[tuple[int, tuple[ChangedFile, ...]], ...]
     prompts: tuple[tuple[int, str], ...]
+    uncovered: str = ""
+    can_undo: bool = False
 
 
 class ListChanges(Request[FileChanges]):
-    """The agents' edits. `files` sums those from a prompt on."""
+    """What the agents changed, by tools or commands. `files` sums those from a prompt on."""
 
     since_prompt: int = 0
 
@@ -246,12 +251,29 @@ class RevertFile(Request[tuple[Path, ...]]):
 
 
 class Rewind(Request[tuple[Path, ...]]):
-    """Cancels, and goes back to just before a prompt. Answered like `RevertFile`."""
+    """Cancels, and goes back to just before a prompt. Answered like `RevertFile`.
+
+    With `keep_theirs`, it leaves the files that someone else changed as they are, and restores the others.
+    """
 
     prompt: int
     conversation: bool = True
     files: bool = True
     force: bool = False
+    keep_theirs: bool = False
+
+
+class UndoRewind(Request[tuple[Path, ...]]):
+    """Takes back the last rewind or revert since the newest prompt. Answered like `RevertFile`."""
+
+    force: bool = False
+    keep_theirs: bool = False
+
+
+class PreviewRewind(Request[tuple[tuple[Restoration, ...], bool]]):
+    """What `Rewind`, or with no prompt `UndoRewind`, would do to files, and if it alters the history."""
+
+    prompt: int | None
 
 
 class MergePreview(Frozen):

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from codewave.base.confinement import Confinement
 from codewave.base.locks import is_held
 from codewave.base.text import plain
 from codewave.errors import TaskError
@@ -28,12 +29,19 @@ _SECONDS_TO_STOP, _SECONDS_TO_ANSWER = 1.3, 0.7
 # By then, a prompt that answers typed input has been seen.
 INPUT_SETTLES_SECONDS = ANSWER_SECONDS + 0.3
 
+_HIDDEN_NAMED = 5
+
+# From output, exit code and confinement: a sentence, if the sandbox may have caused that failure.
+Explain = Callable[[str, int, Confinement], str]
+
 
 class CommandTask(Task):
     def __init__(self, record: TaskRecord, on_change: Callable[[Task], None], link: KeeperConnection) -> None:
         super().__init__(record, on_change)
         self.link = link
         self.environment: dict[str, str] = {}
+        self.confinement: Confinement | None = None
+        self.explain: Explain | None = None
         self.final_shell: dict[str, Any] | None = None
         self.unfinished_input = ""
         self._live_tails: Tails | None = None
@@ -94,6 +102,20 @@ class CommandTask(Task):
         if self.state.exit_code is not None and not cut and len(output.encode()) < min(size, TAIL_BYTES):
             return plain(output), True
         return await super().excerpt(size)
+
+    def sandbox_note(self) -> str:
+        if not (confinement := self.confinement) or self.running:
+            return ""
+        notes = []
+        if hidden := confinement.hidden:
+            more = f" and {len(hidden) - _HIDDEN_NAMED} more" if len(hidden) > _HIDDEN_NAMED else ""
+            notes.append(f"The sandbox hid from it: {', '.join(hidden[:_HIDDEN_NAMED])}{more}.")
+        if self.explain and self.state.status == "failed" and self.state.exit_code:
+            tails = self.record.tails
+            notes.append(
+                self.explain(plain(f"{tails.stderr}\n{tails.stdout}"), self.state.exit_code, confinement)
+            )
+        return "\n".join(f"[{note}]" for note in notes if note)
 
     async def follow(self, adopt: Callable[[TaskRecord], None]) -> None:
         """Mirrors the keeper until this task ends. `adopt` gets the task of what it left running."""

@@ -35,11 +35,15 @@ class KeeperConnection:
         self._unsent.clear()
 
     def send(self, do: str, **fields: object) -> None:
-        line = json.dumps({"do": do, **fields}).encode() + b"\n"
+        line = _line(do, fields)
         if self._writer is None:
             self._unsent.append(line)
         elif self.connected:
             self._writer.write(line)
+
+    def begin_with(self, do: str, **fields: object) -> None:
+        """Goes ahead of the orders that wait for the connection."""
+        self._unsent.insert(0, _line(do, fields))
 
     async def messages(self) -> AsyncIterator[dict[str, Any]]:
         """Ends when the keeper is gone."""
@@ -55,3 +59,7 @@ class KeeperConnection:
             writer.close()
             with contextlib.suppress(OSError):
                 await writer.wait_closed()
+
+
+def _line(do: str, fields: dict[str, object]) -> bytes:
+    return json.dumps({"do": do, **fields}).encode() + b"\n"

@@ -54,12 +54,20 @@ class LocalTasks:
             raise TaskError("The command held the model's key, which is not stored.", "Run it anew.")
         description = "" if was.leftover else was.description
         command = ShellCommand(
-            was.command, description, True, was.service, was.keep, was.interactive, task.record.notify_on
+            was.command,
+            description,
+            True,
+            was.service,
+            was.keep,
+            was.interactive,
+            task.record.notify_on,
+            task.record.unsandboxed,
         )
-        await scope.clear(command.text, folder := Path(task.record.folder), approved)
+        folder, network = Path(task.record.folder), was.sandbox == "online"
+        confinement = await scope.clear(command.text, folder, approved, network, command.unsandboxed)
         if scope.is_closed:
             raise TaskError("Its session has closed meanwhile.", "Resume that first.")
-        again = scope.start_command(command, folder)
+        again = scope.start_cleared(command, folder, confinement)
         await again.started()
         return again.state
 

@@ -1,6 +1,8 @@
 """Ports, CPU and memory of commands' process trees. It blocks, so call it in a thread."""
 
 import contextlib
+import os
+import sys
 import time
 from collections.abc import Iterable
 
@@ -8,6 +10,8 @@ from codewave.records import BackgroundTask
 from codewave.tasks.store import TaskRecord
 
 Samples = dict[str, dict[str, object]]
+
+_LISTENING = "0A"
 
 
 class Sampler:
@@ -38,6 +42,9 @@ class Sampler:
                 with contextlib.suppress(psutil.Error):
                     cpu += sum(process.cpu_times()[:4])
                     memory += process.memory_info().rss
+                    if record.task.sandbox == "offline" and sys.platform == "linux":
+                        ports.update(_private_ports(process.pid))
+                        continue
                     sockets = process.net_connections("tcp")
                     ports.update(s.laddr[1] for s in sockets if s.laddr and s.status == psutil.CONN_LISTEN)
             share = self._cpu_percent(record.task, cpu)
@@ -55,6 +62,21 @@ class Sampler:
         then, cpu_then = self._earlier.get(task.id, (task.start_time / 1000, 0.0))
         self._earlier[task.id] = (now := time.time(), cpu)
         return round(max(0.0, cpu - cpu_then) / max(now - then, 0.1) * 100, 1)
+
+
+def _private_ports(pid: int) -> set[int]:
+    """psutil sees only the sockets of its own network."""
+    opened, ports = set(), set()
+    with contextlib.suppress(OSError):
+        for descriptor in os.listdir(f"/proc/{pid}/fd"):
+            with contextlib.suppress(OSError):
+                opened.add(os.readlink(f"/proc/{pid}/fd/{descriptor}"))
+    for table in ("tcp", "tcp6"):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/net/{table}") as rows:
+            for row in map(str.split, rows):
+                if row[3] == _LISTENING and f"socket:[{row[9]}]" in opened:
+                    ports.add(int(row[1].rpartition(":")[2], 16))
+    return ports
 
 
 def with_samples(tasks: Iterable[BackgroundTask], samples: Samples) -> list[BackgroundTask]:

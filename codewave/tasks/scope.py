@@ -2,10 +2,12 @@
 
 import math
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
+from codewave.base.confinement import Confinement
 from codewave.errors import TaskError
 from codewave.records import TaskType, WorkflowStep
 from codewave.tasks.command import CommandTask
@@ -31,6 +33,7 @@ class ShellCommand:
     keep: bool = False
     interactive: bool = False
     notify_on: str | None = None
+    unsandboxed: bool = False
 
     def __post_init__(self) -> None:
         if not self.text.strip():
@@ -56,9 +59,11 @@ class ShellCommand:
         return tuple(sentence for sentence, holds in sentences.items() if holds)
 
 
-# Raises unless the rules let a command run in a folder now. It never asks: the flag says
-# whether the person has approved.
-Clearance = Callable[[str, Path, bool], Awaitable[None]]
+class Clearance(Protocol):
+    async def __call__(
+        self, command: str, folder: Path, approved: bool, network: bool = False, unsandboxed: bool = False
+    ) -> Confinement | None:
+        """How the rules let a command run now; raises if they do not. It never asks the person."""
 
 
 def check_pattern(pattern: str, name: str) -> None:
@@ -112,6 +117,13 @@ class TaskScope:
         return task
 
     def start_command(self, command: ShellCommand, folder: Path | None = None) -> CommandTask:
+        """Only for a command that the person wrote, which no rule and no sandbox holds."""
+        return self.start_cleared(command, folder or self.shell.folder_for_person(), None)
+
+    def start_cleared(
+        self, command: ShellCommand, folder: Path, confinement: Confinement | None
+    ) -> CommandTask:
+        """`confinement` is what the rules answered."""
         record = self._supervisor.new_record(
             "shell",
             self.owner,
@@ -121,11 +133,12 @@ class TaskScope:
             service=command.service,
             keep=command.keep,
             interactive=command.interactive,
+            sandbox=("online" if confinement.network else "offline") if confinement else None,
         )
         record = record.model_copy(
-            update={"folder": str(folder or self.shell.folder_for_model()), "notify_on": command.notify_on}
+            update={"folder": str(folder), "notify_on": command.notify_on, "unsandboxed": command.unsandboxed}
         )
-        return self._supervisor.start_command(record, command.text, self.shell)
+        return self._supervisor.start_command(record, command.text, self.shell, confinement)
 
     def start_hosted(
         self,
@@ -144,11 +157,15 @@ class TaskScope:
         """The output of an attached command that has ended. Its log stays only if the text points to it."""
         too_large = []
         if task.final_shell and task.state.status != "killed":
-            too_large = self.shell.carry_over(task.record.folder, task.environment, task.final_shell)
+            too_large = self.shell.carry_over(
+                task.record.folder, task.environment, task.final_shell, task.confinement
+            )
         text, whole = await task.excerpt(size)
         self._supervisor.forget(task, remove_log=whole)
         if too_large:
-            text += f"\n[{', '.join(too_large)} does not carry over: exported variables may total 120 kB.]"
+            text += (
+                f"\n[{', '.join(too_large)[:300]} does not carry over: exported variables may total 120 kB.]"
+            )
         return text
 
     def forget(self, task: Task) -> None:

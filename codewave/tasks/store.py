@@ -46,6 +46,7 @@ class TaskRecord(Stored):
     shell_birth: str | None = None
     marker: str = Field("", description="What its processes have in their environment, if not its id.")
     notify_on: str | None = None
+    unsandboxed: bool = Field(False, description="It asked to run outside the sandbox.")
     inputs: int = 0
     input_offset: int = 0
     leftover_id: str | None = None

@@ -4,16 +4,19 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Callable, Collection, Coroutine
+from dataclasses import asdict
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
+from codewave.base.confinement import Confinement
 from codewave.base.redaction import redact_text
 from codewave.errors import TaskError
 from codewave.records import BackgroundTask, Stopper, TaskType, now_ms
-from codewave.tasks.command import CommandTask
+from codewave.tasks.command import CommandTask, Explain
 from codewave.tasks.hosted import HostedTask, Work
 from codewave.tasks.keeper_connection import KeeperConnection
+from codewave.tasks.loopback import Loopback
 from codewave.tasks.shell import Shell
 from codewave.tasks.sockets import socket_folder
 from codewave.tasks.spawner import Spawner
@@ -31,6 +34,7 @@ class Supervisor:
         log_limit: int,
         app_socket: str = "",
         secrets: Callable[[], Collection[str]] = tuple,
+        explain: Explain | None = None,
     ) -> None:
         """`folder` is the session's; its name is the session's id."""
         self.tasks: dict[str, Task] = {}
@@ -38,7 +42,8 @@ class Supervisor:
         self.session_id = folder.name
         self._folder = folder / "tasks"
         self._spawner, self._log_limit, self._app_socket = spawner, log_limit, app_socket
-        self._secrets = secrets
+        self._secrets, self._explain = secrets, explain
+        self._loopback = Loopback()
         self._followers: set[asyncio.Task[None]] = set()
 
     def background_tasks(self) -> list[BackgroundTask]:
@@ -55,23 +60,26 @@ class Supervisor:
             task=task, owner=owner, background=background, log_limit=self._log_limit, socket=socket
         )
 
-    def start_command(self, record: TaskRecord, command: str, shell: Shell) -> CommandTask:
+    def start_command(
+        self, record: TaskRecord, command: str, shell: Shell, confinement: Confinement | None
+    ) -> CommandTask:
         task = CommandTask(record, self._changed, KeeperConnection())
-        task.environment = shell.task_environment(record.task.interactive)
+        task.confinement, task.explain = confinement, self._explain
+        task.environment = shell.task_environment(record.task.interactive, confinement)
         spare = self._new_identity("shell")
         leftover = {"id": spare["id"], "outputPath": spare["output_path"]}
         leftover["description"] = f"Left running by: {record.task.title}"
-        task.link.send(
-            "start",
-            record=record.model_dump(),
-            bash=shell.program,
-            script=f"{shell.preparation(record.folder)}\0{command}",
-            secrets=list(self._secrets()),
-            environment=task.environment,
-            leftover=leftover,
-        )
+        order = {
+            "record": record.model_dump(),
+            "bash": shell.program,
+            "script": f"{shell.preparation(record.folder, confinement)}\0{command}",
+            "secrets": list(self._secrets()),
+            "environment": task.environment,
+            "leftover": leftover,
+            "confinement": asdict(confinement) if confinement else None,
+        }
         self._add(task)
-        self._own(self._start(task))
+        self._own(self._start(task, order))
         return task
 
     def start_hosted(self, record: TaskRecord, work: Work) -> HostedTask:
@@ -119,6 +127,7 @@ class Supervisor:
         for follower in self._followers:
             follower.cancel()
         await asyncio.gather(*self._followers, return_exceptions=True)
+        self._loopback.close()
 
     def _new_identity(self, kind: TaskType) -> dict[str, Any]:
         while (task_id := _ID_LETTERS[kind] + token_hex(4)[1:]) in self.tasks:
@@ -138,7 +147,11 @@ class Supervisor:
         self._followers.add(follower)
         follower.add_done_callback(self._followers.discard)
 
-    async def _start(self, task: CommandTask) -> None:
+    async def _start(self, task: CommandTask, order: dict[str, Any]) -> None:
+        confinement, loopback = task.confinement, []
+        if confinement and confinement.system_calls and not confinement.network:
+            loopback = await self._loopback.namespaces(confinement.prefix[0])
+        task.link.begin_with("start", **order, loopback=loopback)
         try:
             await task.link.connect(await self._spawner.new_keeper())
         except OSError as error:

@@ -110,6 +110,10 @@ class Task:
         notices = [Notice(task=alive, event=news.event, detail=news.detail) for news in self.record.news]
         return notices if self.running else [*notices, self._notice_of_end()]
 
+    def sandbox_note(self) -> str:
+        """What the model must know of the sandbox to read its outcome."""
+        return ""
+
     def heard(self) -> tuple[tuple[str, str], ...]:
         """The news that a report on its present state makes needless."""
         return tuple(notice.key for notice in self.notices())
@@ -122,6 +126,8 @@ class Task:
             detail = bounded_answer(record)
         if record.leftover_id:
             detail += f"\n[It left processes running, as task {record.leftover_id}.]"
+        if note := self.sandbox_note():
+            detail += f"\n{note}"
         trouble = plain(record.tails.stderr or record.tails.output) if self.state.exit_code else ""
         error_tail = last_lines(trouble, 3, 400) if self.state.status == "failed" else ""
         return Notice(task=self.state, event=ENDED, detail=detail, error_tail=error_tail or self._failure())
@@ -161,6 +167,15 @@ async def output_of(record: TaskRecord, tails: Tails) -> TaskOutput:
 async def result_of(record: TaskRecord, tails: Tails) -> str:
     """What another agent gets: the answer alone, or else the latest output."""
     return (await output_of(record, tails)).text if record.answer is None else bounded_answer(record)
+
+
+def reach_of_ports(task: Task) -> str:
+    if task.state.sandbox != "offline":
+        return ""
+    return (
+        "Its ports are on the sandbox's own loopback, which only your sandboxed commands without network "
+        "share. For the user's browser or WebFetch to reach it, start it with network: true."
+    )
 
 
 def whereabouts(task: Task) -> str:

@@ -14,7 +14,7 @@ from codewave.records import format_duration
 from codewave.tasks.command import CommandTask
 from codewave.tasks.scope import ShellCommand, TaskScope
 from codewave.tasks.store import MAIN
-from codewave.tasks.task import OUTPUT_CHARACTERS, OUTPUT_SO_FAR_CHARACTERS, Task, whereabouts
+from codewave.tasks.task import OUTPUT_CHARACTERS, OUTPUT_SO_FAR_CHARACTERS, Task, reach_of_ports, whereabouts
 from codewave.tools.typed import Parameters, TypedTool
 
 _ONLY_WAITS = re.compile(r"\s*sleep(?![^\s;&|])")
@@ -31,6 +31,8 @@ class BashParameters(Parameters):
     keep: bool = Field(False, description="Let it outlive CodeWave; only if the user wants that")
     notify_on: str = Field("", description="Regex; notifies you of the first matching line")
     interactive: bool = Field(False, description="Give it a terminal, for TaskInput")
+    network: bool = Field(False, description="In the sandbox: it needs the network, or the user its ports")
+    unsandboxed: bool = Field(False, description="Only after the sandbox blocked it; asks the user")
 
 
 class BashTool(TypedTool[BashParameters]):
@@ -59,11 +61,18 @@ class BashTool(TypedTool[BashParameters]):
             keep=arguments.keep,
             interactive=arguments.interactive,
             notify_on=arguments.notify_on or None,
+            unsandboxed=arguments.unsandboxed,
         )
         folder = self._tasks.shell.folder_for_model()
         call.if_interrupted(lambda: "The command had not begun.")
-        await self._permit.check(RunCommand(self.name, command.text, folder, command.effects))
-        task = self._tasks.start_command(command, folder)
+        confinement = await self._permit.clear(
+            RunCommand(
+                self.name, command.text, folder, command.effects, arguments.network, command.unsandboxed
+            )
+        )
+        if not (confinement or command.unsandboxed):  # The latter's question showed the folder.
+            self._tasks.shell.check_unconfined_start(folder)
+        task = self._tasks.start_cleared(command, folder, confinement)
         call.if_interrupted(lambda: still_running(task) if task.background else "")
         if not command.background:
             return await self._attend(task, arguments.timeout / 1000 or self._default_timeout, call)
@@ -103,10 +112,10 @@ class BashTool(TypedTool[BashParameters]):
             lines.insert(0, "The command was stopped. Its output so far:")
         elif state.exit_code:
             lines.append(f"Exit code {state.exit_code}")
-        lines.append(state.reason or "")
+        lines += [state.reason or "", task.sandbox_note()]
         if leftover := self._tasks.visible().get(task.record.leftover_id or ""):
             lines.append("It left processes running, now a background task that sends no notice.")
-            lines.append(whereabouts(leftover))
+            lines += [reach_of_ports(leftover), whereabouts(leftover)]
         text = "\n".join(filter(None, lines)) or "(no output)"
         call.if_interrupted(lambda: text if state.stopped_by else f"The command had already ended:\n{text}")
         return ToolOutput(text, "ok" if state.status == "completed" else "error")
@@ -115,6 +124,8 @@ class BashTool(TypedTool[BashParameters]):
 def left_running(task: Task, how: str, output: str = "") -> ToolOutput:
     so_far = f"\nOutput so far:\n{output}" if output.strip() else ""
     advice = _FOR_A_SERVICE if task.state.service else _WILL_BE_NOTIFIED
+    if task.state.service and (reach := reach_of_ports(task)):
+        advice += f" {reach}"
     return ToolOutput(f"{how} {advice}\n{whereabouts(task)}{so_far}", "background")
 
 

@@ -24,7 +24,7 @@ from codewave.files.reading import (
 )
 from codewave.files.seen import SeenFiles, version_of
 from codewave.files.text import printable
-from codewave.permissions.actions import Permit, ReadPath
+from codewave.permissions.actions import FilePermit, ReadPath
 from codewave.records import Image
 from codewave.tools.typed import Parameters, TypedTool
 
@@ -52,7 +52,7 @@ class ReadTool(TypedTool[ReadParameters]):
     side_by_side = True
 
     root: Path
-    permit: Permit
+    permit: FilePermit
     seen: SeenFiles
     buffers: Buffers | None = None
 

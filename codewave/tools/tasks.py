@@ -17,7 +17,7 @@ from codewave.tasks.command import INPUT_SETTLES_SECONDS, CommandTask
 from codewave.tasks.log import LogReader
 from codewave.tasks.sampling import Sampler
 from codewave.tasks.scope import TaskScope, check_pattern
-from codewave.tasks.task import OUTPUT_SO_FAR_CHARACTERS, Task, result_of, whereabouts
+from codewave.tasks.task import OUTPUT_SO_FAR_CHARACTERS, Task, reach_of_ports, result_of, whereabouts
 from codewave.tasks.until import matching_line
 from codewave.tools.typed import P, Parameters, TypedTool
 
@@ -151,7 +151,10 @@ class TaskInputTool(_TaskTool[InputParameters]):
         running = textwrap.shorten((task.state.command or "")[:1000], 300, placeholder=" …")
         effect = f"It is typed to task {task.id}, which runs: {running}."
         folder = Path(task.record.folder)
-        await self._permit.check(RunCommand(self.name, arguments.text, folder, (effect,)))
+        sandbox = task.state.sandbox
+        await self._permit.clear(
+            RunCommand(self.name, arguments.text, folder, (effect,), sandbox == "online", sandbox is None)
+        )
         if task.unfinished_input.strip():  # A deny holds for a line that is typed in pieces, too.
             await self._tasks.clear(task.unfinished_input + arguments.text, folder, True)
         call.if_interrupted(lambda: "It had already taken effect: the text was typed.")
@@ -165,7 +168,7 @@ class TaskInputTool(_TaskTool[InputParameters]):
 async def _report(task: Task, headline: str = "", since: int | None = None) -> ToolOutput:
     """The state is taken before the output, so that a reported end never comes with a stale tail."""
     record, heard = task.record, task.heard()
-    state = record.task
+    state, note = record.task, task.sandbox_note()
     output = await _latest_output(task, since)
     lines = [headline, whereabouts(task), f"status: {state.status}"]
     if state.exit_code is not None:
@@ -173,7 +176,7 @@ async def _report(task: Task, headline: str = "", since: int | None = None) -> T
     if state.waiting_for:
         lines.append(f"waiting_for: {state.waiting_for}")
     if state.running and (sampled := await asyncio.to_thread(Sampler().sampled, [record]))[0].ports:
-        lines.append(f"ports: {', '.join(map(str, sampled[0].ports))}")
+        lines += [f"ports: {', '.join(map(str, sampled[0].ports))}", reach_of_ports(task)]
     if record.leftover_id:
         lines.append(
             f"The processes that it left running, and their output, became task {record.leftover_id}."
@@ -182,6 +185,7 @@ async def _report(task: Task, headline: str = "", since: int | None = None) -> T
         lines.append("The user stopped it.")
     lines += [f"notify_on: {news.detail}" for news in record.news if not news.event.startswith("input")]
     lines += [state.reason or "", f"output:\n{output}" if output.strip() else "(no output)"]
+    lines.append(note)
     return ToolOutput("\n".join(filter(None, lines)), heard=heard)
 
 

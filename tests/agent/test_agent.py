@@ -44,6 +44,9 @@ async def test_the_public_names_are_exactly_the_promised_ones(start):
         "set_mode",
         "compact",
         "rewind",
+        "undo_rewind",
+        "can_undo_rewind",
+        "preview_rewind",
     }
     assert isinstance(talk.agent, codewave.Agent) and isinstance(talk.handle, codewave.AgentHandle)
 

@@ -5,6 +5,7 @@ import pytest
 from codewave.cli import doctor
 from tests.support.definitions import write
 from tests.support.model_server import fail
+from tests.support.sandbox import needs_sandbox
 from tests.support.waiting import alive, wait_until
 
 
@@ -22,15 +23,12 @@ def having(lines, start):
     return line
 
 
+@needs_sandbox
 def test_all_is_well_after_one_request(check, model):
     code, lines = check()
     assert (code, len(model.requests)) == (0, 1)
-    assert [line.split()[1] for line in lines if line.startswith("ok")] == [
-        "settings",
-        "state",
-        "model",
-        "shell",
-    ]
+    passed = [line.split()[1] for line in lines if line.startswith("ok")]
+    assert passed == ["settings", "state", "model", "shell", "sandbox"]
 
 
 def test_a_refused_key_names_the_remedy_and_not_the_key(check, model):

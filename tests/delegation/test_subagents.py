@@ -250,9 +250,9 @@ async def test_the_key_reaches_no_record_or_log_of_a_subagent_or_workflow(start,
 async def test_they_begin_in_the_order_given_even_if_the_first_check_is_slow(start, plays, monkeypatch):
     judge, numbers = Policy.judge, itertools.count()
 
-    def slow_at_first(policy, action):
+    def slow_at_first(policy, *action):
         time.sleep(0.2 if next(numbers) == 0 else 0)
-        return judge(policy, action)
+        return judge(policy, *action)
 
     talk = await start()
     monkeypatch.setattr(Policy, "judge", slow_at_first)

@@ -22,7 +22,7 @@ def test_fix_approve_background_open_the_failure_edit_and_rewind(project, model)
         call("Edit", **FIX),
         call(
             "Bash",
-            command=gated("go", f"{sys.executable} -m unittest tests/test_cart.py"),
+            command=gated("../go", f"{sys.executable} -m unittest tests/test_cart.py"),
             description="Tests",
         ),
         say("One test still fails."),
@@ -35,7 +35,7 @@ def test_fix_approve_background_open_the_failure_edit_and_rewind(project, model)
         assert cart.read_text() == FIXED
         terminal.send(ctrl("b"))
         terminal.sees("1 task running")
-        (project / "go").touch()
+        (project.parent / "go").touch()
         terminal.sees("One test still fails.")
 
         terminal.send(ctrl("t"))
@@ -52,7 +52,7 @@ def test_fix_approve_background_open_the_failure_edit_and_rewind(project, model)
         terminal.send(ESC)
         terminal.no_longer_sees("Esc back")
         terminal.send("/rewind" + ENTER + ENTER)
-        terminal.sees("• shop/cart.py", "What commands did is not undone.")
+        terminal.sees("Restore shop/cart.py", "Left out: ignored files")
         terminal.send(ENTER)
         terminal.sees("Rewound the conversation and the files", "› Fix the total")
         assert "One test still fails." not in terminal.text

@@ -7,7 +7,10 @@ import pytest
 from codewave.core.workspace import Workspace
 from codewave.errors import FileError
 from codewave.files import checkpoint_store
-from codewave.files.checkpoints import ChangedSince, Checkpoints
+from codewave.files.checkpoints import Checkpoints
+from codewave.files.restoring import ChangedSince
+from codewave.files.snapshot_store import SnapshotStore
+from codewave.files.snapshots import Snapshots
 from codewave.files.writer import FileWriter
 from tests.support.waiting import until
 
@@ -15,7 +18,11 @@ from tests.support.waiting import until
 class Story:
     def __init__(self, project, folder):
         self.project, self.folder, self.prompt = project, folder, 0
-        self.checkpoints = Checkpoints(folder, lambda: self.prompt, asyncio.Lock(), print)
+        self.checkpoints = self._open()
+
+    def _open(self):
+        snapshots = Snapshots(self.project, SnapshotStore(self.folder.with_name("tree")))
+        return Checkpoints(self.folder, lambda: self.prompt, asyncio.Lock(), print, snapshots)
 
     async def edit(self, prompt, name, data):
         self.prompt = prompt
@@ -23,7 +30,7 @@ class Story:
 
     async def restart(self):
         await self.checkpoints.close()
-        self.checkpoints = Checkpoints(self.folder, lambda: self.prompt, asyncio.Lock(), print)
+        self.checkpoints = self._open()
 
     def files(self):
         return {path.name: path.read_bytes() for path in self.project.iterdir()}
@@ -62,7 +69,7 @@ async def test_restoring_goes_back_a_prompt_at_a_time_across_restarts(story):
 
 
 async def test_one_file_is_reverted_alone(story):
-    await story.checkpoints.revert(story.project / "a")
+    await story.checkpoints.restore(0, only=story.project / "a")
     assert story.files() == {"a": b"a0\r\n", "new": b"n"}
     assert [file.path.name for file in await story.checkpoints.changes()] == ["new"]
 
@@ -76,7 +83,7 @@ async def test_a_later_change_by_someone_else_is_discarded_only_by_force(story, 
     with pytest.raises(ChangedSince, match="project/a after") as refusal:
         await story.checkpoints.restore(1)
     assert (refusal.value.paths, story.files()) == ([story.project / "a"], before)
-    await story.checkpoints.restore(1, force=True)
+    await story.checkpoints.restore(1, "discard")
     assert story.files() == {"a": b"a0\r\n"}
 
 
@@ -89,9 +96,10 @@ async def test_a_file_that_became_a_link_is_not_written_through(story, tmp_path)
     (tmp_path / "other").write_bytes(b"other")
     (story.project / "a").unlink()
     (story.project / "a").symlink_to(tmp_path / "other")
-    with pytest.raises(FileError, match="now a link"):
-        await story.checkpoints.restore(1, force=True)
-    assert story.files() == {"a": b"other"}
+    with pytest.raises(ChangedSince):
+        await story.checkpoints.restore(1)
+    await story.checkpoints.restore(1, "discard")
+    assert (story.files(), (tmp_path / "other").read_bytes()) == ({"a": b"a0\r\n"}, b"other")
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o644, 0o755], ids=oct)
@@ -101,7 +109,7 @@ async def test_a_deleted_file_comes_back_with_its_mode(story, mode):
     await story.edit(3, "a", b"a3")
     file.unlink()
     await story.restart()
-    await story.checkpoints.restore(3, force=True)
+    await story.checkpoints.restore(3, "discard")
     assert (file.read_bytes(), stat.S_IMODE(file.stat().st_mode)) == (b"a2", mode)
 
 
@@ -112,7 +120,7 @@ async def test_a_file_that_was_made_anew_is_opened_to_nobody(story, then, now, r
     await story.edit(3, "a", b"a3")
     file.write_bytes(b"another")
     file.chmod(now)
-    await story.checkpoints.restore(3, force=True)
+    await story.checkpoints.restore(3, "discard")
     assert stat.S_IMODE(file.stat().st_mode) == restored
 
 
@@ -133,7 +141,7 @@ async def test_a_torn_line_spoils_no_other(story):
 
 async def test_a_newer_format_is_refused(story):
     await story.restart()
-    (story.folder / "journal.jsonl").write_text('{"version": 2}')
+    (story.folder / "journal.jsonl").write_text('{"version": 3}')
     with pytest.raises(FileError, match="newer CodeWave"):
         await story.checkpoints.changes()
 

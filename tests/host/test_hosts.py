@@ -163,6 +163,19 @@ async def test_a_dead_host_stops_its_commands_and_loses_no_queued_prompt(join, m
     assert any("cut short" in warning for warning in back.snapshot.warnings)
 
 
+async def test_a_prompt_that_was_logged_just_before_a_crash_is_not_offered_again(join, home):
+    screen = await join()
+    for text in ("Again.", "Next."):
+        await screen.request(r.Submit(text))
+        await screen.request(r.WhenFinished())
+    os.kill(screen.pid, signal.SIGKILL)
+    await until(lambda: screen.seen(events.Disconnected))
+    (log,) = home.rglob("session.jsonl")
+    log.with_name("notes.json").write_text('{"unsent": ["Next.", "Again."], "lastPrompt": 1}')
+    back = await join(screen.snapshot.session_id)
+    assert [*back.snapshot.activity.returned.values()] == ["Again."]
+
+
 async def test_a_resumed_conversation_keeps_its_name_model_and_mode_unless_a_flag_says_otherwise(
     join, tmp_path
 ):

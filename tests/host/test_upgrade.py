@@ -1,3 +1,4 @@
+import contextlib
 import shutil
 import sys
 import tempfile
@@ -34,4 +35,8 @@ async def test_a_running_host_outlasts_an_upgrade_of_the_package(project, home, 
 
 
 def open_files(pid):
-    return [str(link.resolve()) for link in Path(f"/proc/{pid}/fd").iterdir()]
+    paths = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # It was closed meanwhile.
+            paths.append(str(link.readlink()))
+    return paths

@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 
 import pytest
@@ -16,9 +15,8 @@ from codewave.records import ToolResult
 from tests.permissions.stories import fix_a_bug
 from tests.support.definitions import write
 from tests.support.model_server import call, say
+from tests.support.sandbox import needs_sandbox
 from tests.support.waiting import until
-
-needs_sandbox = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
 
 
 @pytest.fixture

@@ -110,7 +110,8 @@ def logged_prompts(*sessions):
 
 
 def unsent_prompts(session):
-    return _numbers(Notes.read(session).unsent)
+    sent = (entry["text"] for entry in log_of(session) if entry["kind"] == "user")
+    return _numbers(Notes.read(session).still_unsent(enumerate(sent, 1)))
 
 
 def _numbers(texts):

@@ -21,7 +21,7 @@ def stored(stage, name, sent, unsent=()):
     for number in sent:
         session.append(UserMessage(text=f"please talk {number}"))
     session.close()
-    notes = {"unsent": [f"please talk {number}" for number in unsent]}
+    notes = {"unsent": [f"please talk {number}" for number in unsent], "lastPrompt": len(sent)}
     session.path.with_name("notes.json").write_text(json.dumps(notes))
     return session.path.parent
 

@@ -12,7 +12,7 @@ from codewave.tasks.store import MAIN
 from codewave.tasks.supervisor import Supervisor
 
 
-async def _no_rules(_command, _folder, _approved):
+async def _no_rules(*_command):
     pass
 
 

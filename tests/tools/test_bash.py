@@ -8,6 +8,7 @@ from codewave.records import ToolResult, UserCommand
 from codewave.tasks.keeper.files import TAIL_BYTES
 from tests.support.agents import field, notices_in, pid_of, waits_for
 from tests.support.model_server import call, calls, say
+from tests.support.repositories import git
 from tests.support.waiting import alive, until
 
 
@@ -201,7 +202,9 @@ async def test_the_key_reaches_no_command_and_nothing_stored(start, model, proje
     await talk.handle.when_finished()
     await talk.conversation.run_command(f"echo {key}")
     assert Path(talk.tasks[0].output_path).read_text() == "KEY=[redacted key]\n[redacted key]\n"
-    assert [path for path in home.rglob("*") if path.is_file() and key in path.read_text()] == []
+    assert [path for path in home.rglob("*") if path.is_file() and key.encode() in path.read_bytes()] == []
+    (store,) = home.glob("projects/*/snapshots/*/git")
+    assert key not in git(store, "cat-file", "--batch", "--batch-all-objects")
     assert key not in str(model.requests[-1].body)
 
 

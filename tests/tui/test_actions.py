@@ -44,9 +44,10 @@ async def test_clear_leaves_tasks_running_and_resume_hears_their_end_once(projec
         await ui.sees("nonsense", "Begun.", without="› /resume")
 
 
+@pytest.mark.usefixtures("sandboxed")
 @pytest.mark.parametrize(
     ("start", "modes"),
-    [("default", "accept-edits plan default"), ("bypass", "default accept-edits plan bypass")],
+    [("default", "accept-edits plan auto default"), ("bypass", "default accept-edits plan auto bypass")],
 )
 async def test_shift_tab_reaches_bypass_only_if_the_app_began_in_it(project, model, start, modes):
     async with driven(project, permission_mode=start) as ui:

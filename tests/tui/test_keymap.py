@@ -20,7 +20,7 @@ def test_no_two_actions_share_a_default_key():
 
 
 def test_the_manual_lists_every_action_with_its_keys_and_command():
-    rows = (Path(__file__).parents[2] / "docs" / "keys.md").read_text().splitlines()
+    rows = (Path(__file__).parents[2] / "docs" / "keys.md").read_text().replace("\\|", "|").splitlines()
     keymap = Keymap(DEFAULTS, {}, OF_EDITOR)
     for name, action in ACTIONS.items():
         row = next(row for row in rows if row.startswith(f"| `{name}` |"))

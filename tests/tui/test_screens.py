@@ -6,9 +6,11 @@ import pytest
 from textual.widgets._toast import ToastRack
 
 from codewave import events
+from codewave.protocol.requests import ListedRule
 from codewave.records import BackgroundTask, Notice, Reply, ToolCall, ToolResult, Usage, UserMessage
 from codewave.tui import approvals
 from codewave.tui.chat.transcript import Transcript
+from codewave.tui.dialogs.permissions import PermissionsDialog
 from tests.support.terminal import F1, ctrl
 from tests.support.waiting import until
 from tests.tui.driven import ANSWERABLE, Driven, make_app
@@ -53,6 +55,11 @@ def shows(snap_compare, project, model, clock, monkeypatch):
         return snap_compare(app, terminal_size=size, run_before=prepare)
 
     return compare
+
+
+async def then(ui, key):
+    await ui.sees(ANSWERABLE)
+    ui.send(key)
 
 
 def task(clock, description, **fields):
@@ -141,9 +148,56 @@ def test_app_toasts(shows, clock):
     assert shows(scene, "Completed", "Failed", "Killed")
 
 
-def test_app_approval_of_a_diff(shows):
-    request = events.ApprovalRequest("Edit", "shop/cart.py", diff=DIFF, always_rules=("Edit(shop/**)",))
-    assert shows(lambda ui: ui.ask(request), ANSWERABLE)
+@pytest.mark.parametrize("theme", ["dark", "light"])
+def test_app_approval_of_a_diff(shows, theme):
+    edit = ToolCall(id="3", name="Edit", arguments={"file_path": "shop/cart.py"})
+    request = events.ApprovalRequest(
+        "Edit",
+        "shop/cart.py",
+        "shop/cart.py would be changed.",
+        DIFF,
+        ("Edit(shop/**)",),
+        call_id="3",
+        offer_auto="Use auto mode in this project: edits and sandboxed commands run without asking.",
+    )
+
+    def scene(ui):
+        ui.app.theme = theme
+        ui.play(events.Recorded(Reply(calls=(edit,))), events.CallStarted(edit))
+        ui.ask(request)
+
+    assert shows(scene, ANSWERABLE, "waiting for approval")
+
+
+def test_app_approval_shown_whole(shows):
+    def scene(ui):
+        ui.ask(events.ApprovalRequest("Edit", "shop/cart.py", diff=DIFF + "+# more\n" * 20))
+        ui.app.run_worker(then(ui, ctrl("o")))
+
+    assert shows(scene, "more lines (PageDown)")
+
+
+def test_app_approval_with_its_rule_being_edited(shows):
+    def scene(ui):
+        ui.ask(events.ApprovalRequest("Bash", "pytest -q", always_rules=("Bash(pytest *)",)))
+        ui.app.run_worker(then(ui, "\x1b[C"))
+
+    assert shows(scene, "Esc go back")
+
+
+@pytest.mark.parametrize("theme", ["dark", "light"])
+def test_app_permissions(shows, theme):
+    rules = (
+        ListedRule("deny", "Read(.env)", ".codewave/config.toml", False),
+        ListedRule("ask", "Bash(git push *)", "~/.config/codewave/config.toml", False),
+        ListedRule("allow", "Bash(pytest *)", "this session", True),
+    )
+
+    def scene(ui):
+        ui.app.theme = theme
+        ui.app.push_screen(PermissionsDialog(ui.app.conversations, rules))
+
+    assert shows(scene, "this session")
 
 
 def test_app_approval_for_a_subagent(shows):

@@ -46,8 +46,8 @@ class Terminals:
         exports = shlex.join(f"{variable.name}={variable.value}" for variable in request.env or ())
         command = ShellCommand(f"export {exports}; {line}" if exports else line, line if exports else "")
         folder = locate(self._loan.project, request.cwd or ".")
-        await self._permissions.check_command(line, command.text, folder)
-        task = self._loan.tasks.start_command(command, folder)
+        confinement = await self._permissions.check_command(line, command.text, folder)
+        task = self._loan.tasks.start_cleared(command, folder, confinement)
         limit = MAX_OUTPUT_BYTES if request.output_byte_limit is None else request.output_byte_limit
         terminal = self._terminals[task.id] = _Terminal(task, min(limit, MAX_OUTPUT_BYTES))
 
@@ -66,6 +66,8 @@ class Terminals:
             text, truncated = await asyncio.to_thread(_read_end, state.output_path, terminal.limit)
         except OSError:
             text, truncated = state.reason or self.tail(terminal_id), False
+        if note := terminal.task.sandbox_note():
+            text += f"\n{note}"
         status = None if state.running else schema.TerminalExitStatus(exit_code=_exit_code(terminal.task))
         return schema.TerminalOutputResponse(output=text, truncated=truncated, exit_status=status)
 

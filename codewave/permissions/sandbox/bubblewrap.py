@@ -26,9 +26,8 @@ def confine(program: str, layout: Layout, own: str, network: bool) -> Confinemen
     mounts, frozen = _mounts(layout)
     refuse_too_many(len(mounts))
     hidden = [path for path, access in mounts.items() if access == "hide"]
-    blanks = stand_ins.for_tracked(hidden, store)
-    visible = (path for path in layout.git_settings if _access(path, mounts) != "hide")
-    copies = stand_ins.for_git_settings(visible, store)
+    copies = stand_ins.for_git_settings(layout.git_settings, store) | stand_ins.for_indexes(hidden, store)
+    copies = {path: copy for path, copy in copies.items() if _access(path, mounts) == "read"}
 
     words = [program, *_APART, *([] if network else ["--unshare-net"]), *_BASE, "--bind", temporary, "/tmp"]
     for path in _needed_from_tmp(layout):
@@ -36,12 +35,12 @@ def confine(program: str, layout: Layout, own: str, network: bool) -> Confinemen
             if os.path.islink(place := temporary + path.removeprefix("/tmp")):
                 os.unlink(place)  # A command left it, to send the mount elsewhere.
         words += ["--ro-bind", path, path]
-    words += _arguments(mounts, blanks)
+    words += _arguments(mounts)
     words += [word for path, copy in copies.items() for word in ("--ro-bind", copy, path)]
     return Confinement(
         words,
         system_call_filter().hex(),
-        cache_variables(temporary, "/tmp", network) | (stand_ins.GIT_VARIABLES if blanks else {}),
+        cache_variables(temporary, "/tmp", network),
         sorted(path for path in layout.reserved if mounts.get(path) == "read"),
         frozen=frozen,
         network=network,
@@ -70,10 +69,10 @@ def _mounts(layout: Layout) -> tuple[dict[str, _Access], list[str]]:
     return mounts, frozen
 
 
-def _arguments(mounts: Mapping[str, _Access], blanks: Mapping[str, str]) -> list[str]:
+def _arguments(mounts: Mapping[str, _Access]) -> list[str]:
     pinned = defaultdict(set)
     for path in mounts:
-        between = []
+        between: list[str] = []
         for folder in _above(path):
             if folder in mounts:
                 pinned[folder].update(between)
@@ -97,8 +96,8 @@ def _arguments(mounts: Mapping[str, _Access], blanks: Mapping[str, str]) -> list
         elif os.path.isdir(path):
             words += ["--tmpfs", path]
             closing += ["--remount-ro", path]
-        else:
-            words += ["--ro-bind", blanks.get(path, os.devnull), path]
+        else:  # It cannot be opened there, and what loads a `.env` passes over a device.
+            words += ["--ro-bind", os.devnull, path]
     return words + closing
 
 

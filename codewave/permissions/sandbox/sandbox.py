@@ -41,7 +41,7 @@ class Sandbox:
         self._probing = threading.Lock()
 
     def refusal(self, again: bool = False) -> str:
-        """Empty once a probe has proven the sandbox; otherwise cause and remedy. `again` retries a failure."""
+        """Empty once a probe has proven the sandbox; else cause and remedy. `again` retries a failure."""
         with self._probing:
             if self._refusal is None or (again and self._refusal):
                 self._refusal = self._probe()

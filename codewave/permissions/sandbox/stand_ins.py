@@ -1,19 +1,17 @@
-"""What a command finds in place of a hidden file, chosen so that Git keeps working."""
+"""Copies of Git's own files that a command finds in their place, so that Git works and tells no secret."""
 
 import contextlib
-import functools
 import hashlib
 import os
 import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from codewave.base.locks import make_private_folder
 
-# With these, Git takes a file of the same size and time for the same file, and does not open it.
-GIT_VARIABLES = {"GIT_CONFIG_PARAMETERS": "'core.checkStat=minimal' 'core.trustctime=false'"}
-
+_ASSUME_UNCHANGED = 0x80
 _CREDENTIAL = re.compile(
     rb"(?<=://)[^/\s@:]*:[^/\s@]*@|(?:(?<=http://)|(?<=https://))[^/\s@]+@"
     rb"|^[ \t]*(?:extraheader|\w*(?:token|pass|password|secret))[ \t]*=.*|^[ \t]*helper[ \t]*=.*password=.*",
@@ -29,47 +27,60 @@ def for_git_settings(paths: Iterable[str], store: str) -> dict[str, str]:
         with contextlib.suppress(PermissionError, FileNotFoundError), open(path, "rb") as file:
             text = file.read(_MAX_SETTINGS_BYTES)
             if (clean := _CREDENTIAL.sub(b"", text)) != text:
-                copies[path] = _stored(f"{store}/{hashlib.sha256(clean).hexdigest()}", clean)
+                copies[path] = f"{store}/{hashlib.sha256(clean).hexdigest()}"
+                if not os.path.exists(copies[path]):
+                    _store(copies[path], clean, 0)
     return copies
 
 
-def for_tracked(paths: Iterable[str], store: str) -> dict[str, str]:
-    """Unreadable files of the same size and time. Any other becomes a device, which loaders pass over."""
-    blanks = {}
-    for path in paths:
-        with contextlib.suppress(OSError):
-            if os.path.isfile(path) and _is_tracked(path):
-                like = os.stat(path)
-                blanks[path] = _stored(f"{store}/{like.st_size}-{like.st_mtime_ns}-{like.st_mode}", b"", like)
-    return blanks
+def for_indexes(hidden: Iterable[str], store: str) -> dict[str, str]:
+    """Copies in which hidden files count as unchanged. `git diff` stops at a file that it cannot read."""
+    names = defaultdict(list)
+    for path in sorted(hidden):
+        with contextlib.suppress(OSError, ValueError):
+            if found := _index_above(path):
+                names[found[0]].append(os.fsencode(found[1]))
+    copies = {}
+    for index, inside in names.items():
+        with contextlib.suppress(FileNotFoundError, PermissionError):
+            copy = f"{store}/{hashlib.sha256(repr((index, inside)).encode()).hexdigest()}"
+            stamp = os.stat(index).st_mtime_ns  # Git trusts only the entries that are older than this.
+            if not os.path.exists(copy) or os.stat(copy).st_mtime_ns != stamp:
+                _store(copy, _marked(Path(index).read_bytes(), inside), stamp)
+            if os.path.getsize(copy):
+                copies[index] = copy
+    return copies
 
 
-def _is_tracked(path: str) -> bool:
+def _index_above(path: str) -> tuple[str, str] | None:
     folder = path
     while folder := folder.rpartition("/")[0]:
-        git = f"{folder}/.git"
-        if os.path.isfile(git):
-            git = os.path.join(folder, os.fsdecode(Path(git).read_bytes()).removeprefix("gitdir:").strip())
-        if os.path.isfile(index := f"{git}/index"):
-            return _is_listed(path[len(folder) + 1 :], index, os.stat(index).st_mtime_ns)
-    return False
+        if os.path.isfile(git := f"{folder}/.git"):
+            with open(git, errors="surrogateescape") as pointer:
+                git = os.path.join(folder, pointer.readline(4096).removeprefix("gitdir:").strip())
+        if os.path.isfile(index := f"{git}/index") and not os.path.islink(index):
+            return os.path.realpath(index), path[len(folder) + 1 :]
+    return None
 
 
-@functools.lru_cache(maxsize=1024)
-def _is_listed(name: str, index: str, _stamp: int) -> bool:
-    """An index has each name after its length. Asking Git would take as long as the whole sandbox."""
-    encoded = os.fsencode(name)
-    return bytes([len(encoded) % 256]) + encoded + b"\0" in Path(index).read_bytes()
+def _marked(index: bytes, names: Iterable[bytes]) -> bytes:
+    """Empty if it lists none of them. An entry's name follows two bytes of flags, which end in its length."""
+    marked = bytearray(index if index.startswith(b"DIRC") else b"")
+    for name in names:
+        for entry in re.finditer(re.escape(name) + rb"(?:/[^\0]+)?(?=\0)", marked):
+            if int.from_bytes(index[entry.start() - 2 : entry.start()]) == len(entry[0]):
+                marked[entry.start() - 2] |= _ASSUME_UNCHANGED
+    if not marked or marked == index:
+        return b""
+    for digest in (hashlib.sha1, hashlib.sha256):
+        if digest(index[: -(size := digest().digest_size)]).digest() == index[-size:]:
+            marked[-size:] = digest(marked[:-size]).digest()
+    return bytes(marked)
 
 
-def _stored(path: str, content: bytes, like: os.stat_result | None = None) -> str:
-    if not os.path.exists(path):
-        make_private_folder(os.path.dirname(path))
-        with tempfile.NamedTemporaryFile(dir=os.path.dirname(path), delete=False, buffering=0) as file:
-            file.write(content)
-            if like:
-                file.truncate(like.st_size)
-                os.chmod(file.name, like.st_mode & 0o100)
-                os.utime(file.name, ns=(like.st_atime_ns, like.st_mtime_ns))
-        os.replace(file.name, path)
-    return path
+def _store(path: str, content: bytes, stamp: int) -> None:
+    make_private_folder(os.path.dirname(path))
+    with tempfile.NamedTemporaryFile(dir=os.path.dirname(path), delete=False) as file:
+        file.write(content)
+    os.utime(file.name, ns=(stamp, stamp))
+    os.replace(file.name, path)

@@ -114,13 +114,17 @@ class HeldTask:
         answering = time.monotonic() < self._answer_until
         self._loop.after(_QUIET_SECONDS_IN_ANSWER if answering else _QUIET_SECONDS, self._check_for_prompt)
 
+    def _is_wrapped(self) -> bool:
+        """Then its first process is bubblewrap, which only waits."""
+        return bool(self.task["sandbox"]) and tree.HAS_SUBREAPER
+
     def _check_for_prompt(self) -> None:
         """Neither the prompt that was answered nor the echo of its answer counts."""
         output = plain(decode(self._since_input))
         echo_only = output.strip() == self._typed.strip()
         if self.task["status"] != "running" or echo_only or not looks_like_prompt(output):
             return
-        if not tree.may_be_reading():
+        if not tree.may_be_reading(but=self.record["shellPid"] if self._is_wrapped() else None):
             self._expect_prompt()
             return
         if time.monotonic() > self._answer_until:

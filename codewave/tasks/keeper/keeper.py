@@ -12,12 +12,13 @@ import socket
 import time
 from typing import Any
 
+from codewave.base.confinement import Confinement
 from codewave.tasks.keeper import tree
 from codewave.tasks.keeper.files import MEND_SECONDS
 from codewave.tasks.keeper.held import HeldTask
 from codewave.tasks.keeper.loop import Loop, Outbox
 from codewave.tasks.keeper.peer import Message, Peer
-from codewave.tasks.keeper.shell import Shell, parse_state
+from codewave.tasks.keeper.shell import MAX_STATE_BYTES, Shell, parse_state
 
 SECONDS_UNTIL_SIGKILL = 1.0
 
@@ -26,6 +27,7 @@ _SECONDS_UNTIL_GIVING_UP = 5.0
 _STRAGGLER_SECONDS = 0.1
 _PROGRESS_SECONDS = 0.05
 _READS_TO_DRAIN = 32
+_SANDBOX_PROCESSES = 2  # bubblewrap and the init
 _COULD_NOT_START = 127 << 8  # as a wait status
 
 
@@ -34,7 +36,7 @@ class Keeper:
         self._loop = Loop()
         self._owner: Peer | None = Peer(self._loop, channel, self._obey, self._drop)
         self._peers = [self._owner]
-        self._state = b""
+        self._state = bytearray()
         self._shell_status: int | None = None
         self._stopping_since: float | None = None
         self._stopped_by: str | None = None
@@ -60,7 +62,13 @@ class Keeper:
         self._leftover: dict[str, Any] | None = order["leftover"]
         environment = {**order["environment"], tree.MARKER: self._marker}
         self._shell = Shell(
-            order["bash"], order["script"], record["folder"], environment, task["interactive"]
+            order["bash"],
+            order["script"],
+            record["folder"],
+            environment,
+            task["interactive"],
+            None if order["confinement"] is None else Confinement(**order["confinement"]),
+            order["loopback"],
         )
         for descriptor in self._shell.outputs:
             self._loop.watch(descriptor, functools.partial(self._copy, descriptor, 1))
@@ -138,7 +146,7 @@ class Keeper:
                 self._shell.outputs.pop(descriptor, None)
                 return
             if (stream := self._shell.outputs[descriptor]) == "state":
-                self._state += data
+                self._state += data[: MAX_STATE_BYTES - len(self._state)]
                 continue
             self._held.take(stream, data)
             if not self._held.record["background"]:
@@ -162,7 +170,12 @@ class Keeper:
         # A command that had already ended keeps its own outcome.
         if self._shell_status is None or self._leftover is None:
             self._stopped_by = by
-        tree.send((signal.SIGTERM, signal.SIGCONT), self._marker)
+        # Bubblewrap is spared, so that it lives to tell how a trap ended.
+        wrapper = self._shell.pid if self._shell.is_wrapped and self._shell_status is None else None
+        if wrapper and tree.size() <= _SANDBOX_PROCESSES:  # The command has not begun, and must not.
+            self._kill()
+            return
+        tree.send((signal.SIGTERM, signal.SIGCONT), self._marker, but=wrapper)
         self._loop.after(SECONDS_UNTIL_SIGKILL, self._kill)
         self._review()
 
@@ -205,6 +218,8 @@ class Keeper:
         """Ends the command's task, and holds the processes that it left as a task of their own."""
         if self._ended or self._stopping_since is not None or self._leftover is None:
             return
+        if self._shell.is_wrapped and tree.size() <= 1:  # only the init, which is on its way out
+            return
         record = json.loads(json.dumps(self._held.record))
         record.update(background=True, notifyOn=None, news=[])
         record["task"].update(self._leftover, startTime=time.time_ns() // 1_000_000, leftover=True)
@@ -217,6 +232,8 @@ class Keeper:
     def _end(self, reason: str | None = None) -> None:
         if not self._ended:
             self._ended = True
+            if reason is None:
+                self._shell.close()
             self._report_end(reason=reason)
             self._leave_once_stored()
 
@@ -241,6 +258,9 @@ class Keeper:
         code = None
         if self._shell_status is not None and self._leftover is not None:
             code = os.waitstatus_to_exitcode(self._shell_status)
+            # Bubblewrap gives a signal as 128 + its number. A shell that exits by itself leaves its state.
+            if self._shell.is_wrapped and 128 < code < 128 + signal.NSIG and not self._state:
+                code = 128 - code
             if code < 0 and not self._stopped_by:
                 reason = reason or f"It was ended by signal {-code} ({signal.strsignal(-code)})."
             code = code if code >= 0 else 128 - code
@@ -249,5 +269,5 @@ class Keeper:
         if self._ended and self._held.stored:
             self._close_socket()
         for peer in self._peers:
-            shell = parse_state(self._state) if peer is self._owner else None
+            shell = parse_state(bytes(self._state)) if peer is self._owner else None
             peer.send({"record": self._held.record, "shell": shell, "successor": successor})

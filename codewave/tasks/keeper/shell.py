@@ -4,9 +4,17 @@ import contextlib
 import fcntl
 import os
 import re
+import shutil
 import struct
 import subprocess
 import termios
+from collections.abc import Callable, Sequence
+
+from codewave.base.confinement import Confinement, Launch
+from codewave.tasks.keeper import namespaces, tree
+
+# The command can write whatever it likes there.
+MAX_STATE_BYTES = 8_000_000
 
 _COMMAND_FD, _STATE_FD = 212, 213
 _LOCAL_MODES = 3
@@ -32,11 +40,22 @@ class Shell:
     """`outputs` maps each descriptor to read to its stream's name; `terminal` takes input.
 
     `script` is what prepares the shell, a NUL, and the command. `pid` is None if bash could not start.
+    If it `is_wrapped`, `pid` is bubblewrap, whose child is the sandbox's init, whose child is bash.
+    Bubblewrap ends with bash, and the init with the last process inside.
     """
 
     def __init__(
-        self, bash: str, script: str, folder: str, environment: dict[str, str], interactive: bool
+        self,
+        bash: str,
+        script: str,
+        folder: str,
+        environment: dict[str, str],
+        interactive: bool,
+        confinement: Confinement | None,
+        loopback: Sequence[namespaces.Namespace],
     ) -> None:
+        self.is_wrapped = bool(confinement and confinement.system_calls)
+        self._sandbox = contextlib.ExitStack()
         self.terminal: int | None = None
         if interactive:
             self.terminal, inside = os.openpty()
@@ -51,21 +70,46 @@ class Shell:
         passed = [os.dup2(command_inside, _COMMAND_FD), os.dup2(state_inside, _STATE_FD)]
         self.outputs[state] = "state"
         self.pid: int | None = None
-        try:
-            # Kept, because a dropped Popen would reap the shell, and its status would be lost.
-            self._process = subprocess.Popen(
-                ["bash", "-c", _SCRIPT],
-                executable=bash,
+        environment = {**environment, "PWD": folder}
+        argv = [bash, "-c", _SCRIPT, "bash"]
+
+        def start(launch: Launch, cwd: str, first: Callable[[], None] | None) -> subprocess.Popen[bytes]:
+            return subprocess.Popen(
+                launch.argv,
                 stdin=given[0],
                 stdout=given[1],
                 stderr=given[2],
-                pass_fds=passed,
-                cwd=folder,
-                env={**environment, "PWD": folder},
+                pass_fds=[*passed, *launch.descriptors],
+                cwd=cwd,
+                env={**launch.environment, tree.MARKER: environment[tree.MARKER]},
                 # A session of its own has no controlling terminal, so password prompts fail at once.
                 start_new_session=True,
-                preexec_fn=_take_terminal if interactive else None,
+                preexec_fn=first,
             )
+
+        def start_wrapped(confinement: Confinement) -> subprocess.Popen[bytes]:
+            # In a session apart from bubblewrap's, neither Ctrl-C nor `kill 0` ends that ahead of bash.
+            inside = [shutil.which("setsid", path=os.defpath) or "setsid", "-c"] * interactive + argv
+            options = ["--new-session", "--chdir", folder]
+            if loopback:
+                with (
+                    contextlib.suppress(OSError, subprocess.SubprocessError),
+                    namespaces.opened(loopback) as fds,
+                ):
+                    shared = confinement.launch(inside, environment, [*options, "--share-net"])
+                    return start(self._sandbox.enter_context(shared), "/", lambda: namespaces.join(fds))
+            alone = confinement.launch(inside, environment, options)
+            return start(self._sandbox.enter_context(alone), "/", None)
+
+        try:
+            # Kept, because a dropped Popen would reap the shell, and its status would be lost.
+            if confinement and self.is_wrapped:
+                self._process = start_wrapped(confinement)
+            else:
+                launch = Launch(argv, environment)
+                if confinement:
+                    launch = self._sandbox.enter_context(confinement.launch(argv, environment))
+                self._process = start(launch, folder, _take_terminal if interactive else None)
             self.pid = self._process.pid
         except (OSError, ValueError, subprocess.SubprocessError) as error:
             os.write(given[2], os.fsencode(f"Cannot start bash in {folder}: {error}\n"))
@@ -75,6 +119,11 @@ class Shell:
             pipe.write(os.fsencode(script))
         for descriptor in self.outputs:
             os.set_blocking(descriptor, False)
+
+    def close(self) -> None:
+        """Takes away what the sandbox needed, once its last process is gone."""
+        with contextlib.suppress(OSError):
+            self._sandbox.close()
 
     def as_keys(self, text: str) -> bytes:
         """A terminal that edits lines drops what exceeds about 1 kB of one, unless Ctrl-D hands it over."""

@@ -36,8 +36,10 @@ def reap() -> tuple[dict[int, int], bool]:
         statuses[pid] = status
 
 
-def send(signals: Collection[int], marker: str, sparing: Collection[int] = ()) -> None:
-    """Signals all descendants of this process, except those in the subtrees of `sparing`."""
+def send(
+    signals: Collection[int], marker: str, sparing: Collection[int] = (), but: int | None = None
+) -> None:
+    """Signals all descendants of this process, except `but` and those in the subtrees of `sparing`."""
     if not HAS_SUBREAPER:
         for pid in marked(marker):
             with contextlib.suppress(OSError):
@@ -45,8 +47,14 @@ def send(signals: Collection[int], marker: str, sparing: Collection[int] = ()) -
                     os.kill(pid, number)
         return
     for pid, seen in _descendants(sparing).items():
-        with contextlib.suppress(OSError):
-            _send_unless_reused(pid, seen, signals)
+        if pid != but:
+            with contextlib.suppress(OSError):
+                _send_unless_reused(pid, seen, signals)
+
+
+def size() -> int:
+    """How many descendants this process has. Only for Linux."""
+    return len(_descendants(()))
 
 
 def birth(pid: int) -> str | None:
@@ -57,10 +65,10 @@ def birth(pid: int) -> str | None:
     return None
 
 
-def may_be_reading() -> bool:
+def may_be_reading(but: int | None) -> bool:
     """False only where the kernel shows that each descendant sleeps or waits for another."""
     try:
-        waits = [_read(f"/proc/{pid}/wchan") for pid in _descendants(())]
+        waits = [_read(f"/proc/{pid}/wchan") for pid in _descendants(()) if pid != but]
     except OSError:
         return True
     return not waits or not all(any(word in wait for word in _NOT_READING) for wait in waits)

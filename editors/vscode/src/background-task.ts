@@ -28,6 +28,10 @@ export interface BackgroundTask {
    * It holds the processes that a finished command left running.
    */
   leftover: boolean;
+  /**
+   * It runs in the sandbox. Only sandboxed commands reach an offline one's ports.
+   */
+  sandbox: ("offline" | "online") | null;
   cpuPercent: number | null;
   memoryBytes: number | null;
   steps: WorkflowStep[];

@@ -69,7 +69,7 @@ async def test_rewind_takes_back_the_conversation_the_files_or_both(ui, project,
     git(project, "add", "NEWS")
     repository = [(project / ".git/index").read_bytes(), git(project, "reflog")]
     ui.send("/rewind" + ENTER + ENTER)
-    await ui.sees("write the news", "• NEWS", "What commands did is not undone.")
+    await ui.sees("write the news", "Remove NEWS", "Left out: ignored files")
     ui.send(DOWN * downs + ENTER)
     await ui.sees("Rewound", "Fixed.")
     assert ("Written." not in ui.text, ui.box.value) == (talk_goes, "write the news" * talk_goes)
@@ -102,3 +102,24 @@ async def test_a_legacy_file_is_reverted_byte_for_byte(project, model):
         ui.send("r" + ENTER)
         await ui.sees("Reverted old.py.")
     assert (project / "old.py").read_bytes() == before
+
+
+async def test_a_commands_changes_show_and_their_rewind_is_undone(project, model):
+    make_shop(project)
+    model.script(call("Bash", command=r"rm shop/cart.py; echo n > $'[b]\xff'"), say("Tidied."))
+    async with driven(project, (80, 24), permission_mode="bypass") as ui:
+        ui.submit("tidy up")
+        await ui.sees("Tidied.", without="Working")
+        ui.send(F4)
+        await ui.sees("D shop/cart.py", "A [b]")
+        ui.send(ESC, "/rewind" + ENTER + ENTER)
+        await ui.sees("Bring back shop/cart.py", "Remove [b]")
+        print(ui.text)
+        ui.send(ENTER)
+        await ui.sees("Rewound", without="Tidied.")
+        assert (project / "shop/cart.py").read_text() == CART
+        ui.send("\x15/rewind" + ENTER + ENTER)
+        await ui.sees("Undo the last rewind?", "Remove shop/cart.py")
+        ui.send(ENTER)
+        await ui.sees("Undid the rewind.", "Tidied.")
+        assert not (project / "shop/cart.py").exists()

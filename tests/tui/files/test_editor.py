@@ -193,7 +193,7 @@ async def test_escape_leaves_the_turn_running_and_an_approval_waits_for_the_edit
     await ui.sees("Review · Bash touch made")
     ui.app.approvals._quiet_at = 0
     ui.app.approvals._update()
-    assert not ui.app.keyboard.in_dialog
+    assert not ui.app.approvals.question
     ui.send(ESC)
     await ui.sees(ANSWERABLE)
     ui.send(ENTER)

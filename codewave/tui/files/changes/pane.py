@@ -22,7 +22,7 @@ from codewave.tui.rows import Chooser
 from codewave.tui.text import diff_summary, one_line, shortened
 
 WHOLE_SESSION = None
-_NOTHING = "\\ The agent's edits show here. What its commands change does not.\n"
+_NOTHING = "\\ The agent's edits show here, and what its commands change.\n"
 
 
 class ChangesPane(Pane):
@@ -80,7 +80,7 @@ class ChangesPane(Pane):
 
     async def action_open(self) -> None:
         await self._update()
-        if file := self._files.chosen:
+        if (file := self._files.chosen) and file.after:
             await self._open_file(file.path, self._diff.first_change)
 
     async def action_revert(self) -> None:
@@ -121,7 +121,7 @@ class ChangesPane(Pane):
         self._heading.update(self._title(dict(changes.prompts)))
         self._files.replace(files, lambda was, now: was.path == now.path)
         if (chosen := self._files.chosen) != self._diffed or not chosen:
-            self._diff.load(await self._diff_of(chosen) if chosen else _NOTHING)
+            self._diff.load(await self._diff_of(chosen) if chosen else _NOTHING + _note(changes.uncovered))
             self._diffed = chosen
         # Only for those near the cursor: a session may have changed thousands.
         for file in files[max(0, self._files.cursor - 20) : self._files.cursor + 20]:
@@ -137,7 +137,7 @@ class ChangesPane(Pane):
             return f"\\ {one_line(error.cause)}\n"
         diff = await asyncio.to_thread(diff_of, before, after, file.path)
         self._summaries[file] = diff_summary(diff)
-        return diff
+        return _note(file.remark) + diff
 
     def _title(self, prompts: dict[int, str]) -> Content:
         if self._turn is WHOLE_SESSION:
@@ -150,4 +150,9 @@ class ChangesPane(Pane):
         added, _, removed = self._summaries.get(file, "").partition(" ")
         counts = Content.assemble("  ", (added, "$success"), " ", (removed, "$error"))
         mark = Content.styled("M ", "$warning") if file.before else Content.styled("A ", "$success")
+        mark = mark if file.after else Content.styled("D ", "$error")
         return mark + shortened(shown(self._root, file.path), width - counts.cell_length - 2) + counts
+
+
+def _note(text: str) -> str:
+    return f"\\ {text}\n" if text else ""
