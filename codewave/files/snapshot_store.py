@@ -12,6 +12,7 @@ import os
 import shutil
 import subprocess
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -21,6 +22,7 @@ from codewave.files.git import find_git
 
 FOLDER_NAME = "snapshots"
 _INDEX = "index.v1.json"
+_MAX_LOOSE = 20
 _SETTINGS = ("-c", "core.compression=1", "-c", "core.fsmonitor=")
 
 
@@ -33,7 +35,11 @@ def folder_for(sessions: Path, root: Path) -> Path:
 
 
 def blob_id(data: bytes) -> str:
-    return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+    return hashlib.sha1(_as_object(data), usedforsecurity=False).hexdigest()
+
+
+def _as_object(data: bytes) -> bytes:
+    return b"blob %d\0%b" % (len(data), data)
 
 
 def start_git(*arguments: str | Path, folder: Path, own_settings: bool = True) -> subprocess.Popen[bytes]:
@@ -73,7 +79,7 @@ class SnapshotStore:
         for name in ("objects", "refs"):
             make_private_folder(str(self.repository / name))
         if not (self.repository / "HEAD").exists():
-            self._write(self.repository / "HEAD", "ref: refs/heads/none\n")
+            self._write(self.repository / "HEAD", b"ref: refs/heads/none\n")
         return True
 
     def close(self) -> None:
@@ -89,15 +95,22 @@ class SnapshotStore:
 
     def save_index(self, index: dict[str, Any]) -> None:
         # Entry by entry, since one long call would hold the interpreter's lock.
-        self._write(self.folder / _INDEX, f"[{','.join(map(json.dumps, index.items()))}]")
+        self._write(self.folder / _INDEX, f"[{','.join(map(json.dumps, index.items()))}]".encode())
 
     @contextlib.contextmanager
     def adding(self) -> Iterator[Callable[[bytes], None]]:
-        """Starts git only for the first content."""
+        """A call changes few files, and those are stored in less time than git takes to start."""
         with contextlib.ExitStack() as stack:
             started: list[subprocess.Popen[bytes]] = []
 
+            loose = iter(range(_MAX_LOOSE))
+
             def add(data: bytes) -> None:
+                if next(loose, None) is not None:
+                    name = blob_id(data)
+                    make_private_folder(str(folder := self.repository / "objects" / name[:2]))
+                    self._write(folder / name[2:], zlib.compress(_as_object(data), 1))
+                    return
                 if not started:
                     started.append(stack.enter_context(self._git("fast-import", "--quiet", "--depth=0")))
                 assert started[0].stdin
@@ -128,11 +141,11 @@ class SnapshotStore:
     def _git(self, *arguments: str) -> subprocess.Popen[bytes]:
         return start_git("--git-dir", self.repository, *arguments, folder=self.folder)
 
-    def _write(self, path: Path, text: str) -> None:
+    def _write(self, path: Path, data: bytes) -> None:
         draft = path.with_name(f"draft-{os.urandom(6).hex()}")
         try:
-            with open(draft, "w", opener=open_private) as file:
-                file.write(text)
+            with open(draft, "wb", opener=open_private) as file:
+                file.write(data)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

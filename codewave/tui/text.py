@@ -40,6 +40,11 @@ def exact_lines(text: str) -> list[str]:
     ]
 
 
+def on_one_line(text: str) -> str:
+    """As `exact_lines`, joined."""
+    return " ⏎ ".join(exact_lines(text))
+
+
 def one_line(text: str) -> str:
     return " ⏎ ".join(filter(None, map(str.strip, safe(text).split("\n"))))
 

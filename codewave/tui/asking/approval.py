@@ -7,8 +7,8 @@ from textual.content import Content
 
 from codewave.events import Approval, ApprovalRequest
 from codewave.tui.asking.pagers import Line, MarkdownPager, Pager
-from codewave.tui.asking.question import Choice, Form, on_one_line
-from codewave.tui.text import exact_lines, one_line, shortened
+from codewave.tui.asking.question import Choice, Form
+from codewave.tui.text import exact_lines, on_one_line, one_line, shortened
 
 # Rules that are longer than this would not leave each choice a row of its own.
 _RULES_COLUMNS = 48

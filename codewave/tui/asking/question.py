@@ -14,7 +14,7 @@ from codewave.errors import CodeWaveError
 from codewave.tui.asking.pagers import MarkdownPager, Pager, Prose
 from codewave.tui.dialogs.base import LineInput
 from codewave.tui.pauses import STRAGGLER_SECONDS
-from codewave.tui.text import exact_lines, safe
+from codewave.tui.text import on_one_line, safe
 
 Answer = TypeVar("Answer")
 
@@ -239,7 +239,3 @@ class Question(VerticalGroup, Generic[Answer]):
         elif self._armed:
             whole = f"{self._whole_key} show {'less' if self.has_class('whole') else 'all'}"
             self.border_subtitle = f"1-{len(self._choices)} or ↑↓ Enter choose · {whole} · Esc decide later"
-
-
-def on_one_line(text: str) -> str:
-    return " ⏎ ".join(exact_lines(text))

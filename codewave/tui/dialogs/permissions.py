@@ -13,11 +13,10 @@ from textual.widgets.option_list import Option
 from codewave.config import RuleKind
 from codewave.errors import CodeWaveError, UsageError
 from codewave.protocol.requests import AddRule, ListedRule, ListRules, RemoveRule
-from codewave.tui.asking.question import on_one_line
 from codewave.tui.conversations import Conversations
 from codewave.tui.dialogs.base import LineInput, ListDialog
 from codewave.tui.keymap import in_typed_order
-from codewave.tui.text import safe
+from codewave.tui.text import on_one_line, safe
 
 _COLOURS = {"allow": "$success", "ask": "$warning", "deny": "$error"}
 _WIDTH, _KIND_COLUMNS = 110, 7
