@@ -31,8 +31,8 @@ INPUT_SETTLES_SECONDS = ANSWER_SECONDS + 0.3
 
 _HIDDEN_NAMED = 5
 
-# From output, exit code and confinement: a sentence, if the sandbox may have caused that failure.
-Explain = Callable[[str, int, Confinement], str]
+# From output and confinement: a sentence, if the sandbox may have caused that failure.
+Explain = Callable[[str, Confinement], str]
 
 
 class CommandTask(Task):
@@ -112,9 +112,7 @@ class CommandTask(Task):
             notes.append(f"The sandbox hid from it: {', '.join(hidden[:_HIDDEN_NAMED])}{more}.")
         if self.explain and self.state.status == "failed" and self.state.exit_code:
             tails = self.record.tails
-            notes.append(
-                self.explain(plain(f"{tails.stderr}\n{tails.stdout}"), self.state.exit_code, confinement)
-            )
+            notes.append(self.explain(plain(f"{tails.stderr}\n{tails.stdout}"), confinement))
         return "\n".join(f"[{note}]" for note in notes if note)
 
     async def follow(self, adopt: Callable[[TaskRecord], None]) -> None:

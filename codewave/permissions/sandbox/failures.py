@@ -19,15 +19,10 @@ _READ = re.compile(r"permission denied|EACCES", re.IGNORECASE)
 _WAY_OUT = "If it must, run it again with unsandboxed=true, which asks the user."
 
 
-def explain(output: str, exit_code: int | None, confinement: Confinement) -> str:
-    """Empty unless the output shows a sign of the sandbox. A hidden file is named even after a success."""
+def explain(output: str, confinement: Confinement) -> str:
+    """Empty unless the failed command's output shows a sign of the sandbox."""
     output, causes = output[-_TAIL_CHARACTERS:], []
     names = [path for path in confinement.hidden if os.path.basename(path) in output]
-    if names and (exit_code or _READ.search(output)):
-        more = f" and {len(names) - _NAMED_FILES} more" if len(names) > _NAMED_FILES else ""
-        causes.append(f"The sandbox hides secret and denied files: {', '.join(names[:_NAMED_FILES])}{more}.")
-    if not exit_code:
-        return " ".join(causes)
     if not confinement.network and _NETWORK.search(output):
         causes.append("The sandbox has no network. If that is the cause, run it again with network=true.")
     if _WRITE.search(output):
