@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
@@ -28,7 +28,7 @@ _VARIABLES = {"CODEWAVE_MODEL": "model", "CODEWAVE_BASE_URL": "base_url", "CODEW
 # A rule from one source must not drop those of another, least of all a deny.
 _ACCUMULATING = ("allow", "ask", "deny", "add_dir", "writable", "hidden")
 # Half of one definition must not join half of another, as a token would another server's address.
-_DEFINITIONS = ("agents", "mcp")
+_DEFINITIONS = ("agents", "mcp", "languages")
 # All that a project may set before it is trusted. It may lower one of the limits, but not raise it.
 FREE_SETTINGS = ("version", "ask", "deny", "theme")
 LIMITS = ("max_time", "max_turns", "max_cost", "max_subagents")
@@ -71,6 +71,11 @@ class ShellSettings(Strict):
 class SandboxSettings(Strict):
     writable: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()
+
+
+class LanguageSettings(Strict):
+    command: tuple[str, ...] = Field(min_length=1)
+    files: tuple[Annotated[str, Field(min_length=1)], ...] = Field(min_length=1)
 
 
 class WorktreeSettings(Strict):
@@ -128,6 +133,7 @@ class Settings(Strict):
     worktree: WorktreeSettings = Field(default_factory=WorktreeSettings)
     agents: dict[str, OutsideAgentSettings] = Field(default_factory=dict)
     mcp: dict[str, McpServerSettings] = Field(default_factory=dict)
+    languages: dict[str, LanguageSettings] = Field(default_factory=dict)
 
     theme: str = "dark"
     keys: dict[str, str | tuple[str, ...]] = Field(default_factory=dict)

@@ -1,5 +1,9 @@
 """Failures that a person or a model is meant to read."""
 
+from typing import ClassVar, Literal
+
+Grant = Literal["git", "languages"]
+
 NO_MODEL = (
     "No model is set.",
     "Set CODEWAVE_MODEL or --model to provider:name, such as anthropic:claude-sonnet-4-6 or openai:gpt-5.",
@@ -21,6 +25,20 @@ class UsageError(CodeWaveError):
     """A flag, a setting or a file that a person wrote is wrong."""
 
     exit_code = 2
+
+
+class NeedsTrust(UsageError):
+    """It would run the project's code. A front end can ask the person for the `grant`, and try again."""
+
+    grant: ClassVar[Grant]
+
+
+class GitNeedsTrust(NeedsTrust):
+    grant = "git"
+
+
+class LanguagesNeedTrust(NeedsTrust):
+    grant = "languages"
 
 
 class SessionError(CodeWaveError):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, dataclass_transform
 
 from codewave.config import Effort, PermissionMode
@@ -182,7 +183,15 @@ class EffortChanged(Event):
 
 
 class FilesChanged(Event):
-    """An agent edited a file, or an edit was undone."""
+    """An agent changed files, or a change was undone. `paths` may name only the first of them."""
+
+    paths: tuple[Path, ...] = ()
+
+
+class ProblemsChanged(Event):
+    """A language server has something new to say of this file, or of any."""
+
+    path: Path | None
 
 
 class ApprovalRequest(Frozen):
@@ -190,6 +199,7 @@ class ApprovalRequest(Frozen):
 
     `call_id` is that of the main agent's call that asks, if it is one. Without `always_rules`, neither
     "session" nor "always" is on offer. `offer_auto` is the sentence that offers auto mode, if it is on offer.
+    `modes` are those in which an accepted plan can go on, the usual one first.
     """
 
     tool: str
@@ -201,6 +211,7 @@ class ApprovalRequest(Frozen):
     call_id: str | None = None
     id: str = field(default_factory=new_id, compare=False)
     offer_auto: str = ""
+    modes: tuple[PermissionMode, ...] = ()
 
 
 class Approval(Frozen):
@@ -209,6 +220,7 @@ class Approval(Frozen):
     choice: Literal["once", "session", "always", "auto", "deny"]
     reason: str = ""
     rules: tuple[str, ...] | None = None
+    mode: PermissionMode | None = None
 
 
 class ApprovalAsked(Event):

@@ -164,6 +164,7 @@ class Context(Stored):
 
     kind: Literal["context"] = "context"
     text: str
+    line: str = Field("", description="What a person is shown in its place.")
 
 
 class UserCommand(Stored):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 
 import pytest
 from hypothesis import settings
@@ -44,10 +45,12 @@ def pytest_terminal_summary(terminalreporter):
 
 
 @pytest.fixture
-def sandboxed():
+def sandboxed(monkeypatch):
     """Leaves the test out where the sandbox does not work."""
     if refusal := sandbox.refusal():
         pytest.skip(sandbox.LEFT_OUT + refusal)
+    # Of the real /tmp, where our Python may be, the sandbox shows only what PATH leads into.
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{sys.prefix}")
 
 
 @pytest.fixture

@@ -92,6 +92,10 @@ class Approvals:
             {"optionId": choice, "name": name, "kind": _KINDS.get(choice, "allow_always")}
             for choice, name in names.items()
         ]
+        options[1:1] = [
+            {"optionId": f"mode:{mode}", "name": f"Accept, and go on in {mode} mode", "kind": "allow_once"}
+            for mode in request.modes[1:]
+        ]
         try:
             answer = await self._editor.request(
                 "session/request_permission", toolCall=self._describe(request, call_id), options=options
@@ -101,6 +105,8 @@ class Approvals:
             return Approval("deny", "(The editor could not put the question to the user.)")
         if outcome.outcome == "cancelled":
             return None
+        if mode := next((mode for mode in request.modes if f"mode:{mode}" == outcome.option_id), None):
+            return Approval("once", mode=mode)
         return Approval(next((choice for choice in names if choice == outcome.option_id), "deny"))
 
     def _describe(self, request: ApprovalRequest, call_id: str) -> Json:

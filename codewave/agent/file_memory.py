@@ -23,6 +23,9 @@ class FileMemory:
         if isinstance(record, UserMessage | ToolResult):
             self._versions.update((path, bytes.fromhex(digest)) for path, digest in record.seen)
 
+    def paths(self) -> list[Path]:
+        return list(map(Path, self._versions))
+
     def start_over(self, records: Iterable[Record]) -> None:
         self._versions.clear()
         for record in records:

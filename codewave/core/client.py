@@ -5,11 +5,10 @@ from collections.abc import Awaitable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from codewave.core import merging
+from codewave.core import ide_requests, merging
 from codewave.core.conversation import Conversation
 from codewave.core.costs import Meter
 from codewave.core.slash import own_commands, submit
-from codewave.errors import UsageError
 from codewave.events import Event, Listener
 from codewave.files.restoring import ChangedSince
 from codewave.project.workflows import workflow_names
@@ -69,7 +68,7 @@ class LocalClient:
             case r.TakeBack(prompt_id):
                 return conversation.worker.take_back(prompt_id)
             case r.RunOwnCommand(command):
-                await conversation.run_command(command)
+                await conversation.run_line(command)
             case r.Cancel():
                 return conversation.cancel()
             case r.Background():
@@ -130,10 +129,8 @@ class LocalClient:
                 files = tuple(await checkpoints.changes(since_prompt))
                 prompts, uncovered = tuple(handle.agent.session.prompts), checkpoints.watcher.uncovered
                 return r.FileChanges(files, by_prompt, prompts, uncovered, await handle.can_undo_rewind())
-            case r.GetVersions(file):
-                return await checkpoints.contents(file)
             case r.SaveFile(path, data, over):
-                conversation.place.was_touched = True
+                conversation.note_edited(path)
                 async with checkpoints.watcher.saving(path):
                     return await workspace.writer.save(path, data, over)
             case r.RevertFile(file, force):
@@ -156,7 +153,7 @@ class LocalClient:
             case r.DiscardWorktree(name, seen):
                 await merging.discard(conversation, name, seen)
             case _:
-                raise UsageError(f"There is no request {type(request).__name__}.")
+                return await ide_requests.answer(workspace, conversation, request)
         return None
 
 

@@ -1,7 +1,9 @@
 """One session as every front end drives it."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
 
 from codewave.agent.catalog import copy_session
 from codewave.agent.notes import Notes
@@ -12,6 +14,8 @@ from codewave.config import Folders
 from codewave.core.audience import Audience
 from codewave.core.handle import AgentHandle
 from codewave.core.note_keeper import NoteKeeper
+from codewave.core.persons_changes import PersonsChanges
+from codewave.core.review import ReviewDesk
 from codewave.core.rule_desk import RuleDesk
 from codewave.core.workplace import Workplace
 from codewave.delegation.workflows import Workflows
@@ -19,6 +23,7 @@ from codewave.errors import UsageError
 from codewave.events import CommandProgress, PromptsReturned, Queued
 from codewave.files.checkpoints import Checkpoints
 from codewave.files.disk import shown
+from codewave.languages.servers import LanguageServers
 from codewave.project.prompt_commands import PromptCommand
 from codewave.protocol.requests import Submit
 from codewave.records import (
@@ -37,7 +42,7 @@ from codewave.tasks.task import OUTPUT_CHARACTERS, whereabouts
 
 
 class Conversation:
-    """`attach` gives the text and the images of the files that a prompt mentions.
+    """`attach` gives the text and the images that go with a prompt.
 
     `on_close` is what its handle awaits once the agent is gone.
     """
@@ -52,17 +57,23 @@ class Conversation:
         scope: TaskScope,
         checkpoints: Checkpoints,
         workflows: Workflows,
-        attach: Callable[[str], Awaitable[tuple[str, tuple[Image, ...]]]],
+        attach: Callable[[Submit], Awaitable[tuple[str, tuple[Image, ...]]]],
         prompt_commands: Mapping[str, PromptCommand],
         warnings: tuple[str, ...],
         place: Workplace,
         rules: RuleDesk,
+        review: ReviewDesk,
+        languages: LanguageServers,
     ) -> None:
         self.handle, self.agent, self.id = handle, handle.agent, handle.agent.session.id
         self.audience, self.scope, self.tasks = audience, scope, LocalTasks(scope)
         self.checkpoints, self.prompt_commands, self.warnings = checkpoints, prompt_commands, warnings
         self.worker, self.on_close, self._workflows, self.attach = worker, on_close, workflows, attach
         self.notes, self.place, self.rules = notes, place, rules
+        self.review, self.languages = review, languages
+        self._persons_changes = PersonsChanges(place.root, self.agent.session, rules.policy.hides)
+        audience.listeners += [self._persons_changes.hear, languages.hear]
+        on_close += [self._persons_changes.close, languages.close]
         self._commands: set[CommandTask] = set()
         self._stopping: set[CommandTask] = set()
         self._commands_changed = Changes()
@@ -74,13 +85,15 @@ class Conversation:
         """Queues a prompt with the files that it mentions, once `ready` has returned."""
         cancels = self._cancels
         async with self._in_order:
-            mentioned, images = await self.attach(prompt.text)
+            mentioned, images = await self.attach(prompt)
+            if changed := await self._persons_changes.take(self.agent.status == "idle"):
+                self.worker.park(changed)
             if ready:
                 await ready()
         message = UserMessage(
             text="\n\n".join(part for part in (prompt.text, prompt.piped) if part.strip()),
             attached="\n\n".join(filter(None, (prompt.attached, mentioned))),
-            images=prompt.images + images,
+            images=images,
         )
         if cancels == self._cancels:
             self.worker.submit(message, prompt.id, steer=prompt.steer)
@@ -105,18 +118,35 @@ class Conversation:
         await self.worker.changes.until(lambda: self.agent.status != "terminating")
         await self._commands_changed.until(lambda: not self._stopping)
 
-    async def run_command(self, text: str) -> None:
-        """The person's own `!command`. It starts no turn; its output goes with the next one."""
+    async def run_line(self, text: str) -> None:
+        """What the person typed after `!`."""
+        if not (ending := re.fullmatch(r"(.*[^&|<>\\\s])\s*&\s*", text, re.DOTALL)):
+            await self.run_command(text)
+            return
         self.worker.refuse_if_closed()
         self.place.was_touched = True
-        task = self.scope.start_command(ShellCommand(text), self.scope.shell.folder_for_person())
+        task = self.scope.start_command(ShellCommand(ending[1], background=True))
+        told = f"The user started this in the background: {ending[1]}\n{whereabouts(task)}"
+        self.worker.park(Context(text=told, line=f"In the background, as task {task.id}: {ending[1][:200]}"))
+
+    async def run_command(self, text: str, folder: Path | None = None) -> UserCommand:
+        """The person's own command. It starts no turn; its output goes with the next one."""
+        self.worker.refuse_if_closed()
+        self.place.was_touched = True
+        task = self.scope.start_command(ShellCommand(text), folder)
         task.on_progress = lambda tail: self.audience.emit(CommandProgress(task.state, plain(tail)))
         self._commands.add(task)
         self.audience.emit(CommandProgress(task.state, ""))
         try:
             await task.attend()
         finally:
-            await despite_cancel(self._record_command(task))
+            record = await despite_cancel(self._record_command(task))
+        return record
+
+    def note_edited(self, *paths: Path) -> None:
+        """By the person."""
+        self.place.was_touched = True
+        self._persons_changes.noted.update(paths)
 
     async def start_workflow(
         self, name: str, description: str, steps: tuple[WorkflowStep, ...]
@@ -129,8 +159,12 @@ class Conversation:
     async def revert(self, file: ChangedFile, force: bool) -> None:
         cuts = len(self.agent.session.rewinds)
         await self.checkpoints.restore(file.first_prompt, "discard" if force else "ask", file.path, cuts)
-        name = shown(self.place.root, file.path)
-        self.agent.inject(f"The user reverted your edits to {name}. Read it again before you edit it.")
+        self.tell_of_revert(shown(self.place.root, file.path), "your edits to ")
+
+    def tell_of_revert(self, what: str, whose: str = "") -> None:
+        if self.agent.session.prompts:
+            told = f"The user reverted {whose}{what}. Read it again before you edit it."
+            self.worker.park(Context(text=told, line=f"You reverted {what}."))
 
     async def fork(self, folders: Folders) -> str:
         session, options = self.agent.session, self.agent.options
@@ -146,13 +180,14 @@ class Conversation:
     def unsaved(self) -> list[str]:
         return list(filter(None, (self.agent.session.unsaved(), self.checkpoints.unsaved())))
 
-    async def _record_command(self, task: CommandTask) -> None:
+    async def _record_command(self, task: CommandTask) -> UserCommand:
         output = await self.scope.collect(task, OUTPUT_CHARACTERS)
         if task.record.leftover_id:
             output += f"\n[It left processes running, as task {task.record.leftover_id}.]"
         output += task.state.reason or ""
         self.audience.emit(CommandProgress(task.state, output))
-        self.worker.park(UserCommand(task=task.state, output=output))
+        self.worker.park(record := UserCommand(task=task.state, output=output))
         self._commands.discard(task)
         self._stopping.discard(task)
         self._commands_changed.announce()
+        return record

@@ -15,7 +15,8 @@ from codewave.events import Listener, ModelChanged, Outcome
 from codewave.files.checkpoint_store import Undoing
 from codewave.files.checkpoints import Checkpoints, Theirs
 from codewave.files.text import printable
-from codewave.records import Restoration, Rewound
+from codewave.protocol.requests import listing
+from codewave.records import Context, Restoration, Rewound
 from codewave.tasks.scope import TaskScope
 
 _MAX_NAMED = 50
@@ -76,7 +77,7 @@ class AgentHandle:
                 )
                 await self._engine.end_outside_agents()
             elif restored:
-                self.agent.inject(f"The user undid your edits to: {_named(restored)}")
+                self._tell("undid", restored)
 
     async def undo_rewind(self, *, force: bool = False, keep_theirs: bool = False) -> None:
         """Takes back the last rewind or revert since the newest prompt. The keywords are as in `rewind`."""
@@ -90,7 +91,7 @@ class AgentHandle:
                 self.agent.session.append(Rewound(prompt=self.agent.session.rewinds[-1], undone=True))
                 await self._engine.end_outside_agents()
             elif changed:
-                self.agent.inject(f"The user brought back your edits to: {_named(changed)}")
+                self._tell("brought back", changed)
 
     async def can_undo_rewind(self) -> bool:
         return any(await self._last_rewind())
@@ -124,6 +125,10 @@ class AgentHandle:
         if last and last.cuts >= cuts:
             return last, last.of_conversation and last.cuts == cuts
         return None, cuts > 0
+
+    def _tell(self, verb: str, paths: Sequence[Path]) -> None:
+        line = f"You {verb} changes to {listing([path.name for path in paths])}."
+        self._worker.park(Context(text=f"The user {verb} your edits to: {_named(paths)}", line=line))
 
     def _refuse_unknown(self, prompt: int) -> None:
         if prompt not in dict(self.agent.session.prompts):

@@ -1,19 +1,25 @@
-"""Attaches the files that a prompt mentions as `@path`, just as `Read` would show them."""
+"""Attaches what a prompt mentions as `@path` and what the editor shows, just as `Read` would give them."""
 
 import asyncio
+import base64
 import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
 from codewave.agent.protocols import ToolOutput
-from codewave.errors import CodeWaveError, Denied
+from codewave.errors import CodeWaveError, Denied, FileError
 from codewave.events import Listener, Warned
 from codewave.files.disk import real, shown
 from codewave.files.mentions import Mention, may_mention, mentioned
+from codewave.files.pictures import fitted
+from codewave.files.reading import MAX_OUTPUT_CHARACTERS
 from codewave.files.secrets import has_secret_name
 from codewave.files.seen import SeenFiles
-from codewave.permissions.actions import Action, Permit
+from codewave.files.text import printable
+from codewave.permissions.actions import Action, Permit, ReadPath
+from codewave.permissions.gate import Gate
 from codewave.project.places import repository_root
+from codewave.protocol.requests import InView, Submit
 from codewave.records import Image
 from codewave.tools.read import ReadTool
 
@@ -40,6 +46,41 @@ class _ByThePerson:
 
     def releasable(self, release: Callable[[], bool]) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
+
+
+async def attach(
+    prompt: Submit, root: Path, seen: SeenFiles, gate: Gate, listener: Listener
+) -> tuple[str, tuple[Image, ...]]:
+    """All that goes with a prompt: what it mentions, what the editor shows, and its own images."""
+    text, images = await attach_mentions(prompt.text, root, seen, gate, listener)
+    given = [await asyncio.to_thread(_fitted, image) for image in prompt.images]
+    in_view = await _in_view(prompt.in_view, root, gate, listener) if prompt.in_view else ""
+    return "\n\n".join(filter(None, (text, in_view))), (*given, *images)
+
+
+def _fitted(image: Image) -> Image:
+    """One of a kind that we do not know is left for the provider to judge."""
+    with contextlib.suppress(FileError, ValueError):
+        return fitted(base64.b64decode(image.base64), "An image")[0]
+    return image
+
+
+async def _in_view(view: InView, root: Path, gate: Gate, listener: Listener) -> str:
+    name, lines = shown(root, view.path), printable(view.selection).removesuffix("\n").split("\n")
+    if not await gate.allows(ReadPath("Read", view.path)):
+        if view.selection:
+            listener(
+                Warned(
+                    f"The selection in {name} is not sent, since reading that file is not allowed unasked."
+                )
+            )
+        return ""
+    if not view.selection:
+        return f"[Open in the editor: {name}]"
+    text = "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, view.first))
+    cut = "\n[The rest of the selection is left out.]" * (len(text) > MAX_OUTPUT_CHARACTERS)
+    last = f"-{view.first + len(lines) - 1}" * (len(lines) > 1)
+    return f"[Selected in the editor: {name}:{view.first}{last}]\n{text[:MAX_OUTPUT_CHARACTERS]}{cut}"
 
 
 async def attach_mentions(

@@ -90,6 +90,8 @@ async def _run(workspace: "Workspace", conversation: Conversation, name: str, ar
             return Answer(f"{plain(done.diff)}\n\n{done.outcome}".lstrip())
         case "cost":
             return Answer(await asyncio.to_thread(cost_report, list(handle.agent.session.spending)), True)
+        case "languages":
+            return Answer(conversation.languages.report())
         case "mcp":
             return Answer(workspace.mcp.report(), True)
         case "workflow" if argument:

@@ -16,8 +16,10 @@ from codewave.config import Folders, OutsideAgentSettings, PermissionMode
 from codewave.core.audience import Audience
 from codewave.core.conversation import Conversation
 from codewave.core.handle import AgentHandle
-from codewave.core.mentions import attach_mentions
+from codewave.core.mentions import attach
 from codewave.core.note_keeper import NoteKeeper
+from codewave.core.repositories import Repositories
+from codewave.core.review import ReviewDesk
 from codewave.core.rule_desk import RuleDesk
 from codewave.core.undoable import Writing, note_task, unwatched
 from codewave.core.workplace import Workplace
@@ -47,6 +49,7 @@ from codewave.files.checkpoints import Checkpoints
 from codewave.files.snapshot_store import SnapshotStore, folder_for
 from codewave.files.snapshots import Snapshots
 from codewave.files.writer import FileWriter
+from codewave.languages.servers import LanguageServers
 from codewave.llm.pool import ModelPool
 from codewave.mcp.servers import McpServers
 from codewave.permissions.gate import Gate, clear_command
@@ -70,6 +73,7 @@ from codewave.tools.planning import ExitPlanModeTool, TodoWriteTool
 from codewave.tools.read import ReadTool
 from codewave.tools.search import GlobTool, GrepTool
 from codewave.tools.skill import SkillTool
+from codewave.tools.symbols import FindSymbolTool
 from codewave.tools.tasks import TaskInputTool, TaskOutputTool, TaskStopTool
 from codewave.tools.web_fetch import WebFetchTool
 
@@ -84,6 +88,7 @@ async def wire_conversation(
     buffers: Buffers | None,
     folders: Folders,
     worktrees: WorktreeStore,
+    repositories: Repositories,
     models: ModelPool,
     mcp: McpServers,
     spawner: Spawner,
@@ -122,6 +127,8 @@ async def wire_conversation(
         Workplace.find, worktrees, folders.project, owner, folder.name, worktree, notes.worktree
     )
     warnings += filter(None, [main_place.news])
+    main_policy = main_place.rules(policy)
+    languages = await read(LanguageServers, main_policy, folders, settings, environment, emit, bool(approver))
     main_shell = Shell(main_place.root, environment, settings.shell.init)
 
     # What is stored: the log, the tasks and the checkpoints.
@@ -149,7 +156,6 @@ async def wire_conversation(
     approver = approver and unwatched(approver)
     undoable_writer = writer.observed(checkpoints.record)
     budget = Budget(settings.max_turns, settings.max_cost)
-    main_policy = main_place.rules(policy)
 
     # What the session had when it was last open.
     main_model = settings.model
@@ -177,11 +183,12 @@ async def wire_conversation(
         # A subagent's worktree may be gone by the time of a rewind.
         saver = undoable_writer if place is main_place else writer
         writing = Writing(checkpoints.watcher if place is main_place else None)
+        servers = languages if place is main_place else None
         basic_tools: list[Tool] = [
             BashTool(scope, gate, settings.tasks.timeout),
             ReadTool(root, gate, files.for_tools, buffers),
-            EditTool(root, gate, files.for_tools, saver, buffers),
-            WriteTool(root, gate, files.for_overwriting, saver, buffers),
+            EditTool(root, gate, files.for_tools, saver, buffers, servers),
+            WriteTool(root, gate, files.for_overwriting, saver, buffers, servers),
             GlobTool(root, gate),
             GrepTool(root, gate),
             TaskOutputTool(scope, gate),
@@ -193,9 +200,14 @@ async def wire_conversation(
         system = system_prompt(root, kind.instructions if kind else None, standing)
 
         def tools_now() -> list[Tool]:
-            tools = [*(tool for tool in basic_tools if kind is None or tool.name in kind.tools), *more_tools]
+            own = (
+                [*basic_tools, FindSymbolTool(root, gate, servers)]
+                if servers and servers.are_usable
+                else basic_tools
+            )
+            tools = [*(tool for tool in own if kind is None or tool.name in kind.tools), *more_tools]
             if kind is None and approver and policy.mode == "plan":
-                tools.append(ExitPlanModeTool(gate, modes.end_plan))
+                tools.append(ExitPlanModeTool(gate))
             return tools + (mcp.tools(gate) if kind is None or kind.tools == SUBAGENT_TOOLS else [])
 
         def outside_engine(name: str, program: OutsideAgentSettings) -> OutsideEngine:
@@ -306,13 +318,6 @@ async def wire_conversation(
     keeper = NoteKeeper(notes, main.agent, activity, models.secrets)
     audience.listeners.append(keeper.hear)
     on_close.append(keeper.close)
-    attach = partial(
-        attach_mentions,
-        root=main_place.root,
-        seen=main_session.files.for_mentions,
-        permit=main_gate,
-        listener=emit,
-    )
     return Conversation(
         main,
         main_worker,
@@ -322,11 +327,15 @@ async def wire_conversation(
         main_scope,
         checkpoints,
         workflows,
-        attach,
+        partial(
+            attach, root=main_place.root, seen=main_session.files.for_mentions, gate=main_gate, listener=emit
+        ),
         commands,
         tuple(warnings),
         main_place,
         RuleDesk(policy, modes),
+        ReviewDesk(main_place.root, checkpoints, main_session, repositories),
+        languages,
     )
 
 

@@ -14,6 +14,7 @@ from codewave.core.audience import Audience
 from codewave.core.client import LocalClient
 from codewave.core.conversation import Conversation
 from codewave.core.handle import AgentHandle
+from codewave.core.repositories import Repositories
 from codewave.core.wiring import wire_conversation
 from codewave.core.worktree_store import WorktreeStore
 from codewave.engines.switch import check_model, outside_agent
@@ -52,7 +53,8 @@ class Workspace:
         self.warnings += problems
         self.models, self.writer = ModelPool(settings), FileWriter()
         self.mcp = McpServers({**from_file, **settings.mcp}, self.folders.project, self._environment)
-        self._worktrees = WorktreeStore(self.folders, self._environment, settings.trust)
+        self._repositories = Repositories(self.folders, self._environment, settings.trust)
+        self._worktrees = WorktreeStore(self.folders, self._repositories)
         self._worktree = name if isinstance(name := flags.get("worktree"), str) else None
         self.conversations: list[Conversation] = []
         self.changes = Changes()
@@ -221,6 +223,7 @@ class Workspace:
             buffers=buffers,
             folders=self.folders,
             worktrees=self._worktrees,
+            repositories=self._repositories,
             models=self.models,
             mcp=self.mcp,
             spawner=self._spawner,

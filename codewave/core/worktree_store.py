@@ -8,7 +8,7 @@ import fcntl
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from secrets import token_hex
@@ -16,6 +16,7 @@ from typing import IO
 
 from codewave.base.locks import make_private_folder, open_private
 from codewave.config import Folders
+from codewave.core.repositories import Repositories
 from codewave.errors import CodeWaveError, FileError, UsageError
 from codewave.files.repository import Repository
 from codewave.files.worktree import BRANCH_PREFIX, Worktree, copy_included, untracked_stamps
@@ -55,10 +56,8 @@ class Lease:
 
 
 class WorktreeStore:
-    def __init__(
-        self, folders: Folders, environment: Callable[[], Mapping[str, str]], is_trusted: bool
-    ) -> None:
-        self._folders, self._environment, self._is_trusted = folders, environment, is_trusted
+    def __init__(self, folders: Folders, repositories: Repositories) -> None:
+        self._folders, self._repositories = folders, repositories
         self._records = folders.state / "worktree-records" / folders.sessions.name
 
     def records(self) -> list[WorktreeRecord]:
@@ -225,7 +224,7 @@ class WorktreeStore:
             (self._records / f"{_stem(record.name)}.{suffix}").unlink(missing_ok=True)
 
     def _repository(self, folder: Path) -> Repository:
-        return Repository(folder, self._environment(), self._is_trusted)
+        return self._repositories.for_worktrees(folder)
 
     def _alone(self, record: WorktreeRecord) -> IO[bytes]:
         try:

@@ -15,6 +15,7 @@ from codewave.events import (
     Approval,
     ApprovalRequest,
     Approver,
+    CallProgress,
     CallStarted,
     Event,
     Listener,
@@ -155,9 +156,16 @@ def _log(task: HostedTask, event: Event) -> None:
             task.write("\n")
         case CallStarted(call):
             task.write(f"● {call.name} {' '.join(call.subject[:200].split())}\n")
+        case CallProgress(_, text):
+            task.live = _indented(last_lines(text, 20, 2000))
         case Recorded(ToolResult(text=text)):
-            task.write("".join(f"  {line}\n" for line in last_lines(text, 3, 300).split("\n")))
+            task.live = ""
+            task.write(_indented(last_lines(text, 3, 300)))
         case Recorded(Notice(task=other, already_heard=False)):
             task.write(f"● Notice of {other.title[:200]}: {other.status}\n")
         case Retrying(reason):
             task.write(f"\n{reason} Trying again.\n")
+
+
+def _indented(text: str) -> str:
+    return "".join(f"  {line}\n" for line in text.split("\n"))

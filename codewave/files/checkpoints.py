@@ -3,7 +3,7 @@
 import asyncio
 import stat
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -55,7 +55,7 @@ class Checkpoints:
         self._unsaved.append((self._prompt_number(), change, _mode_of(change.path)))
         if self._saver is None or self._saver.done():
             self._saver = asyncio.create_task(self._save(), name="checkpoints")
-        self._listener(FilesChanged())
+        self._listener(FilesChanged((change.path,)))
 
     async def changes(self, since_prompt: int = 0) -> list[ChangedFile]:
         """One entry for each file that the agents changed from a prompt on; by default, from the first."""
@@ -110,6 +110,27 @@ class Checkpoints:
 
         return await self._change(undo)
 
+    async def undoably(self, paths: Sequence[Path], work: Callable[[], None], cuts: int) -> None:
+        """Has the person's own `work` change these files, so that `redo` takes it back."""
+        undoing = Undoing(self._prompt_number(), cuts, False)
+
+        def change(store: Store) -> None:
+            before = {str(path): restoring.keep_file(store, path) for path in paths}
+            try:
+                work()
+            finally:
+                after = {name: restoring.state_now(name) for name in before}
+                done = [
+                    Edit(0, name, old.version, after[name].version, old.mode, after[name].mode or 0)
+                    for name, old in before.items()
+                    if not old.matches(after[name], True)
+                ]
+                if done:
+                    store.begin_undoing(replace(undoing, done=done))
+                    self.watcher.publish((edit.path, edit.before, edit.after) for edit in done)
+
+        await self._change(change, paths)
+
     async def last_undoing(self) -> Undoing | None:
         """None once another prompt was sent."""
         last = await self._use(lambda store: store.undoings[-1] if store.undoings else None)
@@ -153,12 +174,12 @@ class Checkpoints:
         await self.watcher.catch_up(looks_again)
         return await self._use(work)
 
-    async def _change(self, work: Callable[[Store], T]) -> T:
+    async def _change(self, work: Callable[[Store], T], paths: Sequence[Path] = ()) -> T:
         try:
             async with self._writing, self.watcher.looking_away():
                 return await self._use(work)
         finally:
-            self._listener(FilesChanged())
+            self._listener(FilesChanged(tuple(paths)))
 
     def _conclude(self, steps: dict[str, Step], failures: dict[str, str]) -> list[Path]:
         self.watcher.publish((path, step.now.version, step.goal.version) for path, step in steps.items())

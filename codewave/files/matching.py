@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import select
 import shutil
 import subprocess
 from collections import deque
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING
 from codewave.errors import FileError, ToolError
 from codewave.files.disk import MAX_FILE_BYTES
 from codewave.files.reading import BLOCK_BYTES, OpenedText, Stopped
+from codewave.files.walk import REPOSITORY_FOLDERS, walk
 
 if TYPE_CHECKING:
     import regex
@@ -80,6 +82,54 @@ class Matcher:
                     return
                 if kept is None or os.fsencode(path) in kept or path.suffix == ".log":
                     yield path
+
+    def candidates_below(self, root: Path) -> Iterator[Path]:
+        """The files that may match and are not ignored, as they are found."""
+        if not (ripgrep := shutil.which("rg")):
+            yield from (path for path in walk(root, self._stopped) if not path.is_symlink())
+            return
+        skipped = [f"--glob=!{name}" for name in REPOSITORY_FOLDERS]
+        asked = ["--files-with-matches", *self._options] if self._portable else ["--files"]
+        with subprocess.Popen(
+            [
+                ripgrep,
+                "--no-config",
+                "--hidden",
+                "--no-require-git",
+                "--null",
+                "--line-buffered",
+                *skipped,
+                *asked,
+                "--",
+                root,
+            ],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+        ) as process:
+            assert process.stdout
+            try:
+                rest = b""
+                while not self._stopped():
+                    if select.select([process.stdout], [], [], 0.02)[0]:
+                        if not (data := process.stdout.read(1 << 16)):
+                            return
+                        *names, rest = (rest + data).split(b"\0")
+                        yield from (Path(os.fsdecode(name)) for name in names if not self._stopped())
+            finally:
+                process.kill()
+
+    def span(self, line: str) -> tuple[int, int]:
+        return found.span() if (found := self._search(line)) else (0, 0)
+
+    def replaced(self, line: str, template: str) -> str:
+        import regex
+
+        try:
+            return self._expression.sub(template, line, timeout=MATCH_SECONDS)
+        except (regex.error, IndexError, TimeoutError) as error:
+            raise ToolError(f"The replacement cannot be made: {error}.", "A group is written \\1.") from None
 
     def lines(self, source: OpenedText, before: int = 0, after: int = 0) -> Iterator[Line]:
         """Those that match, and so many around them."""

@@ -22,8 +22,6 @@ Stopped = Callable[[], bool]
 
 BLOCK_BYTES = 1 << 20
 MAX_OUTPUT_CHARACTERS = 50_000
-# Providers refuse more than 5 MB of base64 or 8,000 pixels, and then every later request too.
-MAX_IMAGE_BYTES = 3_750_000
 LINE_CUT = "… [line cut]"
 
 

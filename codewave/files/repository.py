@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from codewave.errors import FileError, UsageError
+from codewave.errors import FileError, GitNeedsTrust, UsageError
 from codewave.files.git import NoAnswer, find_git, foreign_program, work_tree
 
 # The first with `merge-tree --write-tree`, which merges without touching a file.
@@ -19,35 +19,44 @@ _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GI
 class Repository:
     """One checkout, which holds `folder`. `top` is its root."""
 
-    def __init__(self, folder: Path, environment: Mapping[str, str], is_trusted: bool) -> None:
+    def __init__(self, folder: Path, environment: Mapping[str, str]) -> None:
         self._environment = {name: value for name, value in environment.items() if name not in _LOCATING}
-        self._program, self.top = find_git() or "", folder
-        version = re.findall(r"\d+", self.git("version"))[:2] if self._program else []
-        if tuple(map(int, version)) < NEEDED_VERSION:
-            raise UsageError("Worktrees need git {}.{} or later.".format(*NEEDED_VERSION), "Install it.")
+        self._program = find_git() or ""
+        if not self._program:
+            raise UsageError("That needs git, which is not installed.", "Install it.")
         try:
             top = work_tree(folder)
-            program = foreign_program(top) if top and not is_trusted else ""
         except NoAnswer:
-            raise UsageError(
-                f"Git cannot use the repository of {folder} for a worktree.",
-                "See what git status says there.",
-            ) from None
+            raise _unusable(folder) from None
         if top is None:
             raise UsageError(
-                f"A worktree needs a git repository, and {folder} is not in one.",
-                "Run git init and commit, or work without a worktree.",
-            )
-        if program:
-            raise UsageError(
-                f"The repository has {program}, which git may run for a worktree, "
-                "and this folder is not trusted.",
-                "Start CodeWave with --trust to allow that.",
+                f"That needs a git repository, and {folder} is not in one.", "Run git init there."
             )
         self.top = top
 
+    def refuse_old_git(self) -> None:
+        if tuple(map(int, re.findall(r"\d+", self.git("version"))[:2])) < NEEDED_VERSION:
+            raise UsageError("Worktrees need git {}.{} or later.".format(*NEEDED_VERSION), "Install it.")
+
+    def refuse_its_programs(self) -> None:
+        try:
+            program = foreign_program(self.top)
+        except NoAnswer:
+            raise _unusable(self.top) from None
+        if program:
+            raise GitNeedsTrust(
+                f"The repository has {program}, which git may run, and this folder is not trusted.",
+                "Start CodeWave with --trust to allow that.",
+            )
+
     def git(self, *arguments: str, given: str = "", codes: tuple[int, ...] = (0,), **variables: str) -> str:
-        """Its output, less the last line end. Raises unless it exits with one of `codes`."""
+        """Its `output`, less the last line end."""
+        return self.output(*arguments, given=given, codes=codes, **variables).removesuffix("\n")
+
+    def output(
+        self, *arguments: str, given: str = "", codes: tuple[int, ...] = (0,), **variables: str
+    ) -> str:
+        """Raises unless it exits with one of `codes`."""
         try:
             done = subprocess.run(
                 [self._program, "--no-optional-locks", *arguments],
@@ -64,7 +73,7 @@ class Repository:
         if done.returncode not in codes:
             said = " ".join(done.stderr.decode(errors="replace").split())[-600:]
             raise FileError(f"git {arguments[0]} failed in {self.top}: {said or 'it gave no reason.'}")
-        return os.fsdecode(done.stdout).removesuffix("\n")
+        return os.fsdecode(done.stdout)
 
     def names(self, verb: str, *arguments: str) -> list[str]:
         return [name for name in self.git(verb, "-z", *arguments).split("\0") if name]
@@ -89,3 +98,7 @@ class Repository:
                 stand_in |= {f"GIT_{role}_NAME": "CodeWave", f"GIT_{role}_EMAIL": "codewave@localhost"}
         options = [word for parent in parents for word in ("-p", parent)]
         return self.git("commit-tree", *options, tree, given=f"{message}\n", codes=(0,), **stand_in)
+
+
+def _unusable(folder: Path) -> UsageError:
+    return UsageError(f"Git cannot use the repository of {folder}.", "See what git status says there.")

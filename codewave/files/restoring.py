@@ -101,8 +101,21 @@ def carry_out(store: Store, steps: Mapping[str, Step]) -> dict[str, str]:
     return failures
 
 
+def keep_file(store: Store, path: Path) -> State:
+    now, data = _read(str(path))
+    if now.version == NOT_KEPT:
+        cause = f"{printable(str(path))} is over 20 MB or unreadable, so this could not be undone."
+        raise FileError(cause, "Change it with a command.")
+    store.keep(data)
+    return now
+
+
+def state_now(path: str) -> State:
+    return _read(path)[0]
+
+
 def version_now(path: Path) -> str:
-    return _read(str(path))[0].version
+    return state_now(str(path)).version
 
 
 def _read(path: str) -> tuple[State, bytes | None]:

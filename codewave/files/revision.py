@@ -1,10 +1,12 @@
 """The diff between two versions of a file, with what its lines alone would not show."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
+from codewave.errors import FileError
 from codewave.files.diff import compare, split_lines, unified_diff
 from codewave.files.replace import flatten
-from codewave.files.text import TextFile, printable
+from codewave.files.text import TextFile, marked_encoding, printable
 
 
 def line_ends(text: str) -> str:
@@ -34,3 +36,26 @@ def revision_diff(old: TextFile | None, new: TextFile, name: str, remarks: Seque
         before, after = was.text, new.text
         remarks.append(f"Line ends: {f'{line_ends(before)} → ' if old else ''}{line_ends(after)}.")
     return printable(unified_diff(before if old else None, after, name, " ".join(remarks)))
+
+
+def diff_of_bytes(before: bytes | None, after: bytes | None, path: Path) -> str:
+    """Blocks. Raises a FileError for a binary file."""
+    old = TextFile.decode(before or b"", path)
+    new = old.reread(after or b"", path) if old.guessed else TextFile.decode(after or b"", path)
+    return revision_diff(old, new, path.name)
+
+
+def with_lines_from(before: bytes, old: slice, now: bytes, new: slice) -> bytes:
+    """`now`, with its lines `new` put back as the lines `old` of `before`."""
+    was, lines = (split_lines(data.decode("latin-1")) for data in (before, now))
+    is_same_encoding = marked_encoding(before) == marked_encoding(now) in (None, "utf-8")
+    if not is_same_encoding or (
+        _is_legacy(before) != _is_legacy(now) and not (before.isascii() or now.isascii())
+    ):
+        raise FileError("A hunk of a file in this encoding cannot be reverted.", "Revert the whole file.")
+    lines[new] = was[old]
+    return "".join(lines).encode("latin-1")
+
+
+def _is_legacy(data: bytes) -> bool:
+    return data.decode(errors="ignore").encode() != data

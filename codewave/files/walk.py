@@ -7,7 +7,7 @@ from typing import Literal
 
 from codewave.files.text import printable
 
-_REPOSITORY_FOLDERS = (".git", ".hg", ".svn", ".jj")
+REPOSITORY_FOLDERS = (".git", ".hg", ".svn", ".jj")
 
 Kind = Literal[
     "file",
@@ -40,7 +40,7 @@ def entries(
         # Outside a repository ignore files count too; inside one, those above it do not.
         require_git=any((above / ".git").exists() for above in (real, *real.parents)),
         # Not a filter function: that prints to stderr for a name that is not UTF-8.
-        overrides=[f"!{name}" for name in _REPOSITORY_FOLDERS],
+        overrides=[f"!{name}" for name in REPOSITORY_FOLDERS],
     )
     while not stopped():
         try:

@@ -20,6 +20,7 @@ from codewave.files.snapshots import EMPTY, Difference, Entry, Snapshots
 from codewave.files.text import printable
 
 _MAX_NAMED = 3
+_MAX_TOLD = 500
 
 
 class Watcher:
@@ -140,7 +141,7 @@ class Watcher:
                 number = self._base_prompt if opens and author == "other" else prompt
                 like = Edit(number, "", "", "", by="unsure" if is_shared and author == "agent" else author)
                 lost = await self._use_store(lambda store: self._record(store, differences, like, claimed))
-                self._listener(FilesChanged())
+                self._listener(FilesChanged(tuple(Path(each.path) for each in differences[:_MAX_TOLD])))
                 self._tell_of(lost if author == "agent" else [])
             else:  # Through the store, which first saves those that wait.
                 await self._use_store(lambda _store: self._take_tool_edits())

@@ -5,7 +5,6 @@ import contextlib
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Self
 
 from codewave import events
@@ -15,10 +14,8 @@ from codewave.core.client import LocalClient
 from codewave.core.conversation import Conversation
 from codewave.core.workspace import Workspace
 from codewave.errors import CodeWaveError
-from codewave.files.diff import unified_diff
-from codewave.protocol.requests import GetFigures, GetVersions, ListChanges
+from codewave.protocol.requests import GetFigures
 from codewave.records import (
-    ChangedFile,
     Interruption,
     LiveConversation,
     Record,
@@ -38,11 +35,11 @@ class Listing:
         self, workspace: Workspace, conversation: Conversation, publish: Callable[[LiveConversation], None]
     ) -> None:
         self._client, self._publish = LocalClient(workspace, conversation, self._hear), publish
+        self._review = conversation.review
         self._line = LiveConversation(
             conversation.id, str(workspace.folders.project), os.getpid(), started_ms=now_ms()
         )
         self._outdated, self._files_changed = asyncio.Event(), bool(conversation.agent.session.records)
-        self._counts: dict[ChangedFile, tuple[int, int]] = {}
         self._priced, self._outcome, self._secrets = Usage(), "", workspace.models.secrets
         self._outdated.set()
         self._update()
@@ -106,19 +103,8 @@ class Listing:
         return one_line(redact(start, self._secrets()).decode(errors="replace"))
 
     async def _count_lines(self) -> tuple[int, int]:
-        counts = {}
-        for file in (await self._client.request(ListChanges())).files:
-            counts[file] = self._counts.get(file) or await asyncio.to_thread(
-                _added_and_removed, *await self._client.request(GetVersions(file)), file.path
-            )
-        self._counts = counts
-        return sum(added for added, _ in counts.values()), sum(removed for _, removed in counts.values())
-
-
-def _added_and_removed(before: bytes | None, after: bytes | None, path: Path) -> tuple[int, int]:
-    old, new = ((version or b"").decode("latin-1") for version in (before, after))
-    signs = [line[:1] for line in unified_diff(old, new, path.name).split("\n")[2:]]
-    return signs.count("+"), signs.count("-")
+        counts = await self._review.lines_changed()
+        return sum(added for added, _ in counts), sum(removed for _, removed in counts)
 
 
 def _last_line(record: Record) -> str:

@@ -103,9 +103,12 @@ class HostOpener:
 
     async def worktrees(self) -> list[UnmergedWorktree]:
         def find() -> list[UnmergedWorktree]:
+            from codewave.core.repositories import Repositories
             from codewave.core.worktree_store import WorktreeStore
 
-            return WorktreeStore(self.folders, os.environ.copy, self.settings.trust).unmerged()
+            return WorktreeStore(
+                self.folders, Repositories(self.folders, os.environ.copy, self.settings.trust)
+            ).unmerged()
 
         return await asyncio.to_thread(find)
 

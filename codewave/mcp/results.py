@@ -5,7 +5,8 @@ import json
 import mcp_types as types
 
 from codewave.agent.protocols import ToolOutput
-from codewave.files.reading import MAX_IMAGE_BYTES, MAX_OUTPUT_CHARACTERS
+from codewave.files.pictures import MAX_BYTES
+from codewave.files.reading import MAX_OUTPUT_CHARACTERS
 from codewave.records import Image
 
 MAX_IMAGES = 4
@@ -34,7 +35,7 @@ def bounded(text: str) -> str:
 
 
 def _is_sendable(image: types.ImageContent) -> bool:
-    return image.mime_type in _IMAGE_TYPES and len(image.data) * 3 // 4 <= MAX_IMAGE_BYTES
+    return image.mime_type in _IMAGE_TYPES and len(image.data) * 3 // 4 <= MAX_BYTES
 
 
 def _text_of(block: types.ContentBlock) -> str:

@@ -66,6 +66,10 @@ class Gate:
         await self.check(action)  # The other modes can do without a sandbox.
         return None
 
+    async def allows(self, action: Action) -> bool:
+        """Without asking anyone."""
+        return (await asyncio.to_thread(self._policy.judge, action)).kind == "allow"
+
     def hides(self, path: Path) -> bool:
         return self._policy.hides(path)
 
@@ -115,6 +119,7 @@ class Gate:
             self._asker,
             None if self._asker else calling.get(),
             offer_auto=OFFER if offers else "",
+            modes=await self._modes.after_plan() if self._modes and isinstance(action, AcceptPlan) else (),
         )
 
     async def _ask(
@@ -158,6 +163,8 @@ class Gate:
                 await self._policy.add_rules("allow", rules, save=approval.choice == "always")
             except FileError as error:
                 self._listener(Warned(f"The approval holds for this conversation only. {error}"))
+        if self._modes and request.modes:
+            self._modes.set(approval.mode if approval.mode in request.modes else request.modes[0])
         if self._modes and request.offer_auto:
             if approval.choice == "auto":
                 self._modes.set("auto")

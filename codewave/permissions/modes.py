@@ -60,10 +60,13 @@ class Modes:
             await asyncio.to_thread(self._policy.sandbox.refusal, again=True)
         self.set(mode)
 
-    async def end_plan(self) -> None:
-        wants_auto = self._before_plan == "auto" or self.takes_auto
-        works = wants_auto and not await asyncio.to_thread(self._policy.sandbox.refusal)
-        self.set("auto" if works else "default")
+    async def after_plan(self) -> tuple[PermissionMode, ...]:
+        """The modes in which an accepted plan can go on, the usual one first."""
+        if await asyncio.to_thread(self._policy.sandbox.refusal):
+            return ("default", "accept-edits")
+        if self._before_plan == "auto" or self.takes_auto:
+            return ("auto", "default", "accept-edits")
+        return ("default", "accept-edits", "auto")
 
     @property
     def may_offer(self) -> bool:

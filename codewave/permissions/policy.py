@@ -109,15 +109,11 @@ class Policy:
 
     def confinement(self, action: RunCommand, verdict: Verdict) -> Confinement:
         """Blocks."""
-        reach = Reach(
-            self.project,
-            self._open_folders if verdict.changes else (),
-            action.network,
-            self.guards,
-            [*self.book.rules("deny"), *self.book.rules("ask")],
-            readable=self._open_folders[1:],
-        )
-        return self.sandbox.confine(reach)
+        return self._confined(self._open_folders if verdict.changes else (), action.network)
+
+    def for_reading(self) -> Confinement:
+        """Blocks."""
+        return self._confined((), False)
 
     def hides(self, path: Path) -> bool:
         if is_keys_file(self._folders, path):
@@ -147,6 +143,11 @@ class Policy:
         if any(entry.source == SAVED for entry in found):
             await despite_cancel(asyncio.to_thread(self.book.store, kind, [text], keep=False))
         return bool(found)
+
+    def _confined(self, writable: Sequence[Path], network: bool) -> Confinement:
+        rules = [*self.book.rules("deny"), *self.book.rules("ask")]
+        reach = Reach(self.project, writable, network, self.guards, rules, readable=self._open_folders[1:])
+        return self.sandbox.confine(reach)
 
     def _announce(self) -> None:
         self._common.revision += 1

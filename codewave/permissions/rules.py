@@ -25,6 +25,7 @@ _TOOLS = (
     "Skill",
     "WebFetch",
     "Network",
+    "FindSymbol",
 )
 _RULE = re.compile(r"\s*([\w*-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 # `mcp__SERVER__*` is how people bring `mcp__SERVER` from other agents.

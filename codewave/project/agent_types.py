@@ -22,6 +22,7 @@ SUBAGENT_TOOLS = (
     "TaskStop",
     "TaskInput",
     "WebFetch",
+    "FindSymbol",
 )
 GENERAL_PURPOSE = "general-purpose"
 
@@ -46,7 +47,7 @@ BUILT_IN = (
         "explore",
         "read-only search of the code",
         "You can only read. Name the files and lines that your answer rests on.",
-        ("Read", "Glob", "Grep"),
+        ("Read", "Glob", "Grep", "FindSymbol"),
         read_only=True,
     ),
 )

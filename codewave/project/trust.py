@@ -111,6 +111,8 @@ def _from_setting(key: str, value: Any) -> list[tuple[str, object]]:
             return [(f"Run in each new worktree: {value['setup']}", value)]
         case "agents":
             return [_program("outside agent", name, table) for name, table in value.items()]
+        case "languages":
+            return [_program("language server", name, table) for name, table in value.items()]
         case "mcp":
             return [_program("MCP server", name, table) for name, table in value.items()]
     return [(f"Set {key} to {json.dumps(value)}", value)]

@@ -8,18 +8,27 @@ from typing import Any, get_args
 
 from pydantic import TypeAdapter
 
-from codewave.errors import CodeWaveError, FileError, SessionError, TaskError, UsageError
+from codewave.errors import (
+    CodeWaveError,
+    FileError,
+    GitNeedsTrust,
+    LanguagesNeedTrust,
+    SessionError,
+    TaskError,
+    UsageError,
+)
 from codewave.events import Event
+from codewave.protocol import languages, review  # noqa: F401 - their requests need tags
 from codewave.protocol.requests import Request
 from codewave.protocol.snapshot import Activity, Snapshot
 
 Message = Event | Request[Any] | Snapshot | Activity
 
 # Raised with each change that a host or a screen of the earlier one would misread.
-PROTOCOL = "codewave/2"
+PROTOCOL = "codewave/3"
 MAX_LINE_BYTES = 1 << 30
 
-_REFUSALS = (UsageError, SessionError, FileError, TaskError)
+_REFUSALS = (GitNeedsTrust, LanguagesNeedTrust, UsageError, SessionError, FileError, TaskError)
 _KINDS = {k.__name__: k for k in (*Event.__subclasses__(), *Request.__subclasses__(), Snapshot, Activity)}
 _adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 

@@ -12,6 +12,7 @@ from typing import Annotated, Generic, Literal, TypeVar
 from pydantic import BeforeValidator, PlainSerializer
 
 from codewave.config import PermissionMode, RuleKind
+from codewave.errors import Grant
 from codewave.events import Approval, Frozen, Outcome, new_id
 from codewave.protocol.tasks import TaskOutput
 from codewave.records import BackgroundTask, ChangedFile, Image, Restoration
@@ -38,6 +39,14 @@ class Answer(Frozen):
     is_markdown: bool = False
 
 
+class InView(Frozen):
+    """The file in the person's editor. `selection` begins on the line `first`, counted from 1."""
+
+    path: Path
+    first: int = 0
+    selection: str = ""
+
+
 class Submit(Request[Answer | None]):
     """A prompt or a slash command, as typed. None says that it is queued.
 
@@ -52,6 +61,7 @@ class Submit(Request[Answer | None]):
     images: tuple[Image, ...] = ()
     waits_for_tools: bool = False
     id: str = field(default_factory=new_id)
+    in_view: InView | None = None
 
 
 class TakeBack(Request[bool]):
@@ -61,7 +71,10 @@ class TakeBack(Request[bool]):
 
 
 class RunOwnCommand(Request[None]):
-    """The person's `!command`, which passes no rule. It is answered when the command has ended."""
+    """The person's `!command`, which passes no rule. It is answered when the command has ended.
+
+    One that ends in `&` becomes a background task.
+    """
 
     command: str
 
@@ -105,6 +118,12 @@ class AddRule(Request[None]):
 class RemoveRule(Request[None]):
     kind: RuleKind
     text: str
+
+
+class GiveTrust(Request[None]):
+    """Answers a `NeedsTrust`, for the project and for good."""
+
+    grant: Grant
 
 
 class SetOptions(Request[None]):
@@ -224,12 +243,6 @@ class ListChanges(Request[FileChanges]):
     """What the agents changed, by tools or commands. `files` sums those from a prompt on."""
 
     since_prompt: int = 0
-
-
-class GetVersions(Request[tuple[Bytes | None, Bytes | None]]):
-    """The file before and after."""
-
-    file: ChangedFile
 
 
 class SaveFile(Request[bool]):

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Coroutine
+from dataclasses import replace
 from typing import Any
 
 from codewave.base.redaction import StreamRedactor
 from codewave.errors import CodeWaveError
+from codewave.protocol.tasks import TaskOutput
 from codewave.records import Stopper, now_ms
 from codewave.tasks.keeper.files import MEND_SECONDS, TaskFiles
 from codewave.tasks.store import Tails, TaskRecord
@@ -23,6 +25,8 @@ class HostedTask(Task):
         self._files: TaskFiles | None = TaskFiles(record.task.output_path, record.log_limit, secrets)
         self._mending = asyncio.get_running_loop().call_later(MEND_SECONDS, self._mend)
         self.stopped_by: Stopper | None = None
+        # The latest output of the step that runs. It shows under the log, and is not kept.
+        self.live = ""
         self._redactor = StreamRedactor(secrets)
         self._files.save(record.model_dump())
         self._work: asyncio.Task[str] | None = asyncio.create_task(work(self), name=f"task {self.id}")
@@ -47,6 +51,10 @@ class HostedTask(Task):
     def stop(self, by: Stopper) -> None:
         if self.stopped_by is None and self._work and self._work.cancel():
             self.stopped_by = by
+
+    async def output(self) -> TaskOutput:
+        output = await super().output()
+        return replace(output, text=output.text + self.live) if self.running else output
 
     async def tails(self) -> Tails:
         return self._tails()

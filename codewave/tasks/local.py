@@ -45,7 +45,10 @@ class LocalTasks:
         await self._command(task_id, "take input").type(text)
 
     async def run_again(self, task_id: str, *, approved: bool = True) -> BackgroundTask:
-        """`approved` says that the person asked for it. A deny rule and plan mode hold even then."""
+        """`approved` says that the person asked for it. A deny rule and plan mode hold even then.
+
+        For them, a running service is stopped first.
+        """
         scope, task = self._scope, self._find(task_id)
         was = task.state
         if was.command is None:
@@ -65,6 +68,8 @@ class LocalTasks:
         )
         folder, network = Path(task.record.folder), was.sandbox == "online"
         confinement = await scope.clear(command.text, folder, approved, network, command.unsandboxed)
+        if was.service and task.running and approved:  # Two would fight over its port.
+            await task.stop_and_wait("user")
         if scope.is_closed:
             raise TaskError("Its session has closed meanwhile.", "Resume that first.")
         again = scope.start_cleared(command, folder, confinement)

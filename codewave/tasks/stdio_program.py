@@ -47,15 +47,15 @@ class StdioProgram:
     @classmethod
     @contextlib.asynccontextmanager
     async def running(
-        cls, command: Sequence[str], folder: Path, environment: Mapping[str, str]
+        cls, command: Sequence[str], folder: Path, environment: Mapping[str, str], passed: Sequence[int] = ()
     ) -> AsyncIterator["StdioProgram"]:
-        """On leaving, the program and all that it started are gone."""
+        """On leaving, the program and all that it started are gone. It inherits the descriptors `passed`."""
         ours, theirs = socket.socketpair()
         ours.setblocking(False)
 
         async def start() -> StdioProgram:
             with theirs:
-                program = cls(await _spawn(command, folder, environment, theirs.fileno()), ours)
+                program = cls(await _spawn(command, folder, environment, theirs.fileno(), passed), ours)
             stack.push_async_callback(lambda: despite_cancel(program._end()))
             return program
 
@@ -66,6 +66,11 @@ class StdioProgram:
             if (answer := await asyncio.get_running_loop().sock_recv(ours, 1024)) != STARTED:
                 raise _cannot_start(command, decode(answer))
             yield program
+
+    @property
+    def streams(self) -> tuple[asyncio.StreamWriter, asyncio.StreamReader]:
+        """For a protocol whose messages are not lines."""
+        return self._stdin, self._stdout
 
     def stderr(self) -> str:
         """The end of its stderr, to be added to a message."""
@@ -147,7 +152,7 @@ def _parse(line: bytearray) -> object:
 
 
 async def _spawn(
-    command: Sequence[str], folder: Path, environment: Mapping[str, str], tether: int
+    command: Sequence[str], folder: Path, environment: Mapping[str, str], tether: int, passed: Sequence[int]
 ) -> asyncio.subprocess.Process:
     try:
         return await asyncio.create_subprocess_exec(
@@ -156,7 +161,7 @@ async def _spawn(
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            pass_fds=[tether],
+            pass_fds=[tether, *passed],
             cwd=folder,
             env=environment,
             start_new_session=True,

@@ -19,10 +19,14 @@ from codewave.files.reading import LINE_CUT
 from codewave.files.replace import flatten, keep_line_ends, replace
 from codewave.files.revision import revision_diff
 from codewave.files.seen import SeenFiles, Version, version_of
-from codewave.files.text import TextFile
+from codewave.files.text import TextFile, printable
 from codewave.files.writer import FileWriter, Revise
+from codewave.languages.servers import LanguageServers
 from codewave.permissions.actions import EditPath, Permit, ReadPath
 from codewave.tools.typed import Parameters, TypedTool
+
+MAX_ERRORS_TOLD = 10
+NEW_ERRORS = "The language server finds these new errors:"
 
 
 class _FileParameters(Parameters):
@@ -51,6 +55,7 @@ class _Draft:
     result: Version = b""
     diff: str = ""
     summary: str = ""
+    texts: tuple[str | None, str] = (None, "")
 
 
 @dataclass
@@ -65,6 +70,7 @@ class _ChangeTool(TypedTool[P]):
     seen: SeenFiles
     writer: FileWriter
     buffers: Buffers | None = None
+    languages: LanguageServers | None = None
 
     @abstractmethod
     def revise(self, arguments: P, text: str | None, name: str) -> tuple[str, str]:
@@ -93,7 +99,7 @@ class _ChangeTool(TypedTool[P]):
             old, form = (None, named) if before is None else self.forms(before, given, arguments.encoding)
             new, draft.summary = self.revise(arguments, old.text if old else None, name)
             after = form.encode(new)
-            draft.result = version_of(after)
+            draft.result, draft.texts = version_of(after), (old.text if old else None, new)
             remarks = ["This also saves what is unsaved in the editor."] * (unsaved is not None)
             if old is form and not form.bom and named.encoding != "utf-8":
                 remarks.append(f"Encoding: {form.label}.")
@@ -132,7 +138,16 @@ class _ChangeTool(TypedTool[P]):
         call.if_interrupted(lambda: f"{name} was not changed.")
         async with buffers.held(given) as unsaved:
             await despite_cancel(land(unsaved))
-        return ToolOutput(draft.summary, diff=draft.diff or None)
+        return ToolOutput(draft.summary + await self._new_errors(path, name, draft), diff=draft.diff or None)
+
+    async def _new_errors(self, path: Path, name: str, draft: _Draft) -> str:
+        if not (self.languages and self.languages.serves(path)):
+            return ""
+        before, after = (printable(flatten(text or "")) for text in draft.texts)
+        errors = await self.languages.new_errors(path, before, after)
+        lines = [f"{name}:{e.line + 1}:{e.column + 1}: {e.message[:500]}" for e in errors[:MAX_ERRORS_TOLD]]
+        lines += [f"[{len(errors) - len(lines)} more are left out.]"] * (len(errors) > len(lines))
+        return "\n".join(["", NEW_ERRORS, *lines]) if lines else ""
 
     def _unchanged(self, path: Path, earlier: Version, now: Version) -> bool:
         return self.writer.only_agents_changed(path, earlier, now) if self.merges else earlier == now

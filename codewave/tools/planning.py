@@ -1,6 +1,5 @@
 """The tools with which a model plans: its to-do list, and the way out of plan mode."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -47,9 +46,7 @@ class ExitPlanModeTool(TypedTool[PlanParameters]):
     parameters = PlanParameters
 
     permit: Permit
-    on_accepted: Callable[[], Awaitable[None]]
 
     async def perform(self, arguments: PlanParameters, call: Call) -> ToolOutput:
         await self.permit.check(AcceptPlan(self.name, arguments.plan))
-        await self.on_accepted()
         return ToolOutput("The user accepted the plan. Carry it out.")

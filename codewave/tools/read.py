@@ -1,7 +1,7 @@
 """The Read tool."""
 
-import base64
-import re
+import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -9,12 +9,12 @@ from typing import BinaryIO
 from pydantic import Field
 
 from codewave.agent.protocols import Call, ToolOutput
-from codewave.errors import FileError
 from codewave.files.buffers import Buffers
 from codewave.files.disk import locate, open_regular, real
+from codewave.files.documents import notebook_lines, pdf_lines
+from codewave.files.pictures import MAX_SOURCE_BYTES, fitted, picture_kind
 from codewave.files.reading import (
     BLOCK_BYTES,
-    MAX_IMAGE_BYTES,
     MAX_OUTPUT_CHARACTERS,
     OpenedText,
     Stopped,
@@ -25,16 +25,11 @@ from codewave.files.reading import (
 from codewave.files.seen import SeenFiles, version_of
 from codewave.files.text import printable
 from codewave.permissions.actions import FilePermit, ReadPath
-from codewave.records import Image
 from codewave.tools.typed import Parameters, TypedTool
 
 MAX_LINES = 2000
 MAX_LINE_CHARACTERS = 2000
-MAX_PNG_SIDE = 8000
-
-_IMAGE = re.compile(
-    rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)", re.DOTALL
-)
+_NOTEBOOK = "[These are its cells. Edit works on its JSON, which Read gives with encoding utf-8.]"
 
 
 class ReadParameters(Parameters):
@@ -47,7 +42,7 @@ class ReadParameters(Parameters):
 @dataclass
 class ReadTool(TypedTool[ReadParameters]):
     name = "Read"
-    description = "Read a text file (up to 2000 numbered lines) or an image."
+    description = "Read a text file (up to 2000 numbered lines), a PDF, a notebook or an image."
     parameters = ReadParameters
     side_by_side = True
 
@@ -66,11 +61,23 @@ class ReadTool(TypedTool[ReadParameters]):
     def _read(
         self, path: Path, unsaved: bytes | None, arguments: ReadParameters, stopped: Stopped
     ) -> ToolOutput:
-        if unsaved is None and (image := _image(path)):
-            return image
+        first, limit = arguments.offset or 1, min(arguments.limit or MAX_LINES, MAX_LINES)
+        if unsaved is None:
+            with open_regular(path) as file:
+                start = file.read(12)
+                file.seek(0)
+                if picture_kind(start):
+                    image, size = fitted(file.read(MAX_SOURCE_BYTES + 1), printable(str(path)))
+                    return ToolOutput(printable(f"{path.name}: {image.media_type}, {size}"), images=(image,))
+                if start.startswith(b"%PDF-"):
+                    return ToolOutput(_numbered(pdf_lines(file, path), first, limit, stopped))
         with open_text(path, unsaved, arguments.encoding) as source:
-            limit = min(arguments.limit or MAX_LINES, MAX_LINES)
-            text = _page(source, arguments.offset or 1, limit, stopped)
+            is_notebook = path.suffix == ".ipynb" and not arguments.encoding and source.original is not None
+            if is_notebook and (cells := notebook_lines(source.clean(source.stream.read()))) is not None:
+                text = f"{_NOTEBOOK}\n{_numbered(cells, first, limit, stopped)}"
+            else:
+                source.stream.seek(0)
+                text = _page(source, first, limit, stopped)
         if source.original is not None and not stopped():
             self.seen.note(real(path), version_of(source.original))
         if unsaved is not None:
@@ -85,18 +92,17 @@ def _encoding_line(source: OpenedText) -> str:
     return f"[Encoding: {guess}. If the text looks wrong, read it with another `encoding`.]\n"
 
 
-def _image(path: Path) -> ToolOutput | None:
-    with open_regular(path) as file:
-        if not (kind := _IMAGE.match(file.read(12))):
-            return None
-        file.seek(0)
-        data = file.read(MAX_IMAGE_BYTES + 1)
-    if len(data) > MAX_IMAGE_BYTES:
-        raise FileError(f"{path} is an image larger than 3.75 MB.", "Read a smaller copy.")
-    if kind["png"] and max(int.from_bytes(data[16:20]), int.from_bytes(data[20:24])) > MAX_PNG_SIDE:
-        raise FileError(f"{path} is more than 8,000 pixels wide or high.", "Read a smaller copy, or a part.")
-    image = Image(media_type=f"image/{kind.lastgroup}", base64=base64.b64encode(data).decode())
-    return ToolOutput(printable(f"{path.name}: {image.media_type}, {len(data)} bytes"), images=(image,))
+def _numbered(lines: Iterable[str], first: int, limit: int, stopped: Stopped) -> str:
+    """For lines that are made from a file, and so cannot be sought."""
+    page: list[str] = []
+    room, number = MAX_OUTPUT_CHARACTERS, 0
+    for number, line in enumerate(itertools.takewhile(lambda _: not stopped(), lines), 1):
+        if len(page) == limit or room <= 0:
+            return "\n".join([*page, f"[More follows: use offset {number}.]"])
+        if number >= first:
+            page.append(f"{number}\t{clip(line, MAX_LINE_CHARACTERS)}")
+            room -= len(page[-1])
+    return "\n".join(page) or f"[The text ends at line {number}.]"
 
 
 def _page(source: OpenedText, first: int, limit: int, stopped: Stopped) -> str:

@@ -83,7 +83,17 @@ def _compact(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any
 
 
 # These change nothing, so a call that is not quite what was meant does no harm.
-_HARMLESS_TOOLS = {"Read", "Glob", "Grep", "WebFetch", "Skill", "TodoWrite", "TaskOutput", "ExitPlanMode"}
+_HARMLESS_TOOLS = {
+    "Read",
+    "Glob",
+    "Grep",
+    "WebFetch",
+    "Skill",
+    "TodoWrite",
+    "TaskOutput",
+    "ExitPlanMode",
+    "FindSymbol",
+}
 # Habits from other agents, without which a call does the same work. `cwd` and `append` are not.
 _HARMLESS_ARGUMENTS = {"description", "explanation", "justification", "model", "dangerouslyDisableSandbox"}
 

@@ -13,6 +13,7 @@ from codewave.protocol.client import Opener
 from codewave.protocol.requests import Background, WarmUp
 from codewave.tui.actions.files import FileActions
 from codewave.tui.actions.lending import Lending
+from codewave.tui.actions.navigating import Navigating
 from codewave.tui.actions.options import Options
 from codewave.tui.actions.prompting import Prompting
 from codewave.tui.actions.reading import ChatActions
@@ -25,6 +26,7 @@ from codewave.tui.company import until_there_is_another
 from codewave.tui.compat.driver import TerminalApp
 from codewave.tui.conversations import Conversations
 from codewave.tui.files.panes import Panes
+from codewave.tui.files.trusting import with_trust
 from codewave.tui.keyboard import KeyRouter
 from codewave.tui.keymap import Keymap
 from codewave.tui.lifetime import Lifetime
@@ -49,7 +51,7 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
     AUTO_FOCUS = "PromptBox"
     CSS = """
     ToastRack { dock: top; align: right top; max-height: 70%; }
-    Toast { width: 56; max-width: 75%; padding: 0 1; background: $panel; }
+    Toast { width: 64; max-width: 80%; max-height: 3; padding: 0 1; background: $panel; }
     """
 
     def __init__(
@@ -102,7 +104,8 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
         prompting = Prompting(conversations, composer, chat, self.panes, self.keymap, ui, self.perform)
         options = Options(self, self.opener, conversations, self.theming, chat, ui, prompting.command)
         menus = Menus(conversations, self.keymap, composer.box, ui, self.perform)
-        groups = (self._files, self._reading, self._sessions, prompting, options, menus)
+        navigating = Navigating(conversations, self.panes, ui, lambda: self._files.current()[1])
+        groups = (navigating, self._files, self._reading, self._sessions, prompting, options, menus)
         return {
             **{
                 name: getattr(group, name)
@@ -112,12 +115,13 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
             },
             **{
                 name: partial(prompting.command, name)
-                for name in ("model", "effort", "compact", "cost", "mcp", "rename")
+                for name in ("model", "effort", "compact", "cost", "mcp", "languages", "rename")
             },
             "shell": lambda command: ui.start(self._lending.shell(command)),
             "editor": lambda: ui.start(self._lending.editor()),
             "newline": partial(composer.box.type, "\n"),
             "rewind": lambda: self.panes.undoing.offer_rewind(),
+            "leave_out": composer.in_view.leave_out,
             "approvals": self.approvals.review,
             "background": partial(conversations.request, Background()),
             "page_up": chat.action_page_up,
@@ -194,9 +198,12 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
 
     async def perform(self, name: str, argument: str = "") -> None:
         """Runs an action. No key is handled meanwhile, so one that takes long starts a worker."""
-        with self.ui.reporting():
+
+        async def run() -> None:
             if inspect.isawaitable(result := self._runs[name](*[argument] * ACTIONS[name].takes_argument)):
                 await result
+
+        await self.ui.run(with_trust(self.conversations, self.ui, run))
 
     def signalled(self, number: int) -> None:
         meant_for_command = self._lending.is_lent and number in (signal.SIGINT, signal.SIGQUIT)

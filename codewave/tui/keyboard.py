@@ -85,7 +85,10 @@ class KeyRouter:
                 return False
             if self.app.focused is not self.composer.box:
                 self.panes.leave()
-            self.composer.box.type(text)
+            if press:
+                self.composer.box.type(text)
+            else:
+                await self.composer.take_paste(text)
             self.chat.typed()
             return True
         if at_prompt and press:

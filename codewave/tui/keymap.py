@@ -13,6 +13,8 @@ from codewave.errors import UsageError
 _NAMED_KEYS = {key.value for key in Keys if "+" not in key.value and not key.value.startswith("<")}
 _LABELS = {"escape": "Esc", "pageup": "PageUp", "pagedown": "PageDown"}
 _NAMES = {"esc": "escape", "return": "enter"}
+# Terminals send Ctrl-Space as the byte of Ctrl-@.
+_SENT_AS = {"ctrl+@": "ctrl+space"}
 # Terminals send these as the same byte as another key.
 _TWINS = {"ctrl+i": "tab", "ctrl+m": "enter", "ctrl+h": "backspace"}
 
@@ -45,6 +47,7 @@ class Keymap:
         return any(key == bound for bound, _ in self._actions)
 
     def action(self, key: str, in_editor: bool = False) -> str | None:
+        key = _SENT_AS.get(key, key)
         return self._actions.get((key, in_editor)) or self._actions.get((key, False))
 
     def labels(self, action: str) -> list[str]:

@@ -1,26 +1,13 @@
 """`/merge`: shows a worktree's diff, and asks what to do with it."""
 
-import re
-
 from textual.content import Content
 
 from codewave.protocol.requests import DiscardWorktree, Merge, MergePreview, PreviewMerge, Submit, listing
 from codewave.tui.chat.view import ChatView
 from codewave.tui.conversations import Conversations
-from codewave.tui.files.question import Question, listed
+from codewave.tui.files.question import Question, WideQuestion, listed
 from codewave.tui.reporter import Reporter
 from codewave.tui.text import counted, one_line
-
-_FILE_HEADER = re.compile(r"^diff --git .*\n(?:(?!@@|diff --git |Binary ).*\n)*", re.MULTILINE)
-
-
-class MergeQuestion(Question):
-    DEFAULT_CSS = """
-    MergeQuestion {
-        #frame { width: 110; }
-        DiffView { max-height: 40vh; }
-    }
-    """
 
 
 async def offer_merge(conversations: Conversations, chat: ChatView, ui: Reporter, name: str = "") -> None:
@@ -68,18 +55,10 @@ def _question(preview: MergePreview) -> Question:
         answers = {"merge": "Merge"}
     if preview.left_behind:
         lines.append(f"Ignored or copied files stay in the worktree: {listing(preview.left_behind)}")
-    # The view takes a line that starts with a backslash for a remark.
-    diff = _FILE_HEADER.sub(lambda header: f"\\{_heading(header[0])}\n", preview.diff)
-    return MergeQuestion(
+    return WideQuestion(
         f"Merge {preview.name} into {preview.target}?",
         Content("\n".join(map(one_line, lines))),
         answers | {"discard": "Discard the work…"},
         risky=not answers,
-        diff=re.sub(r"(?m)^Binary files .*", r"\\This is a binary file.", diff),
+        diff=preview.diff,
     )
-
-
-def _heading(header: str) -> str:
-    both = header.partition("\n")[0].removeprefix("diff --git ")
-    state = " (new)" if "\nnew file" in header else " (deleted)" if "\ndeleted file" in header else ""
-    return f"── {both[: len(both) // 2].replace('a/', '', 1)}{state}"

@@ -116,6 +116,7 @@ class Mirror:
         line.status, line.retrying, line.releasable = activity.status, activity.retrying, activity.releasable
         bar.model, bar.mode, bar.busy = snapshot.model or "", snapshot.mode, activity.status == "running"
         bar.title = snapshot.name
+        self._composer.todos.show(self._chat.todos)
 
     def _show_tasks(self) -> None:
         self._chats = {c: chat for c, chat in self._chats.items() if c in self._conversations.clients}

@@ -7,6 +7,7 @@ from rich.cells import cell_len, split_graphemes
 from rich.text import Text
 
 from codewave.base.text import plain
+from codewave.files.hunks import counts_of
 from codewave.records import ENDED, MATCHED, Notice, StepStatus, format_duration
 
 TAB_SIZE = 4
@@ -14,7 +15,6 @@ TAB_SIZE = 4
 # Direction overrides are among these because they can make a command read as another.
 UNFIT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOUR = re.compile(r"(\x1b\[[0-9;]{0,64}m)")
-DIFF_FILE_HEADER = re.compile(r"^--- .*\n\+\+\+ .*\n(?=@@)", re.MULTILINE)
 _TO_LINE_START = re.compile(r"\r|\x1b\[[01]?G")
 
 # The symbol of a task's or a step's status, and the theme variable that colours it.
@@ -84,15 +84,8 @@ def log_text(raw: str) -> Text:
     return Text("\n").join(lines)
 
 
-def hunks(diff: str) -> str:
-    """The diff without the lines that name its files."""
-    return DIFF_FILE_HEADER.sub("", diff)
-
-
 def diff_summary(diff: str) -> str:
-    body = "\n" + hunks(diff)
-    added, removed = body.count("\n+"), body.count("\n-")
-    return f"+{added} −{removed}"
+    return "+{} −{}".format(*counts_of(diff))
 
 
 def notice_headline(notice: Notice) -> str:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from textual.app import App
+from textual.content import Content
 from textual.notifications import SeverityLevel
 
 from codewave.events import ApprovalAsked, Event, Noticed, Recorded
@@ -20,8 +21,9 @@ from codewave.tui.right_of_way import RightOfWay
 from codewave.tui.text import log_text, notice_colour, notice_headline, one_line
 
 MAX_AT_ONCE = 6
-MAX_TAIL_LINES = 3
-MAX_TAIL_COLUMNS = 120
+MAX_TAIL_LINES = 2
+# Those of the toast's style, less its edge and padding.
+_COLUMNS, _SHARE_OF_SCREEN, _AROUND_TEXT = 64, 0.8, 6
 # Textual draws its "information" toasts in the theme's success colour.
 _SEVERITIES: dict[str, SeverityLevel] = {"error": "error", "warning": "warning"}
 
@@ -65,9 +67,14 @@ class Toasts:
         elif notice.task.running:
             tail = notice.detail
         lines = [line for line in log_text(tail[-4000:]).plain.split("\n") if line.strip()][-MAX_TAIL_LINES:]
-        body = "\n".join(line[:MAX_TAIL_COLUMNS] for line in lines)
+        room = max(20, min(_COLUMNS, int(self._app.size.width * _SHARE_OF_SCREEN)) - _AROUND_TEXT)
+        body = "\n".join(Content(line).truncate(room, ellipsis=True).plain for line in lines)
+        name, bracket, facts = headline.rpartition(" (")
+        title = (
+            Content(name).truncate(max(8, room - len(bracket + facts)), ellipsis=True).plain + bracket + facts
+        )
         severity = _SEVERITIES.get(notice_colour(notice), "information")
-        self._app.notify(body or f"Task {notice.task.id}", title=headline, severity=severity, markup=False)
+        self._app.notify(body or f"Task {notice.task.id}", title=title, severity=severity, markup=False)
         self.call_attention(headline)
 
     def call_attention(self, text: str) -> None:

@@ -5,6 +5,8 @@ from functools import cache, cached_property
 
 from rich.cells import split_graphemes
 from rich.style import Style
+from textual.geometry import Region
+from textual.strip import Strip
 from textual.widgets import TextArea
 from textual.widgets.text_area import Location
 
@@ -25,6 +27,10 @@ class TypingArea(TextArea):
     ) -> Style:
         """Textual works these out anew after every key, which is a fifth of what a key costs."""
         return self._component_looks(*names, partial=partial, default=default)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """A frame may still ask for one that was just removed, whose styles are gone."""
+        return super().render_lines(crop) if self.is_attached else [Strip.blank(crop.width)] * crop.height
 
     def notify_style_update(self) -> None:
         vars(self).pop("_component_looks", None)

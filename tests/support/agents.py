@@ -32,7 +32,10 @@ class Talk:
 
     async def submit(self, line):
         """As a front end does, and gives a slash command's answer."""
-        return await LocalClient(self.workspace, self.conversation, lambda _event: None).request(Submit(line))
+        return await self.request(Submit(line))
+
+    async def request(self, request):
+        return await LocalClient(self.workspace, self.conversation, lambda _event: None).request(request)
 
     async def attached(self):
         await until(lambda: [e.releasable for e in self.seen(events.ReleasableChanged)][-1:] == [True])

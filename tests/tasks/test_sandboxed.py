@@ -25,7 +25,7 @@ while True:
 
 
 @pytest.fixture
-async def auto(start, model):
+async def auto(start, model, sandboxed):
     """A conversation in auto, whose `do` makes one call and gives its result. Each question gets a yes."""
 
     class Auto:

@@ -44,17 +44,22 @@ def main(arguments: list[str]) -> None:
     while (status := tree.reap()[0].get(program)) is None:
         if app in select.select([app, signals], [], [])[0] or signal.SIGTERM in os.read(signals, 256):
             break
-    _end_all(marker)
+    statuses = _end_all(marker)
+    status = statuses.get(program) if status is None else status  # It may have been ending by itself.
     code = -signal.SIGTERM if status is None else os.waitstatus_to_exitcode(status)
     sys.exit(code if code >= 0 else 128 - code)
 
 
-def _end_all(marker: str) -> None:
-    began = time.monotonic()
+def _end_all(marker: str) -> dict[int, int]:
+    """Gives the wait status of each process that it reaped."""
+    began, statuses = time.monotonic(), dict[int, int]()
     tree.send((signal.SIGTERM, signal.SIGCONT), marker)
-    while tree.reap()[1] or (not tree.HAS_SUBREAPER and tree.marked(marker)):
-        if (waited := time.monotonic() - began) > _SECONDS_UNTIL_GIVING_UP:
-            return
+    while True:
+        reaped, has_children = tree.reap()
+        statuses |= reaped
+        is_over = not (has_children or (not tree.HAS_SUBREAPER and tree.marked(marker)))
+        if is_over or (waited := time.monotonic() - began) > _SECONDS_UNTIL_GIVING_UP:
+            return statuses
         if waited > _SECONDS_UNTIL_SIGKILL:
             tree.send((signal.SIGKILL,), marker)
         time.sleep(0.01)

@@ -35,6 +35,9 @@ class FileActions:
     async def changes(self) -> None:
         await self._toggle("changes")
 
+    async def commit(self) -> None:
+        await (await self.panes.review()).actions.commit()
+
     async def edit(self) -> None:
         if self.panes.editor and self.panes.editor.current:
             await self._toggle("editor")
@@ -68,13 +71,13 @@ class FileActions:
                 await self.open(f"{name}:{line}")
 
     async def save(self) -> None:
-        editor, buffer = self._current()
+        editor, buffer = self.current()
         await self._saving(editor).save(buffer)
 
     async def close(self) -> None:
         name = self.panes.latest if self.panes.in_use == "chat" else self.panes.in_use
         if name == "editor":
-            editor, buffer = self._current()
+            editor, buffer = self.current()
             await self._saving(editor).close([buffer], "close")
         elif name:
             self.panes.hide(name)
@@ -90,7 +93,9 @@ class FileActions:
     async def goto(self, text: str) -> None:
         from codewave.tui.files.question import LineQuestion
 
-        area = self._current()[1].area
+        area = self.current()[1].area
+        if text.isspace():
+            return
         if not text:
             question = LineQuestion("Go to line", f"1 to {area.document.line_count:,}")
             await self.ui.pick(question, self.goto)
@@ -101,24 +106,24 @@ class FileActions:
             raise UsageError(f"{text[:40]} is not a line number.", "Type one such as 12.")
 
     async def find_in_file(self, text: str) -> None:
-        area = self._current()[1].area
+        area = self.current()[1].area
         query = text or area.selected_text * area.selected_text.isprintable()
         await self.panes.enter("editor")
         await self.ui.pick(FindBar("Find in the file", area.find, query, 1))
 
     async def next_file(self) -> None:
-        self._current()[0].step(1)
+        self.current()[0].step(1)
         await self.panes.enter("editor")
 
     async def previous_file(self) -> None:
-        self._current()[0].step(-1)
+        self.current()[0].step(-1)
         await self.panes.enter("editor")
 
     def undo(self) -> None:
-        self._current()[1].area.undo()
+        self.current()[1].area.undo()
 
     def redo(self) -> None:
-        self._current()[1].area.redo()
+        self.current()[1].area.redo()
 
     async def _toggle(self, name: Name) -> None:
         if self.panes.in_use == name:
@@ -131,7 +136,7 @@ class FileActions:
 
         return Saving(editor, self.panes, self.keymap, self.activity, self.ui)
 
-    def _current(self) -> "tuple[EditorPane, Buffer]":
+    def current(self) -> "tuple[EditorPane, Buffer]":
         if not (editor := self.panes.editor) or not editor.current:
             raise UsageError("No file is open.", f"{self.keymap.label('open')} finds one.")
         return editor, editor.current

@@ -1,5 +1,6 @@
 """Sending, steering, recalling and stopping."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from codewave.protocol.requests import Cancel, ListWorkflows, RunOwnCommand, Sub
 from codewave.protocol.slash import COMMANDS, parse
 from codewave.tui.actions.options import NO_MODEL
 from codewave.tui.chat.view import ChatView
+from codewave.tui.clipboard import pasted_image
 from codewave.tui.conversations import Conversations
 from codewave.tui.dialogs.picker import Pick, Picker
 from codewave.tui.files.panes import Panes
@@ -41,12 +43,22 @@ class Prompting:
         if line.startswith("!"):
             self.ui.start(self.conversations.request(RunOwnCommand(line[1:].strip())))
         else:
-            await self._send(Submit(line.rstrip(), steer))
+            await self._send(Submit(line.rstrip(), steer, in_view=self.composer.in_view.sent))
         self.composer.clear(line)
         self.chat.follow()
 
     async def steer(self, text: str) -> None:
         await (self._send(Submit(f"/steer {text}")) if text else self.submit(steer=True))
+
+    async def paste(self) -> None:
+        if image := await asyncio.to_thread(pasted_image):
+            await self.composer.take_image(image)
+        elif self.composer.box.app.clipboard:
+            self.composer.box.type(self.composer.box.app.clipboard)
+        else:
+            self.composer.activity.remark = (
+                "The clipboard gave no image. On Linux that takes wl-paste or xclip."
+            )
 
     async def command(self, name: str, argument: str = "") -> None:
         """A slash command that the conversation carries out."""

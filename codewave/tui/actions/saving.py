@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from textual.content import Content
 
 from codewave.errors import FileError
+from codewave.files.revision import diff_of_bytes
 from codewave.files.text import EncodingNeeded
 from codewave.tui.dialogs.picker import Pick, Picker
-from codewave.tui.files.diff_view import diff_of
 from codewave.tui.files.editor.buffer import Buffer, Rival
 from codewave.tui.files.editor.encodings import readings
 from codewave.tui.files.editor.pane import EditorPane
@@ -47,7 +47,7 @@ class Saving:
         else:
             text = f"Saving {self.editor.name_of(buffer)} would do this to the file on disk:"
             mine = await asyncio.to_thread(buffer.source.edited, buffer.area.text)
-            diff = await asyncio.to_thread(diff_of, rival.data, mine.data, buffer.path)
+            diff = await asyncio.to_thread(diff_of_bytes, rival.data, mine.data, buffer.path)
             answers["theirs"] = f"Load the one on disk ({self.keymap.label('undo')} brings mine back)"
 
         async def decided(answer: str) -> None:

@@ -44,6 +44,8 @@ ACTIONS = {
         Action("up", ("up",), "Take back a queued message, or recall", "at the prompt"),
         Action("down", ("down",), "Recall a later prompt", "at the prompt"),
         Action("editor", ("ctrl+g",), keys_work="at the prompt"),
+        Action("paste", ("ctrl+v",), "Paste an image from the clipboard", "at the prompt"),
+        Action("leave_out", ("alt+x",), "Send the prompt without the open file", "at the prompt"),
         Action("cancel", ("escape",)),
         Action("interrupt", ("ctrl+c",), "Clear the box, else stop; twice quits"),
         Action("background", ("ctrl+b",)),
@@ -77,6 +79,17 @@ ACTIONS = {
         Action("files", ("f2",)),
         Action("edit", ("f3",)),
         Action("changes", ("f4",)),
+        Action("commit"),
+        Action("search"),
+        Action("languages"),
+        Action("problems", ("f8",)),
+        Action("definition", ("f12",), keys_work="in the editor"),
+        Action("references", ("shift+f12",), keys_work="in the editor"),
+        Action("symbols", ("alt+o",), keys_work="in the editor"),
+        Action("hover", ("f9",), keys_work="in the editor"),
+        Action("back", ("alt+left",), keys_work="in the editor"),
+        Action("complete", ("ctrl+space",), "Complete the name in the editor", "in the editor"),
+        Action("replace", ("ctrl+r",), keys_work="in the editor"),
         Action("open", ("ctrl+n",)),
         Action("rewind"),
         Action("save", ("ctrl+s",), keys_work="in the editor"),
@@ -94,6 +107,32 @@ ACTIONS = {
         Action("quit", ("ctrl+q",)),
         Action("bashes"),
     )
+}
+# What else people call them, for the palette.
+_OTHER_WORDS = {
+    "changes": "diff git status review stage unstage hunk revert comment branch modified",
+    "commit": "git stage message",
+    "merge": "git branch diff",
+    "rewind": "undo restore revert checkpoint",
+    "search": "grep find ripgrep regex rename",
+    "open": "goto quick fuzzy",
+    "files": "explorer sidebar folder",
+    "problems": "diagnostics lint lsp",
+    "languages": "lsp",
+    "definition": "lsp jump declaration",
+    "references": "lsp usages callers",
+    "symbols": "lsp outline function class",
+    "hover": "lsp signature docs",
+    "complete": "lsp autocomplete suggest",
+    "paste": "screenshot picture attach",
+    "mode": "auto plan sandbox bypass",
+    "permissions": "allow deny",
+    "tasks": "jobs processes logs",
+    "theme": "dark light color",
+    "cost": "usage price",
+    "resume": "history continue",
+    "shell": "terminal",
+    "quit": "exit",
 }
 OF_EDITOR = {name for name, action in ACTIONS.items() if action.keys_work == "in the editor"}
 
@@ -113,7 +152,12 @@ class Menus:
 
     async def palette(self) -> None:
         picks = [
-            Pick(a.name, a.summary, "  ".join([*self.keymap.labels(a.name), *a.usage.split()[:1]]))
+            Pick(
+                a.name,
+                a.summary,
+                "  ".join([*self.keymap.labels(a.name), *a.usage.split()[:1]]),
+                _OTHER_WORDS.get(a.name, ""),
+            )
             for a in ACTIONS.values()
             if a.name != "palette"
         ]

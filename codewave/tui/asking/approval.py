@@ -5,15 +5,21 @@ from typing import Literal
 from rich.cells import cell_len
 from textual.content import Content
 
+from codewave.config import PermissionMode
 from codewave.events import Approval, ApprovalRequest
-from codewave.tui.asking.pagers import Line, MarkdownPager, Pager
+from codewave.tui.asking.pagers import MarkdownPager, Pager
 from codewave.tui.asking.question import Choice, Form
+from codewave.tui.chat.diffs import read_diff
 from codewave.tui.text import exact_lines, on_one_line, one_line, shortened
 
 # Rules that are longer than this would not leave each choice a row of its own.
 _RULES_COLUMNS = 48
 _ASKER_COLUMNS = 40
-_KINDS = {"+": "added", "-": "removed", "@": "quiet", "\\": "quiet"}
+_AFTER_PLAN = {
+    "default": "and ask before edits and commands",
+    "accept-edits": "and edit without asking",
+    "auto": "and go on in auto mode, with commands in a sandbox",
+}
 
 
 def summary(request: ApprovalRequest) -> str:
@@ -25,7 +31,8 @@ def summary(request: ApprovalRequest) -> str:
 def approval_form(request: ApprovalRequest) -> Form[Approval]:
     remarks = exact_lines(request.why) if request.why else []
     if request.tool == "ExitPlanMode":
-        choices = [_plain("Accept the plan", "once"), *_refusals("Keep planning")]
+        accepting = [_accepting(mode) for mode in request.modes] or [_plain("Accept the plan", "once")]
+        choices = [*accepting, *_refusals("Keep planning")]
         return Form("Accept this plan?", MarkdownPager(request.subject), remarks, choices)
     choices = [_plain("Allow once", "once")]
     if rules := request.always_rules:
@@ -42,7 +49,9 @@ def approval_form(request: ApprovalRequest) -> Form[Approval]:
         choices.append(_plain(one_line(request.offer_auto), "auto"))
     tool, asker = one_line(request.tool), request.asker
     title = f"{shortened(asker, _ASKER_COLUMNS)} asks: allow {tool}?" if asker else f"Allow {tool}?"
-    return Form(title, Pager(_subject_lines(request)), remarks, [*choices, *_refusals("Deny")])
+    subject = [(line, "subject") for line in exact_lines(request.subject)]
+    pager = Pager(subject, read_diff(request.diff or "", request.subject))
+    return Form(title, pager, remarks, [*choices, *_refusals("Deny")])
 
 
 def _plain(label: str, choice: Literal["once", "auto", "deny"]) -> Choice[Approval]:
@@ -69,13 +78,5 @@ def _refusals(label: str) -> list[Choice[Approval]]:
     return [_plain(label, "deny"), explained]
 
 
-def _subject_lines(request: ApprovalRequest) -> list[Line]:
-    lines = [(line, "subject") for line in exact_lines(request.subject)]
-    if request.diff:
-        changes = request.diff.rstrip("\n").split("\n")
-        if changes[0].startswith("--- ") and changes[2:] and changes[2].startswith("@@"):
-            del changes[:2]  # The subject names the file.
-        if all(line.endswith("\r") for line in changes if _KINDS.get(line[:1]) != "quiet"):
-            changes = [line.removesuffix("\r") for line in changes]
-        lines += [(line, _KINDS.get(line[:1], "context")) for line in exact_lines("\n".join(changes))]
-    return lines
+def _accepting(mode: PermissionMode) -> Choice[Approval]:
+    return Choice(Content(f"Accept the plan, {_AFTER_PLAN[mode]}"), lambda _: Approval("once", mode=mode))

@@ -1,14 +1,17 @@
 """What a question is about. Nothing hides beyond the edge, and the last row says when more is below."""
 
+from collections.abc import Sequence
 from itertools import islice
 from typing import ClassVar
 
 from rich.cells import chop_cells
 from rich.segment import Segment
 from rich.text import Text
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.strip import Strip
 
+from codewave.tui.chat.diff_page import DiffPage
+from codewave.tui.chat.diffs import DiffLine
 from codewave.tui.chat.view import ChatView
 from codewave.tui.rows import Rows
 
@@ -17,7 +20,7 @@ Line = tuple[str, str]
 
 
 class Pager(Rows[Line]):
-    COMPONENT_CLASSES: ClassVar[set[str]] = {"subject", "added", "removed", "quiet", "context", "unseen"}
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"subject", "quiet", "unseen"}
     DEFAULT_CSS = """
     Pager {
         height: auto;
@@ -26,16 +29,15 @@ class Pager(Rows[Line]):
         padding-left: 1;
         background: $surface;
         & > .subject { text-style: bold; }
-        & > .added { color: $success; background: $success 10%; }
-        & > .removed { color: $error; background: $error 10%; }
         & > .unseen { color: $warning; text-style: bold; }
         & > .quiet { color: $text-muted; }
     }
     """
 
-    def __init__(self, lines: list[Line]) -> None:
+    def __init__(self, lines: list[Line], diff: Sequence[DiffLine] = ()) -> None:
+        """The `diff` follows the lines."""
         super().__init__()
-        self._lines, self._width = lines, 0
+        self._lines, self._diff, self._page, self._width = lines, diff, DiffPage(self), 0
         self._is_whole, self._way_on = False, ""
 
     @property
@@ -51,17 +53,25 @@ class Pager(Rows[Line]):
             self.refresh(layout=True)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        self._fit(width)
-        return len(self.rows)
+        self._fit(self.scrollable_content_region.width or width)
+        return self.virtual_size.height
 
     def on_resize(self) -> None:
         self._fit(self.scrollable_content_region.width)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self.on_resize()
+        self._page.follow_theme()
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         row = y + self.scroll_offset.y
-        text, kind = self.rows[row] if row < len(self.rows) else ("", "context")
-        if y == self.size.height - 1 and (unseen := len(self.rows) - row) > 1:
+        if y == self.size.height - 1 and (unseen := self.virtual_size.height - row) > 1:
             text, kind = f"↓ {unseen:,} more lines ({self._way_on})", "unseen"
+        elif row < len(self.rows):
+            text, kind = self.rows[row]
+        else:
+            return self._page.strip(row - len(self.rows)).apply_style(self.rich_style)
         style = self.get_component_rich_style(kind)
         return Strip([Segment(text, style)]).adjust_cell_length(self._width, style)
 
@@ -71,11 +81,12 @@ class Pager(Rows[Line]):
             self._lay_out()
 
     def _lay_out(self) -> None:
-        lines = self._lines
-        if not self._is_whole and len(lines) > self.app.size.height // 4:
-            lines = [line for line in lines if line[1] != "context"]  # The changes need the room.
-        self.rows = [(row, kind) for line, kind in lines for row in self._wrap(line) or [""]]
-        self.virtual_size = Size(self._width, len(self.rows))
+        diff = self._diff
+        if not self._is_whole and len(self._lines) + len(diff) > self.app.size.height // 4:
+            diff = [line for line in diff if line.mark != " "]  # The changes need the room.
+        self._page.lay_out(diff, self._width)
+        self.rows = [(row, kind) for line, kind in self._lines for row in self._wrap(line) or [""]]
+        self.virtual_size = Size(self._width, len(self.rows) + self._page.tops[-1])
 
     def _wrap(self, line: str) -> list[str]:
         return chop_cells(line, self._width)

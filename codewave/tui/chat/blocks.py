@@ -11,6 +11,7 @@ from codewave.tui.chat.splitter import Splitter
 from codewave.tui.text import notice_colour, notice_headline
 
 TAIL_LINES = 5
+_ATTACHED = re.compile(r"(?m)^\[(Attached|Open in the editor|Selected in the editor): (.+)\]$")
 
 
 class Block(ABC):
@@ -77,8 +78,13 @@ class PromptBlock(Block):
         self._message = message
 
     def build(self, folded: bool) -> Sequence[Part]:
-        images = "".join(f"\n[{image.media_type}]" for image in self._message.images)
-        return marked(self._message.text.rstrip() + images, "plain", "› ", "primary", shaded=True)
+        parts = marked(self._message.text.rstrip(), "plain", "› ", "primary", shaded=True)
+        lines = [f"{how}: {what}" for how, what in _ATTACHED.findall(self._message.attached)]
+        lines += [
+            f"Image: {each.media_type}, {len(each.base64) * 3 // 4000 or 1:,} kB"
+            for each in self._message.images
+        ]
+        return parts + [part for line in lines for part in marked(line, "muted", "  + ")]
 
     def content(self) -> str:
         return self._message.text

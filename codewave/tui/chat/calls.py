@@ -1,16 +1,21 @@
 """The blocks of work that runs: the model's tool calls and the person's own commands."""
 
 import json
+import re
 import time
 from collections.abc import Sequence
 
 from codewave.base.text import plain
 from codewave.records import BackgroundTask, ToolCall, ToolResult, format_duration
 from codewave.tui.chat.blocks import Block, fenced, marked, output, tail
-from codewave.tui.chat.parts import Diff, Header, Output, Part, cut
-from codewave.tui.text import STATUS_MARKS, diff_summary, hunks
+from codewave.tui.chat.diffs import is_two_sided, number_width, read_diff
+from codewave.tui.chat.parts import MOST_LINES, Diff, Header, Output, Part
+from codewave.tui.chat.splitter import Splitter
+from codewave.tui.text import STATUS_MARKS, diff_summary
 
 COMMAND_LINES = 20
+DIFF_LINES = 14
+OUTPUT_LINES = 4
 LONGEST_SUBJECT = 500
 # A clock on every quick call would only flicker.
 CLOCK_AFTER_SECONDS = 3
@@ -23,12 +28,8 @@ _RESULT_MARKS = {
     "skipped": STATUS_MARKS["skipped"],
     "background": ("→", "primary"),
 }
+_SANDBOX_NOTE = re.compile(r"(?m)^\[The sandbox hid from it: .*\n?")
 _RESULT_WORDS = {"ok": "", "error": "failed", "background": "in the background"}
-_TODO_LOOKS = {
-    "pending": ("plain", "  ○ ", "muted"),
-    "in_progress": ("bold", "  ● ", "primary"),
-    "completed": ("muted", "  ✓ ", "success"),
-}
 
 
 def _facts(*facts: str) -> str:
@@ -37,6 +38,27 @@ def _facts(*facts: str) -> str:
 
 def _clock(seconds: float) -> str:
     return format_duration(int(seconds)).replace(".0", "") if seconds >= CLOCK_AFTER_SECONDS else ""
+
+
+def _more(count: int, where: str = "") -> list[Part]:
+    return marked(f"… {count:,} more line{'s' * (count > 1)}{where}", "muted", "  ") if count > 0 else []
+
+
+def _after_first_line(text: str) -> str:
+    """Of an edit's result: what a language server found."""
+    return text.partition("\n")[2]
+
+
+def _diff_parts(diff: str, name: str, folded: bool) -> list[Part]:
+    """Folded, only the start of a long one is read."""
+    start = "\n".join(diff.split("\n", 10 * DIFF_LINES)[: 10 * DIFF_LINES]) if folded else diff
+    lines = read_diff(start, name)
+    digits, two_sided, hidden = number_width(lines), is_two_sided(lines), 0
+    if folded and len(lines) > DIFF_LINES + 1:
+        hidden = len(lines) - DIFF_LINES + diff.count("\n") - start.count("\n")
+        del lines[DIFF_LINES:]
+    pieces = (tuple(lines[first : first + MOST_LINES]) for first in range(0, len(lines), MOST_LINES))
+    return [*(Diff("", piece, digits, two_sided) for piece in pieces), *_more(hidden)]
 
 
 class Call(Block):
@@ -62,32 +84,54 @@ class Call(Block):
         self.changed()
 
     def joins(self, above: Block) -> bool:
-        return isinstance(above, Call) and "TodoWrite" not in (self.call.name, above.call.name)
+        return isinstance(above, Call) and bool(above.parts)
+
+    @property
+    def todos(self) -> list[tuple[str, str]] | None:
+        todos = self.call.arguments.get("todos")
+        if self.call.name != "TodoWrite" or (self.result and self.result.is_error):
+            return None
+        if not isinstance(todos, list) or not all(isinstance(todo, dict) for todo in todos):
+            return None
+        return [(str(todo.get("content", "")), str(todo.get("status", "pending"))) for todo in todos]
 
     def build(self, folded: bool) -> Sequence[Part]:
         result = self.result
-        if (todos := self._todos()) is not None:
-            return self._checklist(todos)
+        if self.todos is not None:  # The list stands above the prompt.
+            return []
         parts: list[Part] = [self._header()]
-        if not folded:
+        if self.call.name == "ExitPlanMode" and self.waiting_since is None:
+            parts += Splitter(str(self.call.arguments.get("plan", ""))).parts()
+        elif not folded:
             parts += marked(arguments, "muted", "  ") if (arguments := self._arguments()) else []
-            if result and result.diff:
-                return parts + [Diff(piece) for piece in cut(hunks(result.diff).rstrip("\n"))]
+        if result and result.diff:
+            return (
+                parts
+                + _diff_parts(result.diff, self.call.subject, folded)
+                + tail(_after_first_line(result.text))
+            )
+        if not folded:
             return parts + output(result.text if result else self.progress, "plain")
         if result is None:
             return parts + tail(self.progress)
+        if self.call.name == "Bash" and result.status in ("ok", "error"):
+            printed = _SANDBOX_NOTE.sub("", result.text).removeprefix("(no output)").rstrip()
+            parts += _more(printed.count("\n") + 1 - OUTPUT_LINES, " above")
+            return parts + tail(printed, OUTPUT_LINES)
         if result.status in ("error", "denied") and (text := result.text.strip()):
             first_line = text[:LONGEST_SUBJECT].partition("\n")[0]
             parts.append(Output(first_line, _RESULT_MARKS[result.status][1], clipped=True))
         return parts
 
     def content(self) -> str:
-        if (todos := self._todos()) is not None:
+        if (todos := self.todos) is not None:
             return "\n".join(f"- [{'x' if status == 'completed' else ' '}] {text}" for text, status in todos)
+        if self.call.name == "ExitPlanMode":
+            return str(self.call.arguments.get("plan", ""))
         return plain((self.result.diff or self.result.text) if self.result else self.progress)
 
     def markdown(self) -> str:
-        if self._todos() is not None:
+        if self.todos is not None or self.call.name == "ExitPlanMode":
             return self.content()
         status = self.result.status if self.result else "unfinished"
         body = fenced(self.content(), "diff" if self.result and self.result.diff else "")
@@ -111,7 +155,8 @@ class Call(Block):
             facts = _facts("running", _clock(time.monotonic() - self.started))
         subject = self.call.subject
         target = subject if subject in (self.call.arguments.get(key) for key in ("file_path", "url")) else ""
-        return Header(subject[:LONGEST_SUBJECT], self.call.name, mark, colour, facts=facts, target=target)
+        name = "Plan" if self.call.name == "ExitPlanMode" else self.call.name
+        return Header(subject[:LONGEST_SUBJECT], name, mark, colour, facts=facts, target=target)
 
     def _arguments(self) -> str:
         """Those that the header and the diff may not show whole."""
@@ -121,21 +166,6 @@ class Call(Block):
             f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
             for name, value in self.call.arguments.items()
         )
-
-    def _todos(self) -> list[tuple[str, str]] | None:
-        todos = self.call.arguments.get("todos")
-        if self.call.name != "TodoWrite" or (self.result and self.result.is_error):
-            return None
-        if not isinstance(todos, list) or not all(isinstance(todo, dict) for todo in todos):
-            return None
-        return [(str(todo.get("content", "")), str(todo.get("status"))) for todo in todos]
-
-    def _checklist(self, todos: list[tuple[str, str]]) -> list[Part]:
-        done = sum(status == "completed" for _, status in todos)
-        parts: list[Part] = [Header(name="To do", mark="≡", facts=f"{done} of {len(todos)} done")]
-        for text, status in todos:
-            parts += marked(text, *_TODO_LOOKS.get(status, _TODO_LOOKS["pending"]))
-        return parts
 
 
 class CommandBlock(Block):

@@ -13,7 +13,7 @@ from codewave.tui.text import shortened
 _WAYS_IN = {
     "open": "Open a file",
     "files": "Browse the project",
-    "changes": "See what the agent changed",
+    "changes": "Review the changes",
     "mode": "Choose how much it asks",
     "palette": "Search all actions",
 }

@@ -28,6 +28,12 @@ _COLOURS = {
 }
 
 
+def language_of_file(name: str) -> str:
+    """The same for all files with one suffix, so that their lexer is looked for once."""
+    stem, dot, suffix = name.rpartition("/")[2].rpartition(".")
+    return f"/{'a' if stem else ''}{dot}{suffix}" if suffix else ""
+
+
 class Highlighter:
     def __init__(self) -> None:
         self.wanted: set[str] = set()
@@ -48,11 +54,12 @@ class Highlighter:
             left -= len(piece)
 
     def load(self, language: str) -> None:
-        from pygments.lexers import get_lexer_by_name
+        from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
         from pygments.util import ClassNotFound
 
         try:
-            self._lexers[language] = get_lexer_by_name(language, stripnl=False)
+            find = get_lexer_for_filename if language.startswith("/") else get_lexer_by_name
+            self._lexers[language] = find(language, stripnl=False)
         except ClassNotFound:
             self._lexers[language] = None
 

@@ -15,6 +15,7 @@ from codewave.tui.chat.highlight import Highlighter
 
 COLOURS = ("primary", "accent", "success", "warning", "error", "foreground")
 PLAIN = Style()
+_GROUNDS = {"added": "success", "removed": "error"}
 
 
 class Line(NamedTuple):
@@ -34,7 +35,7 @@ def theme_style(variables: Mapping[str, str], name: str) -> Style:
 
 
 class Ink:
-    """Index it with a theme variable, or with muted, faint, shade, bold or plain."""
+    """Index it with a theme variable, or with muted, faint, shade, bold, plain, or a diff's grounds."""
 
     def __init__(self, variables: Mapping[str, str], background: Color, highlighter: Highlighter) -> None:
         self.variables = variables
@@ -49,8 +50,14 @@ class Ink:
                 "faint": Style(color=background.blend(foreground, 0.3).rich_color),
                 "shade": Style(bgcolor=background.blend(foreground, 0.06).rich_color),
             }
+            for name, colour in _GROUNDS.items():
+                for kind, strength in ((name, 0.12), (f"{name}_word", 0.3)):
+                    ground = background.blend(Color.parse(variables[colour]), strength)
+                    self._styles[kind] = Style(bgcolor=ground.rich_color)
         else:  # The terminal's own colours are unknown, so they cannot be mixed.
             self._styles |= {"muted": Style(dim=True), "faint": Style(dim=True), "shade": PLAIN}
+            for name in _GROUNDS:
+                self._styles |= {name: PLAIN, f"{name}_word": Style(underline=True)}
 
     def __getitem__(self, name: str) -> Style:
         return self._styles[name]

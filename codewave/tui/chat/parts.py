@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from rich.segment import Segment
 from rich.text import Text
+from textual.strip import Strip
 
-from codewave.tui.chat.ink import BLANK, Ink, Line, theme_style
+from codewave.tui.chat.diffs import TWO_COLUMNS_FROM, DiffLine, draw_row, rows_of
+from codewave.tui.chat.ink import BLANK, Ink, Line
 from codewave.tui.chat.links import link_to, mark_targets
 from codewave.tui.chat.markdown import draw_code, draw_markdown
-from codewave.tui.text import DIFF_FILE_HEADER, log_text, one_line, safe
+from codewave.tui.text import log_text, one_line, safe
 
 MOST_LINES = 50
 MOST_CHARACTERS = 4000
@@ -96,12 +98,23 @@ class Output(Part):
 
 @dataclass(frozen=True, slots=True)
 class Diff(Part):
+    """`digits` and `is_two_sided` are those of the whole diff, of which these are some lines."""
+
+    lines: tuple[DiffLine, ...] = ()
+    digits: int = 1
+    is_two_sided: bool = False
+
+    @property
+    def words(self) -> str:
+        return "\n".join(line.text for line in self.lines)
+
     def draw(self, width: int, ink: Ink) -> list[Line]:
-        text = Text(safe(self.source).removesuffix("\n"))
-        for pattern, colour in ((r"\+", "success"), ("-", "error"), ("@@", "primary")):
-            text.highlight_regex(f"(?m)^{pattern}.*", theme_style(ink.variables, colour))
-        text.highlight_regex(DIFF_FILE_HEADER, theme_style(ink.variables, "foreground"))
-        return _behind_bar(text, width, ink)
+        rows = rows_of(self.lines, self.is_two_sided and width >= TWO_COLUMNS_FROM)
+        return [
+            line._replace(strip=Strip([Segment("  "), *line.strip]), start=line.start + 2)
+            for row in rows
+            for line in draw_row(row, width - 2, self.digits, ink)
+        ]
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,7 @@ class Transcript:
         self.blocks: list[Block] = []
         self.running: set[Block] = set()
         self.last_reply = ""
+        self.todos: list[tuple[str, str]] = []
         self._stream: tuple[Aside, Answer] | None = None
         self._calls: dict[str, Call] = {}
         self._asking: dict[str, Call] = {}
@@ -87,7 +88,11 @@ class Transcript:
 
     def _record(self, record: records.Record) -> None:
         match record:
+            case records.Context() if record.line:
+                self.blocks.append(Note(record.line, *NOTE_LOOKS["info"]))
             case records.UserMessage():
+                if all(status == "completed" for _, status in self.todos):
+                    self.todos = []
                 self.blocks.append(PromptBlock(record))
             case records.Context():
                 self.blocks.append(Aside("Context", record.text))
@@ -99,6 +104,7 @@ class Transcript:
                 self._reply(record)
             case records.ToolResult() if block := self._calls.pop(record.call_id, None):
                 block.result, block.progress = record, ""
+                self.todos = self.todos if block.todos is None else block.todos
                 block.changed()
                 self.running.discard(block)
             case records.Notice():

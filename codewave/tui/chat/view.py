@@ -58,6 +58,10 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
     def following(self) -> bool:
         return self._page.top is None
 
+    @property
+    def todos(self) -> list[tuple[str, str]]:
+        return self._transcript.todos
+
     def show(self, event: Event) -> None:
         if not self._transcript.apply(event):
             return

@@ -13,11 +13,9 @@ from codewave.tui.dialogs.base import LineInput, ListDialog
 from codewave.tui.text import one_line
 
 MAX_ROWS = 200
-_ROW_WIDTH = 75
 # The border, the padding and the scrollbar.
 _FRAME_WIDTH = 9
 _ROWS_AROUND_LIST = 10
-_MAX_LIST_HEIGHT = 30
 
 
 @dataclass(frozen=True)
@@ -25,9 +23,10 @@ class Pick:
     id: str
     title: str
     note: str = ""
+    other_words: str = ""
 
     def matches(self, words: list[str]) -> bool:
-        text = f"{self.title} {self.note} {self.id}".casefold()
+        text = f"{self.title} {self.note} {self.id} {self.other_words}".casefold()
         return all(word in text for word in words)
 
 
@@ -40,6 +39,7 @@ class Picker(ListDialog[str]):
     Picker #frame { margin-top: 2; }
     Picker #frame OptionList { margin-top: 1; text-wrap: nowrap; text-overflow: clip; }
     """
+    row_width, most_rows = 75, 30
 
     def __init__(
         self,
@@ -63,9 +63,7 @@ class Picker(ListDialog[str]):
         await self.narrow_soon()
 
     def on_resize(self) -> None:
-        self.choices.styles.max_height = max(
-            3, min(_MAX_LIST_HEIGHT, self.app.size.height - _ROWS_AROUND_LIST)
-        )
+        self.choices.styles.max_height = max(3, min(self.most_rows, self.app.size.height - _ROWS_AROUND_LIST))
         for number, pick in enumerate(self._offered):
             self.choices.replace_option_prompt_at_index(number, self._row(pick))
         self.call_after_refresh(self.choices.scroll_to_highlight)
@@ -119,6 +117,6 @@ class Picker(ListDialog[str]):
         return one_line(title)
 
     def _row(self, pick: Pick) -> Content:
-        room = max(8, min(_ROW_WIDTH, self.app.size.width - _FRAME_WIDTH) - cell_len(pick.note) - 2)
+        room = max(8, min(self.row_width, self.app.size.width - _FRAME_WIDTH) - cell_len(pick.note) - 2)
         title = Content(self.fitted(pick.title, room)).truncate(room, ellipsis=True, pad=True)
         return Content.assemble(title, "  ", (pick.note, "$text-muted"))

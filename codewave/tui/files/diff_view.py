@@ -1,99 +1,155 @@
-"""A diff with line numbers, wrapped so that nothing hides beyond the edge."""
+"""A diff that scrolls, and one in which a cursor picks lines."""
 
-import re
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from rich.cells import chop_cells
-from textual.content import Content
+from rich.segment import Segment
+from textual import events
+from textual.geometry import Region, Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
 
-from codewave.errors import FileError
-from codewave.files.revision import revision_diff
-from codewave.files.text import TextFile
-from codewave.tui.rows import Rows
-from codewave.tui.text import hunks, safe
+from codewave.files.hunks import MAX_SHOWN_CHARACTERS
+from codewave.tui.chat.diff_page import DiffPage
+from codewave.tui.chat.diffs import REMARK, DiffLine, read_diff
+from codewave.tui.keymap import in_typed_order
 
-MAX_CHARACTERS = 400_000
-_HUNK = re.compile(r"@@ -\S+ \+(\d+)\S* @@ ?(.*)")
-_STYLES = {"+": "$success on $success 10%", "-": "$error on $error 10%", " ": ""}
+_LINES_ABOVE_A_JUMP = 3
 
 
-class _Line(NamedTuple):
-    """`number` counts in the new file."""
+class DiffView(ScrollView, can_focus=False, inherit_bindings=False):
+    DEFAULT_CSS = "DiffView { overflow-x: hidden; scrollbar-size: 0 1; scrollbar-gutter: stable; }"
 
-    number: int | None
-    mark: str
-    text: str
+    def __init__(self, diff: str = "", *, headings: bool = False) -> None:
+        super().__init__()
+        self.lines: Sequence[DiffLine] = read_diff(diff[:MAX_SHOWN_CHARACTERS], headings=headings)
+        if len(diff) > MAX_SHOWN_CHARACTERS:
+            more = f"The diff goes on beyond {MAX_SHOWN_CHARACTERS:,} characters."
+            self.lines = [*self.lines, DiffLine(REMARK, more)]
+        self._page, self._laid_out_at = DiffPage(self), 0
 
-
-def diff_of(before: bytes | None, after: bytes | None, path: Path) -> str:
-    """Blocks. What cannot be compared gives a remark, as a diff's own remarks are written."""
-    try:
-        old = TextFile.decode(before or b"", path)
-        new = old.reread(after or b"", path) if old.guessed else TextFile.decode(after or b"", path)
-    except FileError:
-        return "\\ This is a binary file.\n"
-    return hunks(revision_diff(old, new, "file")) or "\\ No line differs.\n"
-
-
-class DiffView(Rows[_Line]):
-    DEFAULT_CSS = "DiffView { scrollbar-gutter: stable; }"
-
-    def __init__(self, diff: str = "") -> None:
-        super().__init__(self._draw_line)
-        self.load(diff)
-
-    @property
-    def first_change(self) -> int:
-        """The number of the first line that differs."""
-        number = 1
-        for line in self._lines:
-            if line.mark in "+-":
-                return line.number or number
-            number = line.number + 1 if line.number else number
-        return number
-
-    def load(self, diff: str) -> None:
-        self._lines = _numbered(diff)
-        self._digits = len(str(max((line.number or 0 for line in self._lines), default=0)))
-        self._wrap()
-        self.scroll_y = 0
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        if not self._laid_out_at:
+            self._lay_out(width)
+        return self._page.tops[-1]
 
     def on_resize(self) -> None:
-        if self.size.width != self._wrapped_at:
-            self._wrap()
+        if (width := self.scrollable_content_region.width) != self._laid_out_at:
+            self._lay_out(width)
 
-    def _wrap(self) -> None:
-        self._wrapped_at = self.size.width
-        room = max(8, (self._wrapped_at or 60) - self._digits - 6)
-        self.show(
-            [
-                _Line(None if part else line.number, line.mark, text)
-                for line in self._lines
-                for part, text in enumerate(chop_cells(line.text, room) or [""])
-            ]
-        )
+    def turn_page(self, direction: int) -> None:
+        self.scroll_relative(y=direction * max(1, self.size.height - 2), animate=False, immediate=True)
 
-    def _draw_line(self, line: _Line, width: int) -> Content:
-        gutter = Content.styled(f"{line.number or '':>{self._digits}} ", "$text-muted")
-        text = Content(f"{line.mark if line.mark in '+-' else ' '} {line.text}")
-        text = text.truncate(max(1, width - gutter.cell_length), pad=True)
-        return gutter + text.stylize(_STYLES.get(line.mark, "$text-muted"))
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self.on_resize()
+        self._page.follow_theme()
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        y += self.scroll_offset.y
+        return Strip([self._margin(self._page.row_at(y)), *self._page.strip(y)]).apply_style(self.rich_style)
+
+    def _margin(self, row: int) -> Segment:
+        return Segment(" ")
+
+    def _lay_out(self, width: int) -> None:
+        self._laid_out_at = width
+        self._page.lay_out(self.lines, width - 1 if width > 10 else 60)
+        self.virtual_size = Size(0, self._page.tops[-1])
+        self.refresh(layout=True)
 
 
-def _numbered(diff: str) -> list[_Line]:
-    lines: list[_Line] = []
-    number = 0
-    for text in filter(None, safe(diff[:MAX_CHARACTERS]).split("\n")):
-        if hunk := _HUNK.match(text):
-            number = int(hunk[1])
-            lines += [_Line(None, "@", "⋯")] * bool(lines)
-            lines += [_Line(None, "@", hunk[2])] * bool(hunk[2])
-        elif text[0] in "+ ":
-            lines.append(_Line(number, text[0], text[1:]))
-            number += 1
+class DiffChooser(DiffView, can_focus=True):
+    """`cursor` and `held` are the rows at the ends of what is picked."""
+
+    BINDINGS = in_typed_order(
+        [
+            ("up", "move(-1)"),
+            ("down", "move(1)"),
+            ("shift+up", "move(-1, True)"),
+            ("shift+down", "move(1, True)"),
+            ("home", "jump(0)"),
+            ("end", "jump(1)"),
+        ]
+    )
+    cursor = held = 0
+    always_marks = False
+
+    @property
+    def at_cursor(self) -> DiffLine | None:
+        """Of two side by side, the new one."""
+        row = self._page.rows[self.cursor] if self.cursor < len(self._page.rows) else ()
+        return next(filter(None, reversed(row)), None)
+
+    @property
+    def picked(self) -> list[DiffLine]:
+        """The lines of code between the two ends."""
+        first, last = sorted((self.held, self.cursor))
+        chosen = {id(line) for row in self._page.rows[first : last + 1] for line in row}
+        return [line for line in self.lines if id(line) in chosen and line.mark in "+- "]
+
+    def show(self, lines: Sequence[DiffLine], *, stays: bool = False) -> None:
+        """Unless the view `stays`, the cursor goes to the first change."""
+        self.lines = lines
+        self._lay_out(self.scrollable_content_region.width)
+        self.cursor = self.held = max(0, min(self.cursor, len(self._page.rows) - 1))
+        if not stays:
+            self.cursor = self.held = next(iter(self._hunk_starts()), 0)
+            self.scroll_to(y=0, animate=False, immediate=True)
+
+    def go_to(self, row: int, *, extends: bool = False, above: int = 0) -> None:
+        """It scrolls so that the row shows, and so many lines `above` it where it has to scroll far."""
+        self.cursor = row = max(0, min(row, len(self._page.rows) - 1))
+        self.held = self.held if extends else row
+        top, bottom = self._page.tops[row], self._page.tops[min(row + 1, len(self._page.rows))]
+        if above:
+            self.scroll_to(y=top - above, animate=False, immediate=True, force=True)
         else:
-            lines.append(_Line(None, text[0], text[1:]))
-    if len(diff) > MAX_CHARACTERS:
-        lines.append(_Line(None, "@", f"The diff goes on beyond {MAX_CHARACTERS:,} characters."))
-    return lines
+            self.scroll_to_region(Region(0, top, 1, bottom - top), animate=False, immediate=True, force=True)
+        self.refresh()
+
+    def step_hunk(self, step: int, *, is_entering: bool = False) -> bool:
+        """False if there is no further one. One that `is_entering` takes the first in that direction."""
+        starts = self._hunk_starts()[::step]
+        here = line.hunk if (line := self.at_cursor) else -1
+        for row in starts:
+            if is_entering or (next(filter(None, self._page.rows[row])).hunk - here) * step > 0:
+                self.go_to(row, above=_LINES_ABOVE_A_JUMP + 1)
+                return True
+        return False
+
+    def turn_page(self, direction: int) -> None:
+        y = self._page.tops[self.cursor] + direction * max(1, self.size.height - 2)
+        super().turn_page(direction)
+        self.cursor = self.held = max(0, min(self._page.row_at(y), len(self._page.rows) - 1))
+        self.refresh()
+
+    def action_move(self, step: int, extends: bool = False) -> None:
+        self.go_to(self.cursor + step, extends=extends)
+
+    def action_jump(self, fraction: int) -> None:
+        self.go_to(fraction * len(self._page.rows))
+
+    def on_click(self, event: events.Click) -> None:
+        if offset := event.get_content_offset(self):
+            self.go_to(self._page.row_at(offset.y + self.scroll_offset.y), extends=event.shift)
+
+    def _hunk_starts(self) -> list[int]:
+        starts: dict[int, int] = {}
+        for number, row in enumerate(self._page.rows):
+            if (line := next(filter(None, row))).is_change:
+                starts.setdefault(line.hunk, number)
+        return list(starts.values())
+
+    def _margin(self, row: int) -> Segment:
+        is_picked = min(self.held, self.cursor) <= row <= max(self.held, self.cursor)
+        shows = is_picked and self.lines and (self.has_focus or self.always_marks)
+        return Segment("▌", self._page.ink["primary"]) if shows else Segment(" ")
+
+    def _lay_out(self, width: int) -> None:
+        """The cursor stays with its line when one column becomes two."""
+        was = self.at_cursor
+        super()._lay_out(width)
+        rows = enumerate(self._page.rows)
+        self.cursor = self.held = next(
+            (n for n, row in rows if any(was is line for line in row if line)), self.cursor
+        )

@@ -9,6 +9,7 @@ from textual.widget import Widget
 
 from codewave.config import Folders
 from codewave.files.disk import shown as shown_path
+from codewave.tui.chat.diffs import TWO_COLUMNS_FROM
 from codewave.tui.chat.view import ChatView
 from codewave.tui.conversations import Conversations
 from codewave.tui.keymap import Keymap
@@ -16,6 +17,7 @@ from codewave.tui.prompt.composer import Composer
 from codewave.tui.reporter import Reporter
 
 if TYPE_CHECKING:
+    from codewave.tui.files.changes.pane import ChangesPane
     from codewave.tui.files.changes.undoing import Undoing
     from codewave.tui.files.editor.pane import EditorPane
     from codewave.tui.files.pane import Pane
@@ -88,6 +90,9 @@ class Panes(Horizontal):
         self.fit(name)
         pane.take_focus()
 
+    async def review(self) -> "ChangesPane":
+        return cast("ChangesPane", await self._pane("changes"))
+
     def leave(self) -> None:
         self._composer.box.take_focus()
         self.fit()
@@ -115,6 +120,7 @@ class Panes(Horizontal):
                 continue
             if name not in shown and sum(NEEDS[other] for other in (*shown, name)) <= self.app.size.width:
                 shown.append(name)
+        spare = max(0, self.app.size.width - sum(NEEDS[name] for name in shown))
         first = next(name for name in NEEDS if name in shown)
         widgets: dict[Name, Widget] = {"chat": self._chat, **self._made}
         for name, widget in widgets.items():
@@ -122,7 +128,14 @@ class Panes(Horizontal):
             widget.update_classes(
                 {"first": name == first, "beside": name != first, "in-use": name == shown[0]}
             )
-            widget.styles.width = NEEDS[name] if name == "tree" and len(shown) > 1 else f"{NEEDS[name]}fr"
+            # What is spare goes to the review first, which can then have two columns.
+            share = NEEDS[name] + (min(spare, TWO_COLUMNS_FROM + 6 - NEEDS[name]) if name == "changes" else 0)
+            widget.styles.width = share if name == "tree" and len(shown) > 1 else f"{share}fr"
+        self._show_in_view()
+
+    def _show_in_view(self) -> None:
+        buffer = self.editor.current if self.editor and "editor" in self._open else None
+        self._composer.in_view.follow(self.root, buffer.in_view if buffer else None)
 
     def _switched(self) -> None:
         if (folder := self._conversations.folder) != self.root:
@@ -185,7 +198,9 @@ class Panes(Horizontal):
         if name == "editor":
             from codewave.tui.files.editor.pane import EditorPane
 
-            return EditorPane(self.root, self._drafts, self._conversations.request, self._keymap.label)
+            return EditorPane(
+                self.root, self._drafts, self._conversations, self._keymap.label, self._show_in_view
+            )
         from codewave.tui.files.changes.pane import ChangesPane
 
-        return ChangesPane(self.root, self._conversations, open_file, self.undoing.offer_revert)
+        return ChangesPane(self.root, self._conversations, self._ui, open_file, self.undoing)

@@ -27,6 +27,8 @@ class Question(ListDialog[str]):
     }
     """
 
+    names_files = False
+
     def __init__(
         self, title: str, text: Content, answers: Mapping[str, str], *, risky: bool = False, diff: str = ""
     ) -> None:
@@ -34,7 +36,7 @@ class Question(ListDialog[str]):
         keys = "PageDown scroll · " * bool(diff) + "↑↓ move · Enter choose · Esc go back"
         options = (Option(Content(words), id) for id, words in answers.items())
         super().__init__(one_line(title), keys, *options, "Go back")
-        self._text, self._diff = text, DiffView(diff)
+        self._text, self._diff = text, DiffView(diff, headings=self.names_files)
         self._diff.display = bool(diff)
         self.choices.highlighted = len(answers) if risky else 0
 
@@ -50,20 +52,29 @@ class Question(ListDialog[str]):
         self._diff.turn_page(direction)
 
 
+class WideQuestion(Question):
+    """About a diff of several files."""
+
+    DEFAULT_CSS = "WideQuestion { #frame { width: 160; } DiffView { max-height: 45vh; } }"
+    names_files = True
+
+
 class LineQuestion(Dialog[str]):
+    """An empty line is answered as one space."""
+
     DEFAULT_CSS = "LineQuestion #frame { width: 44; }"
     BINDINGS = in_typed_order([("enter", "choose")])
 
-    def __init__(self, title: str, placeholder: str) -> None:
-        super().__init__(title, "Enter go · Esc close")
-        self._input = LineInput(placeholder)
+    def __init__(self, title: str, placeholder: str, value: str = "") -> None:
+        super().__init__(one_line(title), "Enter go · Esc close")
+        self._input = LineInput(placeholder, value)
 
     def compose(self) -> ComposeResult:
         with self.frame:
             yield self._input
 
     def action_choose(self) -> None:
-        self.answer(self._input.value.strip())
+        self.answer(self._input.value.strip() or " ")
 
 
 def listed(names: list[str]) -> Content:

@@ -11,7 +11,7 @@ from codewave.tui.typing_area import TypingArea
 
 MAX_SHOWN_CHARACTERS = 10_000
 
-_LABEL = re.compile(r"(\[Text #\d+: [\d,]+ characters\])")
+_LABEL = re.compile(r"(\[Text #\d+: [\d,]+ characters\]|\[Image #\d+\])")
 
 
 class PromptBox(TypingArea):
@@ -64,6 +64,11 @@ class PromptBox(TypingArea):
         """Writes in place of the selection, and of `over` characters before it."""
         (row, column), end = sorted(self.selection)
         self.replace(self._shown(text), (row, column - over), end, maintain_selection_offset=False)
+
+    def type_image(self, mention: str) -> None:
+        label = f"[Image #{len(self._labelled) + 1}]"
+        self._labelled[label] = f" {mention} " if self.before_cursor[-1:].strip() else f"{mention} "
+        self.type(label)
 
     def put_back(self, texts: list[str]) -> None:
         """Returns unsent messages to the box, ahead of any draft, with the cursor at their end."""

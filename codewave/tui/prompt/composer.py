@@ -17,7 +17,9 @@ from codewave.tui.prompt.activity import ActivityLine
 from codewave.tui.prompt.box import PromptBox
 from codewave.tui.prompt.completion import CompletionList
 from codewave.tui.prompt.history import History, history_file
+from codewave.tui.prompt.in_view import InViewLine
 from codewave.tui.prompt.strip import TaskStrip
+from codewave.tui.prompt.todos import TodoList
 from codewave.tui.text import one_line
 
 MAX_QUEUE_ROWS = 4
@@ -30,6 +32,7 @@ class Composer(VerticalGroup):
         #entry { padding: 1 2; background: $surface; }
         &.asking > #entry { display: none; }
         &.asking > #queue, &.asking > TaskStrip, &.asking > CompletionList { max-height: 0; }
+        &.asking > TodoList, &.asking > InViewLine { max-height: 0; }
         &.whole { height: 99fr; }
         #mark { width: 2; color: $primary; text-style: bold; }
     }
@@ -45,13 +48,17 @@ class Composer(VerticalGroup):
         # Set when the unsent text changes, and when that should be stored at once.
         self.stale, self.urgent = asyncio.Event(), asyncio.Event()
         self._queue = Static(id="queue")
-        self.strip = TaskStrip()
+        self.strip, self.todos = TaskStrip(), TodoList()
+        self.in_view = InViewLine(keymap.label("leave_out"))
+        self._state = folders.state
         self._keymap = keymap
 
     def compose(self) -> ComposeResult:
+        yield self.todos
         yield self._queue
         yield self.activity
         yield self.strip
+        yield self.in_view
         yield self.completion
         with HorizontalGroup(id="entry"):
             yield Static("›", id="mark")
@@ -83,6 +90,22 @@ class Composer(VerticalGroup):
             self.histories[folder] = History(history_file(Folders.of(folder)), self._secrets)
             self.run_worker(self.histories[folder].load())
         self.history, self.completion.project = self.histories[folder], folder
+
+    async def take_paste(self, text: str) -> None:
+        """Dropped files become mentions, unless the line is a command."""
+        if text.lstrip("'\"").startswith(("/", "file://")) and not self.box.text.startswith(("!", "/")):
+            from codewave.tui.prompt.dropped import MAX_DROPPED_CHARACTERS, mentions_for
+
+            if len(text) < MAX_DROPPED_CHARACTERS and (
+                mentions := await asyncio.to_thread(mentions_for, text)
+            ):
+                text = " " * bool(self.box.before_cursor[-1:].strip()) + mentions
+        self.box.type(text)
+
+    async def take_image(self, data: bytes) -> None:
+        from codewave.tui.prompt.dropped import mention_of, store_image
+
+        self.box.type_image(mention_of(await asyncio.to_thread(store_image, self._state, data)))
 
     def restore(self, pieces: list[str]) -> None:
         self.box.restore(pieces)

@@ -29,7 +29,7 @@ def task_offers(task: BackgroundTask, step: WorkflowStep | None, *, can_ask: boo
         and ("Stop workflow" if task.type == "workflow" else "Stop"),
         "keep": task.running and shell and ("Unkeep" if task.keep else "Keep"),
         "type": task.running and task.interactive and "Type",
-        "again": shell and not task.running and "Run again",
+        "again": shell and ((task.service and "Restart") if task.running else "Run again"),
         "ask": can_ask and "Ask the agent",
         "copy": (step or task).output_path and "Copy log path",
     }

@@ -122,7 +122,7 @@ class OutputPane(Vertical):
 
     def _arrange(self, *, searching: bool) -> None:
         self._found.display, self.tail.display = searching, not searching
-        self._stderr.display = not searching and bool(self._output and self._output.stderr.strip())
+        self._stderr.display = not searching and self._output is not None and _has_buried_errors(self._output)
 
     @work(group="search", exclusive=True)
     async def _search(self, query: str) -> None:
@@ -142,6 +142,12 @@ class OutputPane(Vertical):
                     return search(log, query, abandoned), "the whole log"
         tail = io.BytesIO(self._output.text.encode(errors="replace") if self._output else b"")
         return search(tail, query, abandoned), "the last output; the log cannot be read"
+
+
+def _has_buried_errors(output: TaskOutput) -> bool:
+    """The log has stderr too, so that stands apart only once other output has pushed it out of the tail."""
+    last = output.stderr.strip().rpartition("\n")[2]
+    return last[-20:] not in last_lines(output.text, MAX_LINES, MAX_CHARACTERS)
 
 
 def _tail_lines(text: str, if_empty: str) -> list[Text]:

@@ -3,6 +3,7 @@
 import subprocess
 
 F2, F3, F4, F6 = "\x1bOQ", "\x1bOR", "\x1bOS", "\x1b[17~"
+F8, F9, F12, SHIFT_F12, ALT_LEFT = "\x1b[19~", "\x1b[20~", "\x1b[24~", "\x1b[24;2~", "\x1b[1;3D"
 LEFT, RIGHT, END, PAGE_DOWN, SHIFT_DOWN = "\x1b[D", "\x1b[C", "\x1b[F", "\x1b[6~", "\x1b[1;2B"
 
 CART = '''\
@@ -75,5 +76,7 @@ def make_shop(project, more=None):
         },
     )
     git(project, "init", "--initial-branch=main")
+    git(project, "config", "user.name", "Test")
+    git(project, "config", "user.email", "test@example.invalid")
     git(project, "add", ".")
     git(project, "commit", "-m", "Open the shop")

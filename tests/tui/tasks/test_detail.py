@@ -206,3 +206,10 @@ async def test_output_that_came_before_the_layout_shows_without_word_of_that_lay
         app.dialog.query_one("#tail").disable_messages(events.Show, events.Resize)
         press("enter")
         await sees(app, "its first step")
+
+
+async def test_the_scrollbar_is_at_the_end_with_the_log(home):
+    async with staged(MemorySource(task("t1"), t1=numbered(300)), home, open_id="t1") as (app, _):
+        await sees(app, "line 300.")
+        log = app.screen.query_one("#tail")
+        await until(lambda: log.vertical_scrollbar.position == log.max_scroll_y > 250)

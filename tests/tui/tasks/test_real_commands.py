@@ -42,7 +42,7 @@ async def test_output_comes_live_then_the_end_and_it_can_run_again(tasks, home, 
     async with staged(tasks.source, home, open_id=task.id) as (app, press):
         await sees(app, "42a", "running", without="stderr")
         (project / "1").touch()
-        await sees(app, "48b", "stderr", "running")
+        await sees(app, "48b", "running", without="stderr")
         os.remove(task.state.output_path)
         (project / "2").touch()
         await sees(app, "✗ failed", "exit code 3", "42a", "48b", without="following")
@@ -92,3 +92,14 @@ async def test_a_flood_leaves_the_keys_working_and_its_start_can_be_searched(tas
         await sees(app, "1  42first", "whole log")
         press("escape", "s")
         await sees(app, "■ killed", "48again")
+
+
+async def test_r_restarts_a_running_service(tasks, home, project):
+    task = await tasks.start("echo $$ > pid; exec sleep 300", service=True)
+    first = await until(lambda: number_in(project / "pid"))
+    async with staged(tasks.source, home, open_id=task.id) as (app, press):
+        await sees(app, "Restart")
+        press("r")
+        await until(lambda: number_in(project / "pid") not in (first, None))
+        assert not alive(first)
+        await sees(app, "1 running of 2")

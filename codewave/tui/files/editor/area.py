@@ -82,8 +82,7 @@ class CodeArea(PaintedArea, inherit_bindings=False):
         """Selects the next (1) or previous (-1) match, or with 0 the first from the selection's start."""
         if not query:
             return False
-        text = self.text
-        pattern = re.compile(re.escape(query), 0 if query != query.lower() else re.IGNORECASE)
+        text, pattern = self.text, _pattern(query)
         row, column = min(self.selection)
         here = sum(map(len, self.document.lines[:row])) + row + column
         if step < 0:
@@ -96,6 +95,12 @@ class CodeArea(PaintedArea, inherit_bindings=False):
             self.selection = Selection(_location(text, span[0]), _location(text, span[1]))
             self._centre()
         return bool(span)
+
+    def replace_all(self, query: str, new: str) -> int:
+        text, count = _pattern(query).subn(lambda _: disguised(new), self.text)
+        if count:
+            self.become(text)
+        return count
 
     def action_break_line(self) -> None:
         row, column = min(self.selection)
@@ -143,6 +148,10 @@ class CodeArea(PaintedArea, inherit_bindings=False):
         shifted = re.sub(pattern, indent, self.get_text_range(start, end), flags=re.MULTILINE)
         was_empty, end = self.selection.is_empty, self.replace(shifted, start, end).end_location
         self.selection = Selection(end if was_empty else start, end)
+
+
+def _pattern(query: str) -> re.Pattern[str]:
+    return re.compile(re.escape(query), 0 if query != query.lower() else re.IGNORECASE)
 
 
 def _indent_of(line: str) -> str:

@@ -8,9 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from codewave.errors import FileError
-from codewave.protocol.requests import SaveFile
+from codewave.files.text import printable
+from codewave.protocol.languages import Document
+from codewave.protocol.requests import InView, SaveFile
 from codewave.tui.files.editor.area import CodeArea
-from codewave.tui.files.editor.disk_text import DiskText, read_for_editing
+from codewave.tui.files.editor.disk_text import DiskText, read_for_editing, undisguised
 from codewave.tui.files.editor.drafts import Draft
 from codewave.tui.files.editor.encodings import recast
 
@@ -43,6 +45,16 @@ class Buffer:
     @property
     def draft(self) -> Draft:
         return Draft("" if self.source.data is None else self.source.text, self.area.text)
+
+    @property
+    def document(self) -> Document:
+        return Document(self.path, printable(undisguised(self.area.text)))
+
+    @property
+    def in_view(self) -> InView:
+        if self.area.selection.is_empty:
+            return InView(self.path)
+        return InView(self.path, min(self.area.selection)[0] + 1, undisguised(self.area.selected_text))
 
     def resume(self, draft: Draft) -> None:
         if draft.text != (source := self.source).text:

@@ -1,7 +1,9 @@
-"""Colours code, by its grammar or else by a lexer, in the app's theme."""
+"""Colours code, by its grammar or else by a lexer, in the app's theme, and marks its gutter."""
 
 import asyncio
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 from rich.segment import Segment
 from rich.style import Style
@@ -10,6 +12,7 @@ from textual.strip import Strip
 from textual.theme import Theme
 from textual.widgets.text_area import Document, Edit, EditResult, SyntaxAwareDocument, TextAreaTheme
 
+from codewave.protocol.languages import Problem
 from codewave.tui.chat.highlight import Highlighter
 from codewave.tui.chat.ink import theme_style
 from codewave.tui.compat.lazy_area import LazyArea, Unwrapped
@@ -41,6 +44,9 @@ _CAPTURES = {
     "success": "string string.documentation inline_code",
     "warning": "number float boolean constant.builtin json.null toml.datetime",
 }
+LineChange = Literal["added", "changed", "removed"]
+PROBLEM_COLOURS = {"error": "error", "warning": "warning", "hint": "primary"}
+_CHANGE_MARKS = {"added": ("▎", "success"), "changed": ("▎", "warning"), "removed": ("▔", "error")}
 
 
 class PaintedArea(LazyArea):
@@ -48,6 +54,24 @@ class PaintedArea(LazyArea):
         super().__init__(language=grammar_of(path), soft_wrap=False, show_line_numbers=True, compact=True)
         self.cursor_blink = False
         self._path, self._lexer, self._highlighter = path, "", Highlighter()
+        self.problems: Sequence[Problem] = ()
+        self._worst: dict[int, Problem] = {}
+        self._changes: Mapping[int, LineChange] = {}
+
+    def mark(
+        self, *, problems: Sequence[Problem] | None = None, changes: Mapping[int, LineChange] | None = None
+    ) -> None:
+        """In the gutter, between each number and its line."""
+        was = self._worst, self._changes
+        if problems is not None:
+            mildest_first = sorted(problems, key=lambda each: -list(PROBLEM_COLOURS).index(each.severity))
+            self.problems, self._worst = problems, {problem.line: problem for problem in mildest_first}
+        self._changes = self._changes if changes is None else changes
+        if was != (self._worst, self._changes):
+            self.refresh()
+
+    def problem_on(self, row: int) -> Problem | None:
+        return self._worst.get(row)
 
     async def fill(self, text: str) -> None:
         """Gives it its first text, before it is mounted."""
@@ -79,10 +103,28 @@ class PaintedArea(LazyArea):
         return line
 
     def render_line(self, y: int) -> Strip:
-        strip = super().render_line(y)
-        if strip.text.isascii():
+        strip, row = super().render_line(y), y + self.scroll_offset.y
+        if not strip.text.isascii():
+            strip = Strip([Segment(as_signs(text), style) for text, style, _ in strip], strip.cell_length)
+        problem, change = self._worst.get(row), self._changes.get(row)
+        if not (problem or change) or row >= self.document.line_count:
             return strip
-        return Strip([Segment(as_signs(text), style) for text, style, _ in strip], strip.cell_length)
+        number, blank, code = (
+            *strip.divide([self.gutter_width - 2, self.gutter_width]),
+            strip.crop(self.gutter_width),
+        )
+        signs = [
+            ("●", PROBLEM_COLOURS[problem.severity]) if problem else None,
+            _CHANGE_MARKS.get(change or ""),
+        ]
+        ground = next(iter(blank)).style or Style()
+        marks = [
+            Segment(sign[0], ground + theme_style(self.app.theme_variables, sign[1]))
+            if sign
+            else Segment(" ", ground)
+            for sign in signs
+        ]
+        return Strip([*number, *marks, *code], strip.cell_length)
 
     def _match_theme(self) -> None:
         self._looks = syntax_theme(self.app.current_theme)

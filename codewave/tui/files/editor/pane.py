@@ -9,18 +9,21 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
 from textual.style import Style
-from textual.widgets import TextArea
+from textual.widgets import Static, TextArea
 
 from codewave.errors import FileError
 from codewave.files.disk import real, shown
+from codewave.tui.conversations import Conversations
 from codewave.tui.disk_watch import DiskWatch
-from codewave.tui.files.editor.buffer import Buffer, Rival, Write
+from codewave.tui.files.editor.buffer import Buffer, Rival
 from codewave.tui.files.editor.disk_text import DiskText, read_for_editing
 from codewave.tui.files.editor.drafting import Drafting
 from codewave.tui.files.editor.drafts import Drafts
 from codewave.tui.files.editor.encodings import as_drafted
+from codewave.tui.files.editor.marking import Marking
+from codewave.tui.files.editor.painted import PROBLEM_COLOURS
 from codewave.tui.files.pane import Pane, line
-from codewave.tui.text import one_line, shortened
+from codewave.tui.text import counted, one_line, shortened
 
 MAX_TAB_COLUMNS = 30
 _HINTS = (("find_in_file", "find"), ("goto", "line"), ("close", "close"), ("save", "save"))
@@ -30,9 +33,18 @@ _ROOM_FOR_ALL_HINTS = 115
 class EditorPane(Pane):
     DEFAULT_CSS = "EditorPane .line.notice { color: $warning; }"
 
-    def __init__(self, root: Path, drafts: Path, write: Write, key_of: Callable[[str], str]) -> None:
-        """`key_of` names the key of an action."""
+    def __init__(
+        self,
+        root: Path,
+        drafts: Path,
+        conversations: Conversations,
+        key_of: Callable[[str], str],
+        on_looked: Callable[[], None],
+    ) -> None:
+        """`key_of` names the key of an action. `on_looked` hears when the file or the selection changes."""
         super().__init__()
+        write, self._on_looked = conversations.request, on_looked
+        self._marking = Marking(conversations, lambda: self.current, self._describe)
         self.buffers: list[Buffer] = []
         self.current: Buffer | None = None
         self._root, self._drafts, self._write, self._key_of = root, Drafts(drafts, root), write, key_of
@@ -55,11 +67,13 @@ class EditorPane(Pane):
         yield self._facts
 
     async def on_unmount(self) -> None:
+        await self._marking.close()
         await self._drafting.close()
         await self._watch.close()
 
     def on_text_area_changed(self) -> None:
         self._drafting.soon()
+        self._marking.soon()
         self._describe()
 
     def on_click(self, event: events.Click) -> None:
@@ -116,6 +130,7 @@ class EditorPane(Pane):
                 news = f"{self.name_of(buffer)} changed on disk, and differs from the editor's."
                 self.notify(news, severity="warning", markup=False)
         self._drafting.soon()
+        self._marking.soon()
         self._describe()
 
     async def _buffer_of(self, path: Path) -> Buffer:
@@ -162,15 +177,17 @@ class EditorPane(Pane):
             other.area.display = other is buffer
         if had_focus:
             self.take_focus()
+        self._marking.soon(0)
         self._describe()
 
     @on(events.Resize)
     @on(TextArea.SelectionChanged)
     def _describe(self) -> None:
+        self._on_looked()
         if buffer := self.current:
-            self._tabs.update(self._tab_row(buffer), layout=False)
-            self._notice.update(self._notice_for(buffer), layout=False)
-            self._facts.update(self._facts_of(buffer), layout=False)
+            _put(self._tabs, self._tab_row(buffer))
+            _put(self._notice, self._notice_for(buffer) or _problem_at_cursor(buffer))
+            _put(self._facts, self._facts_of(buffer))
 
     def _tab_row(self, current: Buffer) -> Content:
         names = [buffer.path.name for buffer in self.buffers]
@@ -200,6 +217,26 @@ class EditorPane(Pane):
         hints = _HINTS if self.size.width >= _ROOM_FOR_ALL_HINTS else _HINTS[-1:]
         keys = Content("".join(f"{self._key_of(action)} {verb} · " for action, verb in hints) + "Esc back")
         facts = f":{row + 1}:{column + 1} · {buffer.source.form}"
+        if count := sum(problem.severity != "hint" for problem in buffer.area.problems):
+            keys = Content(f"{self._key_of('problems')} {counted(count, 'problem')} · ") + keys
         room = max(0, self.size.width - keys.cell_length - 4)
         left = Content(shortened(self.name_of(buffer), max(8, room - len(facts))) + facts)
         return left.truncate(room, ellipsis=True, pad=True) + "  " + keys
+
+
+def _put(label: Static, content: Content | str) -> None:
+    """An update repaints even what is the same."""
+    was = label.content
+    if not (
+        content.is_same(was) if isinstance(content, Content) and isinstance(was, Content) else content == was
+    ):
+        label.update(content, layout=False)
+
+
+def _problem_at_cursor(buffer: Buffer) -> Content:
+    problem = buffer.area.problem_on(buffer.area.cursor_location[0])
+    return (
+        Content.styled(one_line(problem.message), f"${PROBLEM_COLOURS[problem.severity]}")
+        if problem
+        else Content()
+    )

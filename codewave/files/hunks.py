@@ -1,0 +1,81 @@
+"""Takes a unified diff apart."""
+
+import hashlib
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from codewave.protocol.review import FileDiff, Hunk
+
+MAX_SHOWN_CHARACTERS = 400_000
+HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One hunk. `exact` has the file's own bytes, as `os.fsdecode` gives them."""
+
+    text: str
+    exact: str = ""
+    is_staged: bool = False
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(os.fsencode(f"{self.is_staged}{self.exact or self.text}")).hexdigest()[:16]
+
+    @property
+    def old(self) -> slice:
+        """Its lines in the old file."""
+        return self._lines(1)
+
+    @property
+    def new(self) -> slice:
+        return self._lines(3)
+
+    @property
+    def effect(self) -> tuple[Counter[str], Counter[str]]:
+        """The lines that it adds and removes, however they are aligned."""
+        lines = self.text.replace("\r\n", "\n").split("\n")
+        added, removed = (Counter(line[1:] for line in lines if line[:1] == mark) for mark in "+-")
+        return added - removed, removed - added
+
+    def alone(self, *, reverse: bool) -> str:
+        """For `git apply`, which would look for its place as if the hunks before it were applied too."""
+        old, new = self.old, self.new
+        sizes, start = (old.stop - old.start, new.stop - new.start), (new if reverse else old).start
+        ranges = [f"{start + bool(size)},{size}" for size in sizes]
+        return "@@ -{} +{} @@\n".format(*ranges) + self.exact.partition("\n")[2]
+
+    def _lines(self, group: int) -> slice:
+        header = HUNK_HEADER.match(self.text)
+        assert header
+        count = int(header[group + 1] or 1)
+        return slice(start := int(header[group]) - bool(count), start + count)
+
+
+def hunk_texts(diff: str) -> list[str]:
+    return re.findall(r"(?m)^@@ .*\n(?:[-+ \\].*\n|\n)*", diff)
+
+
+def counts_of(diff: str) -> tuple[int, int]:
+    body = "".join(hunk_texts(diff))
+    return body.count("\n+"), body.count("\n-")
+
+
+def twin_of(piece: Piece, others: Iterable[Piece]) -> Piece | None:
+    """The nearest hunk of another comparison that makes the same change."""
+    effect = piece.effect
+    alike = (other for other in others if other.effect == effect)
+    return min(alike, key=lambda other: abs(other.new.start - piece.new.start), default=None)
+
+
+def for_showing(pieces: Iterable[Piece], remarks: Iterable[str]) -> FileDiff:
+    hunks, room, remarks = [], MAX_SHOWN_CHARACTERS, list(remarks)
+    for piece in pieces:
+        hunks.append(Hunk(piece.id, piece.text[:room], piece.is_staged))
+        if (room := room - len(piece.text)) < 0:
+            remarks.append(f"The diff goes on beyond the {MAX_SHOWN_CHARACTERS:,} characters that show.")
+            break
+    return FileDiff(tuple(hunks), tuple(remarks or ["No line differs."] * (not hunks)))

@@ -1,0 +1,1 @@
+"""Language servers, for the editor and the agent alike."""
