@@ -4,6 +4,7 @@ import inspect
 import signal
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from textual import events
 from textual.app import ComposeResult
@@ -39,7 +40,7 @@ from codewave.tui.reporter import Reporter
 from codewave.tui.right_of_way import RightOfWay
 from codewave.tui.status_bar import StatusBar
 from codewave.tui.themes import Theming, match_log_colours
-from codewave.tui.toasts import Toasts
+from codewave.tui.toasts import Toasts, abridged
 
 
 class _Chat(ChatView):
@@ -51,7 +52,7 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
     AUTO_FOCUS = "PromptBox"
     CSS = """
     ToastRack { dock: top; align: right top; max-height: 70%; }
-    Toast { width: 64; max-width: 80%; max-height: 3; padding: 0 1; background: $panel; }
+    Toast { width: 64; max-width: 80vw; max-height: 3; padding: 0 1; background: $panel; }
     """
 
     def __init__(
@@ -132,6 +133,12 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
             "detach": partial(self._files.close_to_quit, self.lifetime.detach),
             "quit": partial(self._files.close_to_quit, self.lifetime.quit),
         }
+
+    def notify(self, message: str, *, title: str = "", **options: Any) -> None:
+        """The chat gets the whole of what a toast has no room for."""
+        if (short := abridged(self, message, bool(title))) != message:
+            self.chat.note(message, "error" if options.get("severity") == "error" else "info")
+        super().notify(short, title=title, **options)
 
     def compose(self) -> ComposeResult:
         yield from (self.panes, self.composer, self.status_bar)

@@ -13,9 +13,6 @@ from codewave.tui.text import safe
 
 T = TypeVar("T")
 
-# A toast has three rows, so the whole of a longer text goes into the chat too.
-_TOAST_CHARACTERS = 150
-
 
 class Reporter:
     def __init__(self, app: App[Any], chat: ChatView, is_in_chat: Callable[[], bool]) -> None:
@@ -31,8 +28,6 @@ class Reporter:
                 self._chat.follow()
             else:
                 self._app.notify(safe(str(error)), severity="error", markup=False)
-                if len(str(error)) > _TOAST_CHARACTERS:
-                    self._chat.note(str(error), "error")
 
     async def run(self, work: Awaitable[object]) -> None:
         with self.reporting():

@@ -6,6 +6,7 @@ from collections import deque
 from functools import partial
 from typing import Any
 
+from rich.text import Text
 from textual.app import App
 from textual.content import Content
 from textual.notifications import SeverityLevel
@@ -21,9 +22,10 @@ from codewave.tui.right_of_way import RightOfWay
 from codewave.tui.text import log_text, notice_colour, notice_headline, one_line
 
 MAX_AT_ONCE = 6
-MAX_TAIL_LINES = 2
+MAX_ROWS = 3
+MAX_TAIL_LINES = MAX_ROWS - 1
 # Those of the toast's style, less its edge and padding.
-_COLUMNS, _SHARE_OF_SCREEN, _AROUND_TEXT = 64, 0.8, 6
+_COLUMNS, _SHARE_OF_SCREEN, _AROUND_TEXT = 64, 0.8, 3
 # Textual draws its "information" toasts in the theme's success colour.
 _SEVERITIES: dict[str, SeverityLevel] = {"error": "error", "warning": "warning"}
 
@@ -67,7 +69,7 @@ class Toasts:
         elif notice.task.running:
             tail = notice.detail
         lines = [line for line in log_text(tail[-4000:]).plain.split("\n") if line.strip()][-MAX_TAIL_LINES:]
-        room = max(20, min(_COLUMNS, int(self._app.size.width * _SHARE_OF_SCREEN)) - _AROUND_TEXT)
+        room = _room(self._app.size.width)
         body = "\n".join(Content(line).truncate(room, ellipsis=True).plain for line in lines)
         name, bracket, facts = headline.rpartition(" (")
         title = (
@@ -84,3 +86,16 @@ class Toasts:
         if self._attention == "notification" and "TMUX" not in os.environ:
             write_to_terminal(self._app, f"\x1b]9;CodeWave: {one_line(text)}\x1b\\")
         self._app.bell()
+
+
+def abridged(app: App[Any], message: str, has_title: bool) -> str:
+    """What does not fit loses its middle, since the remedy comes last."""
+    rows, most = Text(message).wrap(app.console, room := _room(app.size.width)), MAX_ROWS - has_title
+    if len(rows) <= most:
+        return message
+    first = Content(f"{rows[0].plain}{rows[1].plain}").truncate(room - 1).plain
+    return "\n".join([f"{first}…", *(row.plain.rstrip() for row in rows[1 - most :])])
+
+
+def _room(screen_width: int) -> int:
+    return max(20, min(_COLUMNS, int(screen_width * _SHARE_OF_SCREEN)) - _AROUND_TEXT)

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from codewave.protocol.requests import Submit
 from codewave.records import ToolResult, UserMessage
 from tests.support.agents import opened
 from tests.support.model_server import call, say
@@ -36,7 +37,7 @@ async def does(talk, model, *steps):
 
 
 async def mentions(talk):
-    attached, _ = await talk.conversation.attach("@notes")
+    attached, _ = await talk.conversation.attach(Submit("@notes"))
     return talk.conversation.worker.submit(UserMessage(text="@notes", attached=attached))
 
 

@@ -1,74 +1,64 @@
-"""Times the finder and the editor in a real terminal: python -m tests.benchmarks.ide"""
+"""A repository of 100,000 files, of which 1,000 have changed."""
 
-import os
+import shutil
 import statistics
-import tempfile
-import time
-from pathlib import Path
+from functools import partial
 
-from codewave.tui.pauses import PAUSE_SECONDS
-from tests.support.terminal import ENTER, Terminal, ctrl
-from tests.tui.files.project import CART, git
+from tests.benchmarks.figures import Figure, ratio
+from tests.benchmarks.stage import READY, WHOLE_ESC, staged
+from tests.support.terminal import ENTER, ctrl
+from tests.tui.files.project import CART, F4, git
 
-FILES = 100_000
-KEYS = 20
+FILES, CHANGED, KEYS = 100_000, 1000, 20
 
 
-def milliseconds(terminal, keys, text):
-    assert text not in terminal.text
-    if keys.endswith(ENTER):  # An Enter that comes with its text is held, as it may be part of a paste.
-        terminal.send(line := keys.removesuffix(ENTER))
-        terminal.sees(line)
-        time.sleep(3 * PAUSE_SECONDS)
-        keys = ENTER
-    terminal.pause()
-    began = time.perf_counter()
-    terminal.send(keys)
-    terminal.sees(text)
-    return (time.perf_counter() - began) * 1000
-
-
-def fill(project):
-    for number in range(FILES):
-        folder = project / f"pkg{number // 3000}" / f"module{number // 100}"
-        if number % 100 == 0:
-            folder.mkdir(parents=True)
-        (folder / f"component_{number % 100}.ts").touch()
+def fill(project, files):
+    paths = [project / f"pkg{n // 3000}/module{n // 100}/component_{n % 100}.ts" for n in range(files)]
+    for number, path in enumerate(paths):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"export const kind = {number % 100};\n" * 20)
     for lines in (2000, 29_000):
         (project / f"lines{lines}.py").write_text(CART * (lines // CART.count("\n")))
     git(project, "init")
+    git(project, "add", ".")
+    git(project, "-c", "gc.auto=0", "commit", "-m", "Start")
+    for path in paths[:: files // CHANGED]:
+        path.write_text(path.read_text() + "// haystack needle\n")
 
 
-def measure(terminal):
-    yield "finder: open and first match", milliseconds(terminal, ctrl("n") + "mod777comp5", "module777/")
-    yield "finder: another query", milliseconds(terminal, ctrl("u") + "mod888comp55", "888/component_55")
+def key_seconds(terminal):
+    """Each key is a letter that is nowhere else on the screen."""
+    letters = map(chr, range(0x410, 0x410 + KEYS))
+    return statistics.median(terminal.seconds(partial(terminal.send, key), key) for key in letters)
+
+
+def measure():
+    for files, limit in ((5000, 0.5), (FILES, None)):
+        with staged() as stage:
+            fill(stage.project, files)
+            with stage.launch() as terminal:
+                terminal.sees(READY, "bypass")
+                in_prompt = key_seconds(terminal)
+                terminal.send(ctrl("c"))
+                took = terminal.seconds(partial(terminal.send, F4), "haystack")
+                yield Figure(f"The review opens, among {files:,} files", took, "s", limit)
+                terminal.send(F4)
+                if files == FILES:
+                    yield from navigate(terminal, in_prompt)
+
+
+def navigate(terminal, in_prompt):
+    took = terminal.seconds(terminal.prepare("/search needle"), "haystack")
+    has_rg = shutil.which("rg")
+    yield Figure(f"A search's first hit, {'with' if has_rg else 'without'} rg", took, "s", has_rg and 0.5)
+    terminal.send(WHOLE_ESC)
+    took = terminal.seconds(lambda: terminal.send(ctrl("n") + "mod777comp5"), ".ts")
+    yield Figure("The finder's first match", took, "s")
     terminal.send(ENTER)
-    terminal.sees("component_55.ts:1:1")
-    for lines in (2000, 29_000):
-        terminal.send("\x1b[27u")
-        terminal.no_longer_sees("Esc back")
-        opening = f"/open lines{lines}.py:1005" + ENTER
-        yield f"editor, {lines:,} lines: open", milliseconds(terminal, opening, f"{lines}.py:1005:")
-        echoes = [milliseconds(terminal, "q", "q" * count) for count in range(1, KEYS + 1)]
-        yield f"editor, {lines:,} lines: median key", statistics.median(echoes)
+    for lines, limit in ((2000, 2), (29_000, None)):
+        terminal.send(WHOLE_ESC)
+        took = terminal.seconds(terminal.prepare(f"/open lines{lines}.py:1004"), "FREE_SHIPPING_FROM")
+        yield Figure(f"A file of {lines:,} lines opens", took, "s")
+        yield ratio("A key in it, against one in the prompt", in_prompt, key_seconds(terminal), limit)
         terminal.send(ctrl("s"))
-        terminal.sees("Saved")
-
-
-def main():
-    with tempfile.TemporaryDirectory() as folder:
-        (project := Path(folder) / "project").mkdir()
-        fill(project)
-        search_path = os.environ["PATH"]
-        os.environ.clear()
-        os.environ.update(PATH=search_path, HOME=folder, TERM="xterm-256color", LANG="C.UTF-8")
-        with Terminal(cwd=project) as terminal:
-            terminal.sees("Set up a model")
-            terminal.send("\x1b[27u")
-            terminal.sees("No model is set")
-            for what, took in measure(terminal):
-                print(f"{what:40}{took:8.0f} ms")
-
-
-if __name__ == "__main__":
-    main()
+        terminal.time_of("Saved")

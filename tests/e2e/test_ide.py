@@ -29,7 +29,7 @@ def test_fix_approve_background_open_the_failure_edit_and_rewind(project, model)
     )
     with Terminal("--allow", "Bash", cwd=project, size=(80, 24)) as terminal:
         terminal.submit("Fix the total")
-        terminal.sees("+    return sum(item.price * item.count", ANSWERABLE)
+        terminal.sees("17 +     return sum(item.price * item.count", ANSWERABLE)
         terminal.send(ENTER)
         terminal.sees("[Ctrl-B] Background")
         assert cart.read_text() == FIXED
@@ -75,7 +75,7 @@ def test_no_pane_is_loaded_at_launch_and_another_terminal_can_cancel(project, mo
         terminal.send(ctrl("q"))
         assert terminal.exit_code() == 0
     loaded = (project / "loaded").read_text()
-    assert re.findall(r"codewave\.tui\.files\.(\w+)", loaded) == ["panes"]
+    assert set(re.findall(r"codewave\.tui\.files\.(\w+)", loaded)) == {"panes", "trusting"}
     assert "watchfiles" not in loaded
 
 
@@ -102,4 +102,4 @@ def test_editor_text_outlives_kill_9_though_the_typing_never_paused(project, mod
         terminal.process.kill()
     assert {path.stat().st_mode & 0o777 for path in (drafts, *drafts.iterdir())} == {0o700, 0o600}
     with Terminal(cwd=project, size=(160, 30)) as terminal:
-        terminal.sees("Your unsaved edits to a.txt were kept.", "1  kept x")
+        terminal.sees("Your unsaved edits to a.txt were kept.", "1 ▎kept x")

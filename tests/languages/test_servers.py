@@ -5,7 +5,7 @@ import shlex
 import psutil
 import pytest
 
-from codewave.errors import LanguagesNeedTrust, ToolError
+from codewave.errors import LanguagesNeedTrust
 from codewave.events import Approval, Warned
 from codewave.languages import servers
 from codewave.protocol import languages as lsp
@@ -30,7 +30,9 @@ def main(project):
 
 @pytest.fixture
 def on_path(tmp_path, monkeypatch):
-    write(tmp_path / "bin/basedpyright-langserver", f"#!/bin/sh\ntouch ../ran; exec {BIN}/ty server\n").chmod(0o755)
+    write(tmp_path / "bin/basedpyright-langserver", f"#!/bin/sh\ntouch ../ran; exec {BIN}/ty server\n").chmod(
+        0o755
+    )
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
 
 
@@ -48,7 +50,11 @@ def noting_its_id(command):
 async def test_an_editor_gets_every_answer(start, main, name):
     talk = await start(languages=named(name))
     (problem,) = await talk.request(lsp.ListProblems(main))
-    assert (problem.line, problem.column, problem.severity) == (3, 6, "error") and "old_fault" in problem.message
+    assert (problem.line, problem.column, problem.severity) == (
+        3,
+        6,
+        "error",
+    ) and "old_fault" in problem.message
     assert await talk.request(lsp.ListProblems(lsp.Document(main.path, "unsaved = 1\n"))) == ()
     (place,) = await talk.request(lsp.FindPlaces("definition", main, 0, 20))
     assert (place.path.name, place.line, place.column, place.label) == ("shapes.py", 0, 4, "def area(side):")
@@ -63,7 +69,9 @@ async def test_an_editor_gets_every_answer(start, main, name):
 
 async def test_columns_count_characters(start, main):
     talk = await start(languages=named("ty"))
-    places = await talk.request(lsp.FindPlaces("references", main, 2, column := MAIN.split("\n")[2].index("area")))
+    places = await talk.request(
+        lsp.FindPlaces("references", main, 2, column := MAIN.split("\n")[2].index("area"))
+    )
     assert (main.path, 2, column) in [(each.path, each.line, each.column) for each in places]
 
 
@@ -121,7 +129,10 @@ async def test_an_untrusted_project_cannot_name_one(start, main, project):
 
 @pytest.mark.parametrize(
     ("command", "cause"),
-    [(["no-such-server"], "Cannot start no-such-server"), (["sh", "-c", "echo Oh >&2; exit 3"], "code 3.*\n.*\nOh")],
+    [
+        (["no-such-server"], "Cannot start no-such-server"),
+        (["sh", "-c", "echo Oh >&2; exit 3"], "code 3.*\n.*\nOh"),
+    ],
 )
 async def test_a_broken_one_is_named_once_and_stops_no_edit(start, model, main, command, cause):
     talk = await start(languages=named("broken", command))

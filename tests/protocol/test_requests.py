@@ -8,7 +8,7 @@ import pytest
 
 from codewave import events
 from codewave.errors import UsageError
-from codewave.protocol import codec
+from codewave.protocol import codec, review
 from codewave.protocol import requests as r
 from codewave.records import Reply, ToolResult, UserMessage
 from tests.support.agents import waits_for
@@ -129,7 +129,9 @@ async def test_files_are_saved_reverted_and_rewound_by_request(served, model, pr
         await client.request(r.WhenFinished())
         changes = await client.request(r.ListChanges())
         assert (changes.by_prompt, changes.prompts) == (((1, changes.files),), ((1, "Edit."),))
-        assert await client.request(r.GetVersions(changes.files[0])) == (b"old", b"new")
+        shown = await client.request(review.ListReview())
+        (hunk,) = (await client.request(review.GetDiff(shown.scope, *shown.files))).hunks
+        assert "-old" in hunk.text and "+new" in hunk.text
         for seen, saved in ((b"old", False), (b"new", True)):
             over = (hashlib.sha256(seen).hexdigest(),)
             assert await client.request(r.SaveFile(path, b"\xffmine", over)) is saved

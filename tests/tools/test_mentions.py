@@ -1,6 +1,8 @@
 import pytest
+from PIL import Image
 
 from codewave import events
+from codewave.protocol.requests import Submit
 from tests.support.definitions import write
 
 
@@ -8,7 +10,7 @@ async def test_mentioned_files_are_attached_unless_a_rule_denies_them(start, mod
     (project / "src").mkdir()
     (project / "src" / "a b.py").write_text("spaced\n")
     (project / "notes.md").write_text("noted\n")
-    (project / "picture.gif").write_bytes(b"GIF89a" + bytes(20))
+    Image.new("P", (2, 2)).save(project / "picture.gif")
     (project / ".env").write_text("SECRET\n")
     (project / "link").symlink_to(".env")
     talk = await start(deny=["Read(.env)"])
@@ -26,7 +28,7 @@ async def test_a_mention_may_name_lines(start, project):
     for name in "abc":
         (project / name).write_text(f"in {name}\n")
     talk = await start()
-    attached, _ = await talk.conversation.attach("@a:1, @b:1-2 and @c:1:4.")
+    attached, _ = await talk.conversation.attach(Submit("@a:1, @b:1-2 and @c:1:4."))
     assert all(f"in {name}" in attached for name in "abc")
 
 
@@ -42,14 +44,14 @@ async def test_a_mention_may_name_lines(start, project):
 )
 async def test_the_lines_around_a_place_are_attached(start, project, place, first, last):
     write(project / "app.py", f"{'x' * 40}\n" * 1600)
-    attached, _ = await (await start()).conversation.attach(f"See @{place}")
+    attached, _ = await (await start()).conversation.attach(Submit(f"See @{place}"))
     numbers = [int(line.split()[0]) for line in attached.split("\n") if "\t" in line]
     assert numbers == list(range(first, last + 1))
 
 
 async def test_long_lines_before_a_place_do_not_push_it_out(start, project):
     write(project / "a", f"{'x' * 1900}\n" * 300)
-    attached, _ = await (await start()).conversation.attach("@a:200 and @a:1")
+    attached, _ = await (await start()).conversation.attach(Submit("@a:200 and @a:1"))
     assert "\n200\tx" in attached and "\n1\tx" in attached
 
 
@@ -68,7 +70,7 @@ def secrets(project):
 @pytest.mark.parametrize("name", ["new/notes.md", "new/todo.md:1", "new/docs/key", "new/docs", "new/docs/.."])
 async def test_a_link_brings_in_no_secret_or_outside_file(secrets, start, name):
     talk = await start(permission_mode="default")
-    assert await talk.conversation.attach(f"See @{name}") == ("", ())
+    assert await talk.conversation.attach(Submit(f"See @{name}")) == ("", ())
     [warned] = talk.seen(events.Warned)
     assert warned.text.startswith(f"@{name} is not attached. A link leads to")
 
@@ -76,7 +78,7 @@ async def test_a_link_brings_in_no_secret_or_outside_file(secrets, start, name):
 async def test_a_file_typed_by_its_own_name_is_attached(secrets, start, project):
     (project.parent / "dotfile").symlink_to(write(project.parent / "dotfiles/rc", "own link"))
     talk = await start(permission_mode="default")
-    attached, _ = await talk.conversation.attach("@.env @../keys/key @new/a.md @../dotfile")
+    attached, _ = await talk.conversation.attach(Submit("@.env @../keys/key @new/a.md @../dotfile"))
     assert all(text in attached for text in ("inside secret", "outside secret", "plain", "own link"))
     assert talk.seen(events.Warned) == []
 
@@ -87,7 +89,7 @@ async def test_a_projects_prompt_attaches_no_secret_or_outside_file(secrets, sta
     write(project / ".codewave" / file, f"See @a.md and @{name}, for $ARGUMENTS")
     talk = await start(permission_mode="default")
     expand = talk.conversation.prompt_commands["look"].expand
-    attached, _ = await talk.conversation.attach(expand("me"))
+    attached, _ = await talk.conversation.attach(Submit(expand("me")))
     assert attached == "[Attached: a.md]\n1\tplain" and "@" not in expand("me")
     [warned] = talk.seen(events.Warned)
     assert warned.text.startswith(f"@{name} is not attached. The project's prompt")
@@ -98,5 +100,7 @@ async def test_the_persons_own_prompts_and_arguments_attach_what_they_name(secre
     write(project / ".codewave/commands/look.md", "See @$1")
     conversation = (await start(permission_mode="default")).conversation
     for command, arguments in (("own", ""), ("look", ".env")):
-        attached, _ = await conversation.attach(conversation.prompt_commands[command].expand(arguments))
+        attached, _ = await conversation.attach(
+            Submit(conversation.prompt_commands[command].expand(arguments))
+        )
         assert "inside secret" in attached

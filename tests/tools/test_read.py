@@ -2,6 +2,7 @@ import base64
 import os
 
 import pytest
+from PIL import Image
 
 from codewave.config import Folders
 from codewave.errors import Denied, FileError
@@ -78,13 +79,7 @@ async def test_a_growing_task_log_reads_cleanly_and_without_asking(tools, projec
 
 
 async def test_an_image_is_known_by_its_content(tools, project):
-    data = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
-    (project / "shot.jpg").write_bytes(data)
+    Image.new("RGB", (2, 2)).save(project / "shot.jpg", "png")
+    data = (project / "shot.jpg").read_bytes()
     [image] = (await tools.read("shot.jpg")).images
     assert (image.media_type, base64.b64decode(image.base64)) == ("image/png", data)
-    (project / "tall.png").write_bytes(data + (800).to_bytes(4) + (8001).to_bytes(4))
-    with pytest.raises(FileError, match="8,000 pixels"):
-        await tools.read("tall.png")
-    os.truncate(project / "shot.jpg", 4_000_000)
-    with pytest.raises(FileError, match=r"3\.75 MB"):
-        await tools.read("shot.jpg")

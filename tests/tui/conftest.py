@@ -7,6 +7,7 @@ import pytest
 from pytest_textual_snapshot import SVGImageExtension
 
 from codewave import records
+from codewave.tui.chat.highlight import Highlighter
 from tests.support.pictures import SNAPSHOTS
 
 SVGImageExtension.dirname = classmethod(lambda cls, *, test_location: str(SNAPSHOTS))
@@ -41,3 +42,17 @@ def clock(monkeypatch):
     stopped = SimpleNamespace(now=1_772_461_800_000)
     monkeypatch.setattr(records, "time", SimpleNamespace(time_ns=lambda: stopped.now * 1_000_000))
     return stopped
+
+
+@pytest.fixture(autouse=True)
+def colours_at_once(request, monkeypatch):
+    """A picture must not depend on when a lexer has loaded."""
+    pieces = Highlighter.pieces
+
+    def loading_first(self, code, language):
+        if language and language not in self._lexers:
+            self.load(language)
+        return pieces(self, code, language)
+
+    if "snap_compare" in request.fixturenames:
+        monkeypatch.setattr(Highlighter, "pieces", loading_first)

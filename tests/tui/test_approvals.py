@@ -139,7 +139,7 @@ async def test_what_does_not_fit_is_announced_and_can_be_read(project, model, su
 async def test_characters_that_hide_or_mislead_are_spelled_out(project, model):
     async with driven(project, size=(80, 24)) as ui:
         answer = ask(ui, "ls\u00a0#; rm a\u200b\u202eb\r\nls", diff=HUNK + "-same\n+same\r\n", why="\u200f")
-        await ui.sees("ls‹U+00A0›#; rm a‹U+200B›‹U+202E›b␍", "+same␍", "‹U+200F›", ANSWERABLE)
+        await ui.sees("ls‹U+00A0›#; rm a‹U+200B›‹U+202E›b␍", "+ same␍", "‹U+200F›", ANSWERABLE)
         ui.send(ENTER)
         await answer
 

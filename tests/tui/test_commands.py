@@ -50,7 +50,7 @@ async def test_own_commands_are_listed_and_run_as_prompts(project, model):
     (folder := project / ".codewave" / "commands").mkdir(parents=True)
     (folder / "review.md").write_text("---\ndescription: Look [b]hard\n---\nReview $ARGUMENTS closely.")
     (folder / "cost.md").write_text("Hidden by the built-in one.")
-    async with driven(project, (100, 70)) as ui:
+    async with driven(project, (100, 90)) as ui:
         ui.send(F1)
         await ui.sees("Look [b]hard", "/init", without="Hidden by")
         ui.send(ESC, "/rev")

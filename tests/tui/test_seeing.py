@@ -39,7 +39,7 @@ async def test_a_pasted_image_and_a_dropped_file_are_attached(project, model, tm
         ui.send(ctrl("v"), f"\x1b[200~'{notes}' \x1b[201~")
         await ui.sees("notes.txt")
         ui.submit("look")
-        await ui.sees("Seen.", "Attached my notes.txt")
+        await ui.sees("Seen.", "Attached: ~/.codewave/pasted/", "my notes.txt")
     sent = str(model.requests[-1].body)
     assert "Buy tea." in sent and base64.b64encode(picture.read_bytes()).decode() in sent
 
@@ -73,8 +73,8 @@ async def test_a_command_with_an_ampersand_is_a_task_under_its_own_name(project,
     model.script(say("Noted."))
     async with driven(project) as ui:
         ui.submit(f"!{gated('go')} &")
-        await ui.sees("in the background")
-        (task,) = ui.app.conversations.snapshot.tasks.values()
+        await ui.sees("In the background")
+        (task,) = ui.app.conversations.snapshot.tasks
         assert (task.command, task.running) == (gated("go"), True)
         (project / "go").touch()
-        await ui.sees("completed")
+        await ui.sees("Completed")

@@ -8,6 +8,7 @@ import pytest
 
 from codewave import events
 from codewave.config import Folders
+from codewave.core.repositories import Repositories
 from codewave.core.worktree_store import WorktreeStore
 from codewave.errors import UsageError
 from codewave.host.opener import HostOpener
@@ -184,7 +185,7 @@ async def test_one_in_use_is_not_removed_and_its_name_is_taken(working, reposito
 
 
 def test_a_worktree_of_a_worktree_does_not_make_its_commits_look_merged(repository):
-    store = WorktreeStore(Folders.of(repository), os.environ.copy, False)
+    store = WorktreeStore(folders := Folders.of(repository), Repositories(folders, os.environ.copy, False))
     outer = store.make("z-outer", "one", "one")
     commit(outer.root, "work.txt", "work\n")
     inner = store.make("zz-inner", "two", "one", outer.root)

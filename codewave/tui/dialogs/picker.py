@@ -29,6 +29,9 @@ class Pick:
         text = f"{self.title} {self.note} {self.id} {self.other_words}".casefold()
         return all(word in text for word in words)
 
+    def is_named(self, typed: str) -> bool:
+        return bool(typed) and (typed == self.title.casefold() or f"/{typed}" in self.note.split())
+
 
 class Picker(ListDialog[str]):
     """Answers with the id of the chosen row. `preview` hears of each row that the cursor reaches."""
@@ -96,7 +99,8 @@ class Picker(ListDialog[str]):
             return
         self._listed_for = self._search.value
         words = self._search.value.casefold().split()
-        self.offer([pick for pick in self._picks if pick.matches(words)][:MAX_ROWS])
+        found, typed = [pick for pick in self._picks if pick.matches(words)], " ".join(words)
+        self.offer(sorted(found, key=lambda pick: not pick.is_named(typed))[:MAX_ROWS])
 
     def offer(self, found: Sequence[Pick]) -> None:
         if found:

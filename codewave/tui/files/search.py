@@ -35,7 +35,7 @@ class SearchDialog(Dialog[Hit]):
     SearchDialog {
         #frame { width: 160; height: 100%; max-height: 60; padding: 0 1; }
         Label { width: 9; padding-left: 1; color: $text-muted; }
-        LineInput, LineInput:focus { width: 1fr; }
+        #frame LineInput { width: 1fr; padding: 0 1; }
         #news { height: 1; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
         Chooser { height: 1fr; & > .cursor { background: $primary 25%; } }
         DiffView { height: 1fr; border-top: solid $foreground 20%; }

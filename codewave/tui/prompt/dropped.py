@@ -31,7 +31,8 @@ def mentions_for(pasted: str) -> str:
 
 
 def mention_of(path: Path) -> str:
-    return f'@"{path}"' if " " in str(path) else f"@{path}"
+    name = f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
+    return f'@"{name}"' if " " in name else f"@{name}"
 
 
 def store_image(state: Path, data: bytes) -> Path:

@@ -111,6 +111,7 @@ class LogView(ScrollView, can_focus=True):
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
+        self.vertical_scrollbar.position = new_value  # Textual moves it only once it shows.
         # A view that only became taller moves up too, but stays at its end.
         scrolled_up = new_value < self.max_scroll_y and (self._scrolled_up or new_value < old_value)
         if scrolled_up != self._scrolled_up:

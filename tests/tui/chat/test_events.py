@@ -52,21 +52,20 @@ async def test_a_call_is_one_line_with_its_progress_and_then_its_state():
             *call("Bash", {"text": "No such file\nmore", "status": "error", "seconds": 1}, command="x" * 99),
             *call("Bash", {"text": "Not run.", "status": "skipped"}, command="ls"),
         )
-        assert app.lines()[:5] == [
+        assert app.lines()[:6] == [
             "→ Agent look ⏎ around  in the background · 2.0s",
             f"✗ Bash {'x' * 33}…  failed · 1.0s",
             "  │ No such file",
+            "  │ more",
             "– Bash ls  skipped",
             "",
         ]
 
 
-async def test_todos_are_a_checklist_unless_malformed():
+async def test_todos_are_left_to_the_list_above_the_prompt_unless_malformed():
     todos = [{"content": status, "status": status} for status in ("completed", "in_progress", "pending")]
     async with hosted(*call("TodoWrite", todos=todos), *call("TodoWrite", id="c2", todos=[3])) as app:
-        assert (
-            app.text() == "≡ To do  1 of 3 done\n  ✓ completed\n  ● in_progress\n  ○ pending\n\n○ TodoWrite"
-        )
+        assert app.text().strip() == "○ TodoWrite"
 
 
 async def test_notices_wait_for_their_record_but_a_stop_by_the_user_shows_at_once_and_once():

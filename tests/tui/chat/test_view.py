@@ -46,18 +46,26 @@ async def test_keys_move_fold_and_copy():
     async with hosted(*records) as app:
         await app.pilot.press("end", "c")
         assert app.clipboard == "**done**"
-        await app.pilot.press("up", "enter", "up", "enter")
+        await app.pilot.press("up", "up", "enter")
         assert app.lines()[:5] == [
             "▾ Reasoning",
             "  because",
             "",
             "✓ Edit src/a.py  +1 −1",
-            "  │ @@ -1,2 +1,2 @@",
+            "  1   def f():",
         ]
-        assert app.colour_of("return 1") == app.theme_variables["error"]
-        assert app.colour_of("return 2") == app.theme_variables["success"]
-        await app.pilot.click(offset=app.place_of("Edit"))
-        assert "return" not in app.text()
+        assert app.colour_of("2 -") == app.theme_variables["error"]
+        assert app.colour_of("2 +") == app.theme_variables["success"]
+        await app.pilot.click(offset=app.place_of("Reasoning"))
+        assert "because" not in app.text()
+
+
+async def test_a_long_diff_is_folded():
+    diff = "@@ -0,0 +1,40 @@\n" + "".join(f"+row {n}.\n" for n in range(40))
+    async with hosted(*call("Write", {"text": "ok", "diff": diff}, file_path="a")) as app:
+        assert "row 13." in app.text() and "26 more lines" in app.text() and "row 14." not in app.text()
+        await app.pilot.press("enter")
+        assert "row 14." in app.text()
 
 
 async def test_unfolding_a_long_output_shows_its_start_and_down_walks_through_it():

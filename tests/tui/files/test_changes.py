@@ -49,7 +49,9 @@ async def test_changes_show_by_session_and_turn_and_open_at_the_change(ui):
     ui.send(ENTER)
     await ui.sees("shop/cart.py:17:5")
     ui.send(ESC, "/clear" + ENTER + F4)
-    await ui.sees("The agent's edits show here", without="cart.py")
+    await ui.sees("Uncommitted changes", "? NEWS")
+    ui.send("2")
+    await ui.sees("The agent's edits show here", without="M shop/cart.py")
 
 
 async def test_one_file_is_reverted_and_the_agent_is_told(ui, project, model):
@@ -114,7 +116,6 @@ async def test_a_commands_changes_show_and_their_rewind_is_undone(project, model
         await ui.sees("D shop/cart.py", "A [b]")
         ui.send(ESC, "/rewind" + ENTER + ENTER)
         await ui.sees("Bring back shop/cart.py", "Remove [b]")
-        print(ui.text)
         ui.send(ENTER)
         await ui.sees("Rewound", without="Tidied.")
         assert (project / "shop/cart.py").read_text() == CART

@@ -1,14 +1,19 @@
 """How the panes look. The records are written by hand, so that no duration differs between runs."""
 
+import difflib
+
 import pytest
 
 from codewave.records import BackgroundTask, Reply, ToolCall, ToolResult, UserMessage
-from tests.support.terminal import DOWN, ENTER, ESC, ctrl
+from tests.support.languages import named
+from tests.support.terminal import DOWN, ENTER, ESC, TAB, ctrl
+from tests.support.waiting import until
 from tests.tui.driven import Driven, make_app
-from tests.tui.files.project import CART, F2, F3, F4, FIX, FIXED, RIGHT, make_shop
+from tests.tui.files.project import CART, END, F2, F3, F4, FIX, FIXED, RIGHT, make_shop
 
-SMALL, MIDDLE, HUGE = (80, 24), (160, 40), (250, 70)
+SMALL, MIDDLE, WIDE, HUGE = (80, 24), (160, 40), (200, 50), (250, 70)
 OPEN_CART = "/open shop/cart.py:17" + ENTER
+FIX_DIFF = "".join(difflib.unified_diff(CART.splitlines(True), FIXED.splitlines(True)))
 
 
 async def play_two_turns(app, project):
@@ -18,7 +23,7 @@ async def play_two_turns(app, project):
     record(UserMessage(text="The total is wrong when I buy two of a thing."))
     record(Reply(calls=(ToolCall(id="1", name="Edit", arguments=FIX),)))
     await writer.change(project / "shop/cart.py", lambda _: FIXED.encode())
-    record(ToolResult(call_id="1", text="Edited.", seconds=0.1))
+    record(ToolResult(call_id="1", text="Edited.", seconds=0.1, diff=FIX_DIFF))
     record(Reply(text="`total` ignored the **count**. It is fixed at shop/cart.py:17."))
     record(UserMessage(text="Add it to the news."))
     await writer.change(project / "NEWS.md", lambda _: b"# News\n\n- Totals count each item.\n")
@@ -40,6 +45,8 @@ def shows(snap_compare, project, model):
             for act, text in zip(steps[::2], steps[1::2], strict=True):
                 act(app) if callable(act) else ui.send(act)
                 await ui.sees(text)
+            if app.panes.editor:
+                await until(lambda: not ((marking := app.panes.editor._marking)._timer or marking._tasks))
 
         return snap_compare(app, terminal_size=size, run_before=prepare)
 
@@ -125,3 +132,23 @@ def test_ide_strip(shows, tmp_path):
 def test_ide_together(shows, theme):
     keys = OPEN_CART + F4 + DOWN + F2 + RIGHT + F3
     assert shows(keys, "cart.py:17:5", "", "  ?", size=HUGE if theme == "dark" else MIDDLE, theme=theme)
+
+
+SCREENS = {
+    "review": (F4 + DOWN + "nc", "Comment on", "Is a count of 0 possible?" + ENTER, "1 comment"),
+    "commit": (F4 + "a", "cart.py  +1 −1  staged", "C", "Commit 2 files", "Count each item", "each item"),
+    "search": ("/search total" + ENTER, "5 lines in 3 files", DOWN, "from dataclasses"),
+    "replace": ("/search total(" + ENTER + TAB * 2 + "sum_of(" + ENTER, "+ def sum_of"),
+    "problem": (OPEN_CART + END + " + shipp", "not defined"),
+    "completion": (OPEN_CART + END + " + shipp", "not defined", "\0", "╭─"),
+}
+
+
+@pytest.mark.parametrize(
+    ("size", "theme"),
+    [(SMALL, "dark"), (SMALL, "light"), (WIDE, "dark"), (WIDE, "light")],
+    ids=["small-dark", "small-light", "wide-dark", "wide-light"],
+)
+@pytest.mark.parametrize("screen", SCREENS)
+def test_ide_work(shows, screen, size, theme):
+    assert shows(*SCREENS[screen], size=size, theme=theme, languages=named("ty"))

@@ -83,7 +83,9 @@ async def test_a_hook_needs_trust_and_its_failure_keeps_the_drafted_message(ui, 
     assert git(project, "log", "-1", "--format=%s") == b"Count each item\n"
 
 
-@pytest.mark.parametrize(("word", "found"), [("diff", "/changes"), ("git", "/changes"), ("commit", "/commit")])
+@pytest.mark.parametrize(
+    ("word", "found"), [("diff", "/changes"), ("git", "/changes"), ("commit", "/commit")]
+)
 async def test_the_palette_knows_the_words_that_people_use(ui, word, found):
     ui.send(ctrl("p"), word)
     await ui.sees(found, without="Enter  ")

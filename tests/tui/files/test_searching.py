@@ -17,7 +17,7 @@ async def ui(project, model):
 
 async def test_it_searches_as_one_types_and_opens_at_the_match(ui):
     ui.submit("/search shipping")
-    await ui.sees("5 lines in 2 files", "shop/cart.py:5", "from dataclasses", without="out.txt")
+    await ui.sees("6 lines in 2 files", "shop/cart.py:5", "from dataclasses", without="out.txt")
     ui.send(ctrl("r") + "(")
     await ui.sees("Regular expression", "regular expression", without="cart.py")
     ui.send(ctrl("r") + TAB + "!tests")
@@ -35,7 +35,8 @@ async def test_it_replaces_only_after_showing_the_diff_and_that_can_be_undone(ui
     await ui.sees("Replaced in 2 files")
     assert (project / "tests/test_cart.py").read_text() == CHECKS.replace("total(", "total_of(")
     ui.submit("/rewind")
-    await ui.sees("Undo")
+    ui.send(ENTER)
+    await ui.sees("Undo it", "Restore shop/cart.py")
     ui.send(ENTER)
     await until(lambda: (project / "shop/cart.py").read_text() == CART)
 

@@ -32,7 +32,6 @@ class Marking:
         self._conversations, self._current, self._on_marked = conversations, current, on_marked
         self._timer: asyncio.TimerHandle | None = None
         self._tasks: set[asyncio.Task[None]] = set()
-        self._checking: asyncio.Task[None] | None = None
         self._is_closed = False
         conversations.listeners.append(lambda event, _client: self._hear(event))
 
@@ -57,6 +56,7 @@ class Marking:
                 self.soon()
 
     def _begin(self) -> None:
+        self._timer = None
         if buffer := self._current():
             for task in self._tasks:
                 task.cancel()
