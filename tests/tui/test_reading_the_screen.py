@@ -29,4 +29,5 @@ async def test_a_long_toast_keeps_its_remedy_in_three_rows_and_the_chat_gets_it_
         await ui.sees("▌ Cannot save long")
         assert ui.app.screen.query_one("Toast").outer_size.height == 3
         assert "Make room." in "".join(row[-64:] for row in ui.text.split("\n")[:4]).split("▌")[-1]
-        assert "the middle" in ui.app.chat.transcript.blocks[-1].content()
+        ui.app.clear_notifications()
+        await ui.sees("the middle")

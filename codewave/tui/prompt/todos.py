@@ -21,7 +21,7 @@ class TodoList(Widget):
     """It takes one row in eight, so a long list shows the part that is being worked on."""
 
     DEFAULT_CSS = """
-    TodoList { display: none; height: auto; padding: 0 2; text-wrap: nowrap; text-overflow: ellipsis; }
+    TodoList { display: none; height: auto; padding: 1 2 0 2; text-wrap: nowrap; text-overflow: ellipsis; }
     """
     _todos: Sequence[Todo] = ()
 

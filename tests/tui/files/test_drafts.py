@@ -63,7 +63,7 @@ async def test_a_draft_opens_though_its_file_no_longer_does(project, model, file
     leave_draft(folder, file, "one\n", "mine\n")
     file.write_bytes(b"\0")
     async with driven(project, (160, 30)) as ui:
-        await ui.sees("1  mine", "Changed on disk")
+        await ui.sees("1 ▎mine", "Changed on disk")
 
 
 async def test_a_draft_of_a_legacy_file_keeps_its_reading(project, model, file, folder):

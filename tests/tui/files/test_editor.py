@@ -224,3 +224,20 @@ async def test_code_is_coloured_far_down_a_file_and_follows_the_theme(project, m
         await until(lambda: colour() == ui.app.get_theme("dark").success)
         ui.app.theme = "light"
         await until(lambda: colour() == ui.app.get_theme("light").success)
+
+
+async def test_a_key_that_changes_the_colour_of_other_lines_redraws_them(project, model):
+    (project / "a.py").write_text('x = ""\nimport os\n# """\n')
+    async with driven(project) as ui:
+
+        def colour():
+            x, y = ui.app.panes.editor.current.area.content_region.offset
+            return ui.app.screen.get_style_at(x + 5, y + 1).color
+
+        ui.submit("/open a.py")
+        await ui.sees("2  import os")
+        as_keyword = colour()
+        ui.send(END + '"')
+        await until(lambda: colour() != as_keyword)
+        ui.send("\x7f")
+        await until(lambda: colour() == as_keyword)

@@ -116,7 +116,7 @@ async def test_a_name_that_is_not_utf8_is_listed_and_opens(project, model):
         ui.send(ctrl("n") + "caf" + ENTER)
         await ui.sees("1  inside")
         ui.send(ctrl("n") + ENTER + "x")
-        await ui.sees("1  xinside")
+        await ui.sees("1 ▎xinside")
 
 
 async def test_the_finder_says_what_it_leaves_out(project, model, monkeypatch):

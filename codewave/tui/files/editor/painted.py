@@ -15,7 +15,7 @@ from textual.widgets.text_area import Document, Edit, EditResult, SyntaxAwareDoc
 from codewave.protocol.languages import Problem
 from codewave.tui.chat.highlight import Highlighter
 from codewave.tui.chat.ink import theme_style
-from codewave.tui.compat.lazy_area import LazyArea, Unwrapped
+from codewave.tui.compat.lazy_area import LazyArea, ParsedDocument, Unwrapped
 from codewave.tui.files.editor.disk_text import as_signs
 
 # Colouring takes quadratic time on a line, as in minified code.
@@ -78,7 +78,7 @@ class PaintedArea(LazyArea):
 
         def parse() -> Unwrapped:
             if _can_be_coloured(text) and isinstance(self.document, SyntaxAwareDocument):
-                return Unwrapped(SyntaxAwareDocument(text, self.document.language))
+                return Unwrapped(ParsedDocument(text, self.document.language))
             return Unwrapped(Document(text))
 
         self.hold(await asyncio.to_thread(parse))
