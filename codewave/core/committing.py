@@ -62,10 +62,13 @@ def _described(conversation: Conversation, guards: Callable[[Path], bool]) -> st
     if not files:
         raise UsageError("Nothing is staged.")
     names, paths = [], []
+    folders = {
+        parent for file in files for parent in (*file.path.parents, *(file.renamed_from or Path()).parents)
+    }
     for file in files[:_FILES_NAMED]:
         if not any(map(guards, both := [path for path in (file.path, file.renamed_from) if path])):
             names.append(f"{file.letter} {shown(git.top, file.path)}")
-            paths += both
+            paths += [path for path in both if path not in folders]  # Git would show all that is in one.
     names += [f"and {len(files) - len(names):,} more, which are not shown"] * (len(files) > len(names))
     diff = git.staged_diff(*paths)[:_DIFF_CHARACTERS] if paths else ""
     return "\n\n".join([f"Recent subjects:\n{git.recent_subjects()}", "\n".join(["Files:", *names]), diff])

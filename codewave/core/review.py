@@ -86,9 +86,8 @@ class ReviewDesk:
         )
         if scope.kind == "uncommitted" or not file.staged:
             return diff
-        staged = await asyncio.to_thread(lambda: self.repositories.for_reading(self.root).staged(file).pieces)
-        marks = ((file.staged == "wholly" and bool(file.change)) or twin_of(p, staged) for p in pieces)
-        hunks = (replace(hunk, is_staged=bool(mark)) for hunk, mark in zip(diff.hunks, marks, strict=False))
+        marks = await asyncio.to_thread(self._which_are_staged, file, pieces)
+        hunks = (replace(hunk, is_staged=mark) for hunk, mark in zip(diff.hunks, marks, strict=False))
         return replace(diff, hunks=tuple(hunks))
 
     async def act(self, scope: Scope, file: ReviewedFile, verb: Verb, hunk_id: str) -> None:
@@ -100,6 +99,8 @@ class ReviewDesk:
             raise FileError(*_STALE)
         patch, piece = found[0] if found else (None, None)
         if verb == "revert" and file.change:
+            if piece and file.staged and (await asyncio.to_thread(self._which_are_staged, file, [piece]))[0]:
+                await self.act(scope, file, "unstage", hunk_id)  # Else the next commit would have it.
             await self._revert_agents_hunk(file.change, patch, piece)
             return
         staging = await asyncio.to_thread(self.repositories.for_staging, self.root)
@@ -110,7 +111,7 @@ class ReviewDesk:
 
         def revert() -> None:
             if patch and piece and patch.target:
-                staging.revert_hunk(patch, piece)
+                staging.revert_hunk(file, patch, piece)
             elif scope.kind == "branch":
                 staging.revert_file(file, staging.changes.base()[1], in_index=False)
             else:
@@ -153,6 +154,12 @@ class ReviewDesk:
             versions = await self._versions(change, is_past=bool(scope.prompt))
             return [await asyncio.to_thread(_own_patch, *versions, file.path, change.remark)]
         return await asyncio.to_thread(self._git_patches, scope, file)
+
+    def _which_are_staged(self, file: ReviewedFile, pieces: Sequence[Piece]) -> list[bool]:
+        git = self.repositories.for_reading(self.root)
+        staged, unstaged = git.staged(file).pieces, git.unstaged(file).pieces
+        is_whole = file.staged == "wholly" and bool(file.change)
+        return [is_whole or bool(twin_of(piece, staged, unstaged)) for piece in pieces]
 
     def _git_patches(self, scope: Scope, file: ReviewedFile) -> list[Patch]:
         git = self.repositories.for_reading(self.root)

@@ -17,8 +17,9 @@ _INERT = re.compile(
     r"|excludesfile|abbrev|commentchar|compression|preloadindex|sharedrepository"
     # Reading starts no editor and no connection. Where the other two lead is checked.
     r"|editor|sshcommand|hookspath|worktree)"
-    r"|(?:user|branch|pull|push|fetch|rebase|rerere|commit|tag|init|color|advice|gc|maintenance|index|pack"
+    r"|(?:user|branch|pull|push|fetch|rebase|rerere|commit|tag|init|color|advice|index|pack"
     r"|alias|credential|http|url|gui|gitflow|github|difftool|mergetool|feature|column)\..+"
+    r"|gc\.(?:auto|autodetach|autopacklimit|pruneexpire|reflogexpire\w*)|maintenance\.(?:auto|strategy)"
     r"|remote\.(?:pushdefault|.+\.(?:url|pushurl|fetch|push|tagopt|prune|gh-resolved))"
     r"|submodule\.(?:active|recurse|.+\.(?:url|active|branch))|merge\.(?:ff|conflictstyle|tool)"
     r"|diff\.(?:algorithm|tool|renames|colormoved|noprefix)|status\.(?:showuntrackedfiles|short|branch)|gpg\.format"

@@ -100,7 +100,14 @@ class GitChanges:
         return printable(self._try("log", "-8", "--format=%s", "--no-show-signature"))
 
     def named(self, *paths: Path | None) -> list[str]:
-        return [f":(literal){path.relative_to(self.top)}" for path in paths if path]
+        """A name also matches all in a folder that has taken its file's place, so that is left out."""
+        names, given = [], [path for path in paths if path]
+        for path in given:
+            names.append(f":(literal){(name := path.relative_to(self.top))}")
+            is_folder = path.is_dir() and not path.is_symlink() and not (path / ".git").exists()
+            if is_folder and not any(path in other.parents for other in given):
+                names.append(":(exclude,glob){}/**".format(re.sub(r"[*?[\\]", r"\\\g<0>", str(name))))
+        return names
 
     def _counts(self, commit: str) -> dict[Path, tuple[int, int] | None]:
         fields = iter(self._run("diff-index", *_PLAIN, "-z", "--numstat", commit, "--").split("\0")[:-1])

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from codewave.protocol.review import FileDiff, Hunk
@@ -41,10 +41,10 @@ class Piece:
         added, removed = (Counter(line[1:] for line in lines if line[:1] == mark) for mark in "+-")
         return added - removed, removed - added
 
-    def alone(self, *, reverse: bool) -> str:
+    def alone(self, *, reverse: bool, shift: int = 0) -> str:
         """For `git apply`, which would look for its place as if the hunks before it were applied too."""
         old, new = self.old, self.new
-        sizes, start = (old.stop - old.start, new.stop - new.start), (new if reverse else old).start
+        sizes, start = (old.stop - old.start, new.stop - new.start), (new if reverse else old).start + shift
         ranges = [f"{start + bool(size)},{size}" for size in sizes]
         return "@@ -{} +{} @@\n".format(*ranges) + self.exact.partition("\n")[2]
 
@@ -64,11 +64,23 @@ def counts_of(diff: str) -> tuple[int, int]:
     return body.count("\n+"), body.count("\n-")
 
 
-def twin_of(piece: Piece, others: Iterable[Piece]) -> Piece | None:
-    """The nearest hunk of another comparison that makes the same change."""
-    effect = piece.effect
-    alike = (other for other in others if other.effect == effect)
-    return min(alike, key=lambda other: abs(other.new.start - piece.new.start), default=None)
+def touch(one: slice, other: slice) -> bool:
+    return bool(one.start <= other.stop and other.start <= one.stop)
+
+
+def on_disk(piece: Piece, unstaged: Iterable[Piece]) -> slice:
+    """Where a hunk's lines are in the file itself. A staged one counts the index's."""
+    above = [each for each in unstaged if piece.is_staged and each.old.start < piece.new.start]
+    shift = above[-1].new.stop - above[-1].old.stop if above else 0
+    return slice(piece.new.start + shift, piece.new.stop + shift)
+
+
+def twin_of(piece: Piece, others: Iterable[Piece], unstaged: Sequence[Piece]) -> Piece | None:
+    """The hunk of another comparison that makes the same change in the same place."""
+    effect, place = piece.effect, on_disk(piece, unstaged)
+    return next(
+        (each for each in others if each.effect == effect and touch(place, on_disk(each, unstaged))), None
+    )
 
 
 def for_showing(pieces: Iterable[Piece], remarks: Iterable[str]) -> FileDiff:

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import re
 from abc import abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,10 @@ from codewave.permissions.actions import EditPath, Permit, ReadPath
 from codewave.tools.typed import Parameters, TypedTool
 
 MAX_ERRORS_TOLD = 10
+# As Python's, TypeScript's and Go's servers write them.
+_VALUES = re.compile(
+    r"""(?<=Literal\[)(?:"[^"]*"|'[^']*'|[^\]])*|(?<=')".*?"(?=')|(?<=constant )(?:".*?"|\d+)"""
+)
 NEW_ERRORS = "The language server finds these new errors:"
 
 
@@ -145,12 +150,20 @@ class _ChangeTool(TypedTool[P]):
             return ""
         before, after = (printable(flatten(text or "")) for text in draft.texts)
         errors = await self.languages.new_errors(path, before, after)
-        lines = [f"{name}:{e.line + 1}:{e.column + 1}: {e.message[:500]}" for e in errors[:MAX_ERRORS_TOLD]]
+        lines = [
+            f"{name}:{e.line + 1}:{e.column + 1}: {_without_foreign_values(e.message, after)[:500]}"
+            for e in errors[:MAX_ERRORS_TOLD]
+        ]
         lines += [f"[{len(errors) - len(lines)} more are left out.]"] * (len(errors) > len(lines))
         return "\n".join(["", NEW_ERRORS, *lines]) if lines else ""
 
     def _unchanged(self, path: Path, earlier: Version, now: Version) -> bool:
         return self.writer.only_agents_changed(path, earlier, now) if self.merges else earlier == now
+
+
+def _without_foreign_values(message: str, text: str) -> str:
+    """A type can spell out a constant of another file, which the model may be forbidden to read."""
+    return _VALUES.sub(lambda found: found[0] if found[0].strip("\"'") in text else "…", message)
 
 
 def _preferring(unsaved: bytes | None, revise: Revise) -> Revise:

@@ -169,3 +169,13 @@ async def test_in_auto_it_runs_in_the_sandbox(start, main, project):
     assert await talk.request(lsp.ListProblems(main))
     assert "running in the sandbox" in (await talk.submit("/languages")).text
     assert sorted(os.listdir(project)) == ["main.py", "shapes.py"] and not (project.parent / "id").exists()
+
+
+async def test_an_error_does_not_spell_out_another_files_constant(start, model, project, monkeypatch):
+    write(project / "keys.py", 'KEY = "hu]sh"\n')
+    talk = await start(languages=named("ty"), deny=["Read(keys.py)"])
+    monkeypatch.setattr(servers, "AFTER_EDIT_SECONDS", 60)
+    text = await result_of(
+        talk, model, "Write", file_path="a.py", content='from keys import KEY\na: int = KEY\nb: int = "own"\n'
+    )
+    assert "Literal[…]" in text and 'Literal["own"]' in text and 'sh"' not in text

@@ -39,3 +39,23 @@ async def test_the_model_drafts_from_what_is_staged_less_the_secrets(desk, start
     sent = model.requests[-1].said("user")
     assert "+two" in sent and "Change a" in sent and "hush" not in sent and "unstaged" not in sent
     assert model.requests[-1].tools == [] and desk.talk.agent.session.usage.output_tokens
+
+
+async def test_a_folder_in_a_files_place_is_neither_staged_nor_drafted_with_it(desk, start, project, model):
+    desk.talk = await start(permission_mode="default")
+    commit(project, "con[f]ig", "one\n")
+    (project / "con[f]ig").unlink()
+    write(project / "con[f]ig/.env", "K=hush\n")
+    await desk.act("stage", "con[f]ig")
+    assert await desk.rows() == ["D con[f]ig wholly", "? .env"]
+    write(project / "con[f]ig/plain", "words\n")
+    await desk.talk.request(r.StageAll())
+    model.script(say("Split it"))
+    await desk.talk.request(r.DraftCommitMessage())
+    assert "+words" in (sent := model.requests[-1].said("user")) and "hush" not in sent
+
+
+async def test_a_program_for_the_clean_up_after_a_commit_needs_trust(desk, project):
+    git(project, "config", "gc.recentObjectsHook", "touch ran")
+    with pytest.raises(GitNeedsTrust, match="recentobjectshook"):
+        await desk.talk.request(r.Commit("x"))

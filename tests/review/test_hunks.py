@@ -179,3 +179,66 @@ async def test_the_session_shows_the_disk_and_not_what_the_agent_left(desk, proj
     assert "+person" in (await desk.diff("a")).hunks[0].text
     (project / "a").unlink()
     assert await desk.rows() == []
+
+
+BLOCK = "a\nb\nc\n{}\nd\ne\nf\n" + "-\n" * 4
+
+
+@pytest.mark.parametrize("kind", ["uncommitted", "branch"])
+async def test_the_same_change_elsewhere_is_another_hunk(desk, project, kind):
+    commit(project, "a", f"{BLOCK}1\n{BLOCK}".format("x", "x"))
+    git(project, "switch", "-c", "topic")
+    (project / "a").write_text(staged := f"{BLOCK}1\n{BLOCK}".format("y", "x"))
+    git(project, "add", "a")
+    (project / "a").write_text(f"{BLOCK}1\n{BLOCK}".format("y", "y"))
+    desk.scope = r.Scope(kind)
+    hunks = sorted((await desk.diff("a")).hunks, key=lambda hunk: hunk.text.startswith("@@ -1,"))
+    assert [hunk.is_staged for hunk in hunks] == [False, True]
+    for verb, hunk in (("stage", "@@ -1,"), ("unstage", "@@ -13,")):
+        with pytest.raises(FileError, match="already"):
+            await desk.act(verb, "a", hunk)
+    assert in_index(project, "a").decode() == staged
+
+
+async def test_a_staged_hunk_is_reverted_in_its_own_place_or_not_at_all(desk, project):
+    def text(top, *values):
+        return "0\n" * top + "-\n" * 9 + "".join(map(BLOCK.format, values))
+
+    commit(project, "a", text(0, "y", "x"))
+    (project / "a").write_text(text(0, "y", "y"))
+    git(project, "add", "a")
+    (project / "a").write_text(text(0, "y", "z"))
+    with pytest.raises(FileError, match="changed again"):
+        await desk.act("revert", "a", "-x")
+    (project / "a").write_text(text(11, "y", "y"))
+    await desk.act("revert", "a", "-x")
+    assert (project / "a").read_text() == text(11, "y", "x")
+
+
+@pytest.mark.parametrize(
+    ("script", "name", "cause"),
+    [
+        ("rm -r dir; echo mine > dir", "a", "would replace dir"),
+        ("git mv dir/a b; echo mine > dir/a", "b", "would replace dir/a"),
+        ("echo mine > dir/a; git add .; echo later > dir/a", "a", "would be lost"),
+    ],
+)
+async def test_a_revert_destroys_nothing_that_undoing_would_not_bring_back(
+    desk, project, script, name, cause
+):
+    (project / "dir").mkdir()
+    commit(project, "dir/a", "one\n")
+    subprocess.run(["bash", "-c", script], cwd=project, check=True)
+    before = git(project, "status", "--short")
+    with pytest.raises(FileError, match=cause):
+        await desk.act("revert", name)
+    assert git(project, "status", "--short") == before
+
+
+async def test_a_hunk_of_the_agents_that_is_reverted_is_unstaged_too(desk, project, model):
+    commit(project, "a", "one\n")
+    model.script(call("Bash", command="echo bad > a; git add a"), say("Done."))
+    await desk.talk.agent.send("Go.")
+    desk.scope = r.Scope("session")
+    await desk.act("revert", "a", "+bad")
+    assert git(project, "status", "--short") == ""

@@ -124,3 +124,11 @@ async def test_a_commands_changes_show_and_their_rewind_is_undone(project, model
         ui.send(ENTER)
         await ui.sees("Undid the rewind.", "Tidied.")
         assert not (project / "shop/cart.py").exists()
+
+
+async def test_a_file_is_not_reverted_while_the_change_is_staged(ui, project):
+    git(project, "add", "shop")
+    ui.send(F4 + DOWN + "r")
+    await ui.sees("Unstage it first")
+    ui.send("ur")
+    await ui.sees("Revert it")

@@ -10,7 +10,16 @@ from textual.content import Content
 from codewave.errors import UsageError
 from codewave.files.disk import shown
 from codewave.protocol.requests import Submit
-from codewave.protocol.review import ActOnReviewed, Hunk, ListStaged, ReviewedFile, Scope, StageAll, Verb
+from codewave.protocol.review import (
+    ActOnReviewed,
+    GetDiff,
+    Hunk,
+    ListStaged,
+    ReviewedFile,
+    Scope,
+    StageAll,
+    Verb,
+)
 from codewave.tui.conversations import Conversations
 from codewave.tui.files.changes.comments import Comment, ReviewNotes
 from codewave.tui.files.changes.committing import CommitDialog
@@ -43,6 +52,10 @@ class ReviewActions:
         if verb != "revert":
             await request()
         elif file.change and is_whole:
+            if any(each.is_staged for each in (await self.conversations.request(GetDiff(scope, file))).hunks):
+                raise UsageError(
+                    "This change is staged too, and would be committed.", "Unstage it first, with u."
+                )
             await self.undoing.offer_revert(file.change)
         else:
             fate = (

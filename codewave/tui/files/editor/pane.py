@@ -44,6 +44,7 @@ class EditorPane(Pane):
         """`key_of` names the key of an action. `on_looked` hears when the file or the selection changes."""
         super().__init__()
         write, self._on_looked = conversations.request, on_looked
+        self._is_description_due = False
         self._marking = Marking(conversations, lambda: self.current, self._describe)
         self.buffers: list[Buffer] = []
         self.current: Buffer | None = None
@@ -74,7 +75,7 @@ class EditorPane(Pane):
     def on_text_area_changed(self) -> None:
         self._drafting.soon()
         self._marking.soon()
-        self._describe()
+        self._describe_after_frame()
 
     def on_click(self, event: events.Click) -> None:
         if (place := event.style.meta.get("tab", -1)) in range(len(self.buffers)):
@@ -180,9 +181,16 @@ class EditorPane(Pane):
         self._marking.soon(0)
         self._describe()
 
-    @on(events.Resize)
     @on(TextArea.SelectionChanged)
+    def _describe_after_frame(self) -> None:
+        """A frame with only the typed line in it is drawn sooner."""
+        self._on_looked()
+        if not self._is_description_due:
+            self._is_description_due = self.call_after_refresh(self._describe)
+
+    @on(events.Resize)
     def _describe(self) -> None:
+        self._is_description_due = False
         self._on_looked()
         if buffer := self.current:
             _put(self._tabs, self._tab_row(buffer))
