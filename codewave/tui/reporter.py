@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar
 
 from textual.app import App
+from textual.dom import NoScreen
 from textual.screen import Screen
 
 from codewave.errors import CodeWaveError
@@ -22,6 +23,9 @@ class Reporter:
     def reporting(self) -> Iterator[None]:
         try:
             yield
+        except NoScreen:
+            if self._chat.is_attached:  # Else the app has closed while the work waited for an answer.
+                raise
         except CodeWaveError as error:
             if self._is_in_chat():
                 self._chat.note(str(error), "error")

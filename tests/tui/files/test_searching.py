@@ -38,7 +38,8 @@ async def test_it_replaces_only_after_showing_the_diff_and_that_can_be_undone(ui
     ui.send(ENTER)
     await ui.sees("Undo it", "Restore shop/cart.py")
     ui.send(ENTER)
-    await until(lambda: (project / "shop/cart.py").read_text() == CART)
+    await ui.sees("Undid")
+    assert (project / "shop/cart.py").read_text() == CART
 
 
 async def test_the_editor_replaces_one_match_or_all(ui, project):
