@@ -47,7 +47,7 @@ def shows(snap_compare, project, model):
                 await ui.sees(text)
             if editor := app.panes.editor:
                 await until(lambda: not (editor._marking._timer or editor._marking._tasks))
-                await until(lambda: not editor.current.area._parsing)
+                await until(lambda: not (editor.current.area._parsing or editor._is_description_due))
 
         return snap_compare(app, terminal_size=size, run_before=prepare)
 

@@ -26,6 +26,7 @@ from codewave.tui.files.pane import Pane, line
 from codewave.tui.text import counted, one_line, shortened
 
 MAX_TAB_COLUMNS = 30
+_SECONDS_UNTIL_DESCRIBED = 0.05
 _HINTS = (("find_in_file", "find"), ("goto", "line"), ("close", "close"), ("save", "save"))
 _ROOM_FOR_ALL_HINTS = 115
 
@@ -75,7 +76,7 @@ class EditorPane(Pane):
     def on_text_area_changed(self) -> None:
         self._drafting.soon()
         self._marking.soon()
-        self._describe_after_frame()
+        self._describe_soon()
 
     def on_click(self, event: events.Click) -> None:
         if (place := event.style.meta.get("tab", -1)) in range(len(self.buffers)):
@@ -182,11 +183,12 @@ class EditorPane(Pane):
         self._describe()
 
     @on(TextArea.SelectionChanged)
-    def _describe_after_frame(self) -> None:
+    def _describe_soon(self) -> None:
         """A frame with only the typed line in it is drawn sooner."""
         self._on_looked()
         if not self._is_description_due:
-            self._is_description_due = self.call_after_refresh(self._describe)
+            self._is_description_due = True
+            self.set_timer(_SECONDS_UNTIL_DESCRIBED, self._describe)
 
     @on(events.Resize)
     def _describe(self) -> None:
