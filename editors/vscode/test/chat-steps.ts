@@ -27,7 +27,10 @@ export function chatSteps(window: EditorWindow, stage: Stage) {
         await diff.locator(".modified .view-line", { hasText: /^line\s2$/ }).waitFor();
         await window.photograph("approval");
         assert.equal(stage.read("project/notes.txt"), notes);
-        for (const key of ["Shift+Tab", "Shift+Tab", "Shift+Tab", "Enter"]) await page.keyboard.press(key);
+        const answers = await view.locator(".question button").allInnerTexts();
+        for (const _ of answers.slice(answers.indexOf("Allow once"))) await page.keyboard.press("Shift+Tab");
+        assert.equal(await view.locator(":focus").innerText(), "Allow once");
+        await page.keyboard.press("Enter");
       });
       assert.equal(stage.read("project/notes.txt"), notes.replace("line 9", "ninth"));
       await diff.waitFor({ state: "hidden" });
