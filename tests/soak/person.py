@@ -47,7 +47,8 @@ class Person:
             )
         except AssertionError as error:
             raise AssertionError(f"{error}\n{_abort(terminal)}") from None
-        assert terminal.process.poll() is None, f"the app ended by itself\n{terminal.text}"
+        code = terminal.process.poll()
+        assert code is None, f"the app ended by itself, with {code}\n{terminal.received[-4000:]}"
 
     def submit(self, terminal, kind):
         """Gives the prompt's number."""

@@ -5,6 +5,7 @@ import signal
 
 import psutil
 
+from tests.benchmarks.stage import READY
 from tests.soak import checks
 from tests.soak.model import RAN
 from tests.support.terminal import ENTER, ctrl
@@ -126,4 +127,6 @@ class SideBySide:
         return found[0]
 
     def _launch(self, *arguments):
-        return self._stack.enter_context(self._stage.launch(*arguments))
+        screen = self._stack.enter_context(self._stage.launch(*arguments))
+        screen.sees(READY)  # Until then, Ctrl-C gives the launch up.
+        return screen
