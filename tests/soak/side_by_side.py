@@ -5,7 +5,6 @@ import signal
 
 import psutil
 
-from tests.benchmarks.stage import READY
 from tests.soak import checks
 from tests.soak.model import RAN
 from tests.support.terminal import ENTER, ctrl
@@ -128,5 +127,5 @@ class SideBySide:
 
     def _launch(self, *arguments):
         screen = self._stack.enter_context(self._stage.launch(*arguments))
-        screen.sees(READY)  # Until then, Ctrl-C gives the launch up.
+        screen.sees("bypass")  # Until then, Ctrl-C gives the launch up.
         return screen
