@@ -70,7 +70,7 @@ class SearchDialog(Dialog[Hit]):
         self._hits.can_focus = self._preview.can_focus = False
         self._preview.always_marks = True
         self._searched: Query | None = None
-        self._has_news = asyncio.Event()
+        self._has_news, self._has_ended = asyncio.Event(), asyncio.Event()
 
     @property
     def asked(self) -> Query:
@@ -109,7 +109,7 @@ class SearchDialog(Dialog[Hit]):
     @on(LineInput.Changed)
     def _search_again(self) -> None:
         if self.asked != self._searched:
-            self._searched, self._has_news = self.asked, asyncio.Event()
+            self._searched, self._has_news, self._has_ended = self.asked, asyncio.Event(), asyncio.Event()
             self._hits.cursor = 0
             self._hits.show([])
             self.run_worker(self._search, exclusive=True, group="search")  # type: ignore[arg-type]
@@ -120,7 +120,7 @@ class SearchDialog(Dialog[Hit]):
             self.answer(self._hits.chosen)
 
     async def _search(self) -> None:
-        asked, found, has_news = self.asked, list[Hit](), self._has_news
+        asked, found, has_news, has_ended = self.asked, list[Hit](), self._has_news, self._has_ended
 
         def collect(stopped: Stopped) -> None:
             for hit in itertools.islice(hits(self._root, asked, stopped), MAX_HITS if asked.text else 0):
@@ -138,6 +138,7 @@ class SearchDialog(Dialog[Hit]):
             self._say(error.cause, "$error")
         finally:
             has_news.set()
+            has_ended.set()
             searching.cancel()
             await asyncio.gather(searching, return_exceptions=True)
 
@@ -170,6 +171,8 @@ class SearchDialog(Dialog[Hit]):
 
     async def _offer_replacing(self) -> None:
         asked, new = self.asked, self._fields["Replace"].value
+        # The search's count would overwrite what is said here, an error too.
+        await self._has_ended.wait()
         self._say("Working out the changes…")
         try:
             rewrites, diff = await in_thread(lambda stopped: replacements(self._root, asked, new, stopped))
