@@ -175,7 +175,10 @@ class HostOpener:
                 f"{app} does not answer.", f"If it is suspended: kill -CONT {app.pid}"
             ) from None
         except FileNotFoundError:
-            if app.conversation and app.conversation.is_closing:
+            # It may have closed since `app` was read. A host leaves the registry before its socket goes.
+            apps = await asyncio.to_thread(running_apps, self.folders.state)
+            line = next((each.conversation for each in apps if each.socket == app.socket), None)
+            if line is None or line.is_closing:
                 raise HostGone from None
             raise SessionError(
                 f"The socket of {app} was deleted.", f"End it with kill {app.pid}, and resume."

@@ -10,6 +10,7 @@ import pytest
 from codewave import events
 from codewave.errors import SessionError, UsageError
 from codewave.host import http, remote
+from codewave.host.registry import running_apps
 from codewave.host.server import ServedWorkspace
 from codewave.protocol import requests as r
 from codewave.records import Context, Interruption, Notice, Reply, UserMessage
@@ -212,6 +213,28 @@ async def test_two_launches_at_once_share_one_host(join):
     await first.request(r.Leave("quit"))
     screens = await asyncio.gather(*(join(first.snapshot.session_id) for _ in range(2)))
     assert screens[0].pid == screens[1].pid
+
+
+async def test_a_host_that_exits_between_the_look_and_the_join_is_started_anew(join, monkeypatch):
+    first, upgrade = await join(), http.upgrade
+    await answered(first, "Go.")
+
+    async def late_upgrade(socket):
+        await first.request(r.Leave("stop"))
+        await gone(first)
+        return await upgrade(socket)
+
+    monkeypatch.setattr(http, "upgrade", late_upgrade)
+    second = await join(first.snapshot.session_id)
+    assert second.pid != first.pid and second.texts(UserMessage) == ["Go."]
+
+
+async def test_a_live_host_whose_socket_was_deleted_is_named(join):
+    first = await join()
+    [app] = running_apps(first.opener.folders.state)
+    os.unlink(app.socket)
+    with pytest.raises(SessionError, match=f"was deleted.*kill {first.pid}"):
+        await join(first.snapshot.session_id)
 
 
 async def test_a_conversation_that_was_left_stays_open_until_it_is_saved(join, home):
