@@ -35,9 +35,7 @@ class Rulebook:
         self.entries: tuple[Entry, ...] = ()
         for kind in get_args(RuleKind):
             self._load(kind, getattr(settings, kind), _SETTINGS)
-        restrictions, problems = load_restrictions(folders)
-        self.warnings += problems
-        for found in restrictions:
+        for found in load_restrictions(folders):
             self._load(found.kind, [found.rule], str(found.source), found.base)
         for kind in get_args(RuleKind):
             try:

@@ -33,10 +33,10 @@ class Restriction:
     source: Path
 
 
-def load_restrictions(folders: Folders) -> tuple[list[Restriction], list[str]]:
+def load_restrictions(folders: Folders) -> list[Restriction]:
     """From the repository's root down to the project, and from Claude Code's settings.
 
-    They only tighten, so they need no trust. Also gives what could not be understood.
+    They only tighten, so they need no trust. A file that cannot be read may hold a deny, so it raises.
     """
     project, root = folders.project, repository_root(folders.project)
     chain = [folder for folder in (project, *project.parents) if folder.is_relative_to(root)]
@@ -48,28 +48,25 @@ def load_restrictions(folders: Folders) -> tuple[list[Restriction], list[str]]:
     bases = {own: [*chain, own]} | {
         folder / ".claude": [folder] for folder in chain if folder / ".claude" != own
     }
-    problems: list[str] = []
     for folder, starts in bases.items():
         for path in (folder / "settings.json", folder / "settings.local.json"):
-            for kind, rule in _claude_rules(path, problems):
+            for kind, rule in _claude_rules(path):
                 found += [Restriction(kind, rule, base, path) for base in starts]
-    return found, problems
+    return found
 
 
-def _claude_rules(path: Path, problems: list[str]) -> Iterator[tuple[Literal["deny", "ask"], str]]:
+def _claude_rules(path: Path) -> Iterator[tuple[Literal["deny", "ask"], str]]:
     try:
         text = read_definition(path).strip() if os.path.lexists(path) else ""
         if not text:
             return
         permissions = _parsed(text).get("permissions") or {}
         lists = {kind: permissions.get(kind) or [] for kind in _KINDS}
-    except UsageError as error:
-        problems.append(f"{error} Its deny and ask rules do not hold.")
-        return
     except (ValueError, RecursionError, AttributeError) as error:
         cause = error if isinstance(error, ValueError) else "it is not in the usual form"
-        problems.append(f"The deny and ask rules in {path} do not hold: {cause}. Correct the file.")
-        return
+        raise UsageError(
+            f"The deny and ask rules in {path} cannot be read: {cause}.", "Correct or remove the file."
+        ) from None
     for kind, rules in lists.items():
         for rule in rules if isinstance(rules, list) else [rules]:
             if str(rule).partition("(")[0] not in _NOT_HERE:

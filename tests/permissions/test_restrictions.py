@@ -5,6 +5,7 @@ import json
 import pytest
 
 from codewave.config import Folders, Settings
+from codewave.errors import UsageError
 from codewave.permissions.actions import EditPath, FetchUrl, ReadPath, RunCommand, UseOutsideTool, UseTool
 from codewave.permissions.policy import Policy
 from tests.support.definitions import however_saved, write
@@ -85,10 +86,11 @@ def test_a_rule_that_cannot_be_understood_is_named_with_its_file(policy, project
 
 
 @pytest.mark.parametrize("text", ['{"permissions": {"deny": [}}', "[]", '{"permissions": 3}', b"\xff"])
-def test_a_file_that_cannot_be_understood_is_named(policy, project, text):
+def test_a_file_that_cannot_be_understood_refuses_the_start(policy, project, text):
     path = write(project / ".claude/settings.json", text)
-    [warning] = policy().warnings
-    assert str(path) in warning and "do not hold" in warning
+    with pytest.raises(UsageError) as refusal:
+        policy()
+    assert str(path) in refusal.value.cause and refusal.value.remedy
 
 
 def test_the_agent_cannot_take_such_a_deny_away_unasked(policy, project):
