@@ -16,7 +16,7 @@ from tests.support.definitions import however_saved, write
 
 COMMAND = """\
 ---
-description: Review: issue #12 👩‍💻
+description: Review: colour #12 👩‍💻
 argument-hint: [number] [priority]
 allowed-tools: Bash(git *)
 ---
@@ -41,7 +41,7 @@ def test_definitions_load_the_same_however_they_were_saved(folders, saved):
     write(folders.project_settings / "agents/a.md", saved(agent))
     commands, problems = load_prompt_commands(folders)
     review = commands["review"]
-    assert (review.description, review.argument_hint) == ("Review: issue #12 👩‍💻", "[number] [priority]")
+    assert (review.description, review.argument_hint) == ("Review: colour #12 👩‍💻", "[number] [priority]")
     assert (review.expand("7 high"), problems) == ("Review 7\nat high.", [])
     assert commands["pdf"].description == "Fill in forms"
     kind = load_agent_types(folders, trusted=False)[0]["2024"]

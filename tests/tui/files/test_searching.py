@@ -1,7 +1,10 @@
 """`/search`, and replacing in one file."""
 
+import threading
+
 import pytest
 
+from codewave.tui.files import search
 from tests.support.terminal import DOWN, ENTER, ESC, TAB, ctrl
 from tests.support.waiting import until
 from tests.tui.driven import driven
@@ -40,6 +43,22 @@ async def test_it_replaces_only_after_showing_the_diff_and_that_can_be_undone(ui
     ui.send(ENTER)
     await ui.sees("Undid")
     assert (project / "shop/cart.py").read_text() == CART
+
+
+async def test_a_slow_search_does_not_overwrite_what_replacing_says(ui, monkeypatch):
+    gate, hits = threading.Event(), search.hits
+
+    def slow_hits(*arguments):
+        gate.wait(10)
+        return hits(*arguments)
+
+    monkeypatch.setattr(search, "hits", slow_hits)
+    ui.submit("/search dataclasses")
+    ui.send(TAB + TAB + "dataclasses" + ENTER)
+    await until(lambda: any(worker.group == "choose" for worker in ui.app.workers))
+    gate.set()
+    await until(lambda: not any(worker.group in ("search", "choose") for worker in ui.app.workers))
+    await ui.sees("That would change nothing.")
 
 
 async def test_the_editor_replaces_one_match_or_all(ui, project):
