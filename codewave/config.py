@@ -12,7 +12,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from codewave.errors import UsageError
 
@@ -20,13 +28,15 @@ PermissionMode = Literal["default", "accept-edits", "plan", "auto", "bypass"]
 RuleKind = Literal["deny", "ask", "allow"]
 OutputFormat = Literal["text", "json", "stream-json"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
+WireName = Literal["chat", "responses", "messages"]
+HookEvent = Literal["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "Notification"]
 
 FORMAT_VERSION = 1
 MAX_DEFINITION_BYTES = 1_000_000
 
 _VARIABLES = {"CODEWAVE_MODEL": "model", "CODEWAVE_BASE_URL": "base_url", "CODEWAVE_API_KEY": "api_key"}
 # A rule from one source must not drop those of another, least of all a deny.
-_ACCUMULATING = ("allow", "ask", "deny", "add_dir", "writable", "hidden")
+_ACCUMULATING = ("allow", "ask", "deny", "add_dir", "writable", "hidden", "hooks")
 # Half of one definition must not join half of another, as a token would another server's address.
 _DEFINITIONS = ("agents", "mcp", "languages")
 # All that a project may set before it is trusted. It may lower one of the limits, but not raise it.
@@ -82,9 +92,33 @@ class WorktreeSettings(Strict):
     setup: str = ""
 
 
+class HookSettings(Strict):
+    event: HookEvent
+    matcher: str = ""
+    command: str = Field(min_length=1)
+    timeout: float = Field(60, gt=0, le=86_400)
+
+    @field_validator("matcher")
+    @classmethod
+    def _is_a_pattern(cls, matcher: str) -> str:
+        try:
+            re.compile("" if matcher == "*" else matcher)
+        except re.error as error:
+            raise ValueError(f"it is no regular expression ({error})") from None
+        return matcher
+
+
 class OutsideAgentSettings(Strict):
     command: tuple[str, ...] = Field(min_length=1)
     env: dict[str, str] = Field(default_factory=dict)
+
+
+class OAuthSettings(Strict):
+    """For an authorisation server that registers no clients by itself."""
+
+    client_id: str | None = None
+    client_secret: SecretStr | None = None
+    callback_port: int = Field(0, ge=0, le=65_535)
 
 
 class McpServerSettings(Strict):
@@ -92,6 +126,7 @@ class McpServerSettings(Strict):
     env: dict[str, str] = Field(default_factory=dict)
     url: str | None = None
     headers: dict[str, str] = Field(default_factory=dict)
+    oauth: OAuthSettings = Field(default_factory=OAuthSettings)
 
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:
@@ -104,6 +139,7 @@ class Settings(Strict):
     version: int = Field(1, ge=1)
     model: str | None = None
     base_url: str | None = None
+    wire: WireName | None = None
     api_key: SecretStr | None = None
     max_output_tokens: int | None = Field(None, gt=0)
     context_window: int | None = Field(None, gt=0)
@@ -134,6 +170,7 @@ class Settings(Strict):
     agents: dict[str, OutsideAgentSettings] = Field(default_factory=dict)
     mcp: dict[str, McpServerSettings] = Field(default_factory=dict)
     languages: dict[str, LanguageSettings] = Field(default_factory=dict)
+    hooks: tuple[HookSettings, ...] = ()
 
     theme: str = "dark"
     keys: dict[str, str | tuple[str, ...]] = Field(default_factory=dict)

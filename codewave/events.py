@@ -194,12 +194,26 @@ class ProblemsChanged(Event):
     path: Path | None
 
 
+class Option(Frozen):
+    label: str
+    description: str = ""
+
+
+class Choices(Frozen):
+    """What may answer a question: one option, `several` of them, or if it `takes_text` the person's words."""
+
+    options: tuple[Option, ...] = ()
+    several: bool = False
+    takes_text: bool = True
+
+
 class ApprovalRequest(Frozen):
     """`subject` is the whole command or the path. `asker` names a subagent or a workflow.
 
     `call_id` is that of the main agent's call that asks, if it is one. Without `always_rules`, neither
     "session" nor "always" is on offer. `offer_auto` is the sentence that offers auto mode, if it is on offer.
-    `modes` are those in which an accepted plan can go on, the usual one first.
+    `modes` are those in which an accepted plan can go on, the usual one first. With `choices`, it asks for no
+    permission: `subject` is a question, and "once" comes with an `answer`.
     """
 
     tool: str
@@ -212,6 +226,7 @@ class ApprovalRequest(Frozen):
     id: str = field(default_factory=new_id, compare=False)
     offer_auto: str = ""
     modes: tuple[PermissionMode, ...] = ()
+    choices: Choices | None = None
 
 
 class Approval(Frozen):
@@ -221,6 +236,7 @@ class Approval(Frozen):
     reason: str = ""
     rules: tuple[str, ...] | None = None
     mode: PermissionMode | None = None
+    answer: tuple[str, ...] = ()
 
 
 class ApprovalAsked(Event):
