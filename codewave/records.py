@@ -147,6 +147,9 @@ class ToolCall(Stored):
     @property
     def subject(self) -> str:
         """The argument that best says what the call is about."""
+        match self.arguments.get("questions"):
+            case [{"question": str(first)}, *_]:
+                return first
         keys = ("command", "file_path", "pattern", "description", "task_id", "url")
         return next((str(self.arguments[key]) for key in keys if self.arguments.get(key)), "")
 
@@ -165,6 +168,16 @@ class Context(Stored):
     kind: Literal["context"] = "context"
     text: str
     line: str = Field("", description="What a person is shown in its place.")
+    topic: str = Field("", description="What it briefs the model on. People are not shown it.")
+    version: str = Field("", description="A hash of what holds on that topic.")
+
+
+class Prefix(Stored):
+    """A session's system prompt, and the version of each topic in it. It is in the log, but no record."""
+
+    kind: Literal["prefix"] = "prefix"
+    system: str
+    versions: dict[str, str] = Field(default_factory=dict)
 
 
 class UserCommand(Stored):

@@ -1,6 +1,6 @@
 import re
 from pathlib import Path
-from typing import get_args
+from typing import get_args, get_origin
 
 import pytest
 from pydantic import BaseModel
@@ -92,7 +92,9 @@ def setting_names(model=Settings, prefix=""):
         kinds = (field.annotation, *get_args(field.annotation))
         table = next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
         if table:
-            yield from setting_names(table, f"{prefix}{name}." + "NAME." * (table is not field.annotation))
+            yield from setting_names(
+                table, f"{prefix}{name}." + "NAME." * (get_origin(field.annotation) is dict)
+            )
         else:
             yield prefix + (field.alias or name)
 

@@ -12,6 +12,7 @@ from codewave.errors import SessionError
 from codewave.records import (
     Interruption,
     Notice,
+    Prefix,
     Record,
     Reply,
     SubagentUsage,
@@ -19,7 +20,8 @@ from codewave.records import (
     UserMessage,
 )
 
-FORMAT_VERSION = 1
+# Version 2 adds the prefix, which a log of version 1 gets with its next request.
+FORMAT_VERSION = 2
 
 _LOST_PROMPT = UserMessage(text="[This prompt was lost: its line in the session's log is damaged.]")
 
@@ -30,6 +32,7 @@ class LogReader:
     def __init__(self, path: Path) -> None:
         self.began = self.damaged_lines = 0
         self.held: list[Record] = []
+        self.prefix: Prefix | None = None
         self._path = path
         self._number = 0
         self._last: Record | None = None
@@ -66,6 +69,9 @@ class LogReader:
                 )
             case {"kind": "session", "version": int(), "created": int(created)}:
                 self.began = created
+                return None
+            case {"kind": "prefix"}:
+                self.prefix = Prefix.model_validate(entry)
                 return None
             case {"kind": "parked"}:
                 self.held.append(as_record(entry.get("record")))

@@ -17,6 +17,7 @@ from codewave.events import Listener, Recorded, Warned, WentBack
 from codewave.records import (
     Notice,
     Paid,
+    Prefix,
     Record,
     Reply,
     Rewound,
@@ -56,6 +57,7 @@ class Session:
         self.usage = Usage()
         self.spending: list[Paid] = []
         self.files = FileMemory(lambda: self.began)
+        self.prefix: Prefix | None = None
         self.failure: str | None = None
         self.began = self.last_prompt_number = self.damaged_lines = 0
         self._records: list[Record] = []
@@ -131,6 +133,12 @@ class Session:
         self._write(redact(_line({"kind": "parked", "record": record.model_dump()}), self._secrets()))
         self.save()
 
+    def fix_prefix(self, prefix: Prefix) -> None:
+        line = redact(_line(prefix.model_dump()), self._secrets())
+        self.prefix = Prefix.model_validate(json.loads(line))
+        self._write(line)
+        self.save()
+
     def begin(self) -> None:
         """Stores it ahead of its first record, so that it can be found."""
         self._write(b"")
@@ -189,7 +197,7 @@ class Session:
         reader = LogReader(self.path)
         for record, number in reader.records(log):
             self._take(record, number)
-        self.began, self.damaged_lines = reader.began, reader.damaged_lines
+        self.began, self.damaged_lines, self.prefix = reader.began, reader.damaged_lines, reader.prefix
         self._is_new = not (self.began or self._records or self.last_prompt_number)
         if log.tell() and os.pread(log.fileno(), 1, log.tell() - 1) != b"\n":
             self._log.pending += b"\n"

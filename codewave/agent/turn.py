@@ -21,7 +21,7 @@ from codewave.events import (
     TextDelta,
     TurnEnded,
 )
-from codewave.records import Compacted, Interruption, Record, Reply, ToolCall, ToolResult
+from codewave.records import Compacted, Context, Interruption, Record, Reply, ToolCall, ToolResult
 
 
 class Turn:
@@ -65,6 +65,10 @@ class Turn:
             self._streamed.clear()
             self._last_text = reply.text
             self._session.append(reply)
+
+    def record_context(self, context: Context) -> None:
+        if not self.outcome:
+            self._session.append(context)
 
     def record_compaction(self, compacted: Compacted) -> None:
         if not self.outcome:

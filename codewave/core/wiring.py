@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from codewave.agent.agent import Agent, AgentIdentity, AgentOptions
+from codewave.agent.briefing import Briefing, Source, fixed
 from codewave.agent.catalog import LOG_NAME
 from codewave.agent.notes import Notes
 from codewave.agent.protocols import Tool
@@ -30,7 +31,7 @@ from codewave.engines.acp.engine import Loan, OutsideEngine
 from codewave.engines.native.budget import Budget
 from codewave.engines.native.compaction import Compactor
 from codewave.engines.native.model_loop import ModelLoop
-from codewave.engines.native.system_prompt import PLAN_MODE, system_prompt
+from codewave.engines.native.system_prompt import git_at_the_start, permission_mode, role, surroundings
 from codewave.engines.switch import EngineSwitch, check_model
 from codewave.errors import CodeWaveError
 from codewave.events import (
@@ -66,6 +67,7 @@ from codewave.tasks.shell import Shell
 from codewave.tasks.spawner import Spawner
 from codewave.tasks.store import MAIN
 from codewave.tasks.supervisor import Supervisor
+from codewave.tools.asking import AskUserQuestionTool
 from codewave.tools.bash import BashTool
 from codewave.tools.delegation import AgentTool, WorkflowTool
 from codewave.tools.edit import EditTool, WriteTool
@@ -74,7 +76,7 @@ from codewave.tools.read import ReadTool
 from codewave.tools.search import GlobTool, GrepTool
 from codewave.tools.skill import SkillTool
 from codewave.tools.symbols import FindSymbolTool
-from codewave.tools.tasks import TaskInputTool, TaskOutputTool, TaskStopTool
+from codewave.tools.tasks import TaskInputTool, TaskListTool, TaskOutputTool, TaskStopTool
 from codewave.tools.web_fetch import WebFetchTool
 
 
@@ -176,6 +178,7 @@ async def wire_conversation(
         model: str | None,
         kind: AgentType | None = None,
         more_tools: Sequence[Tool] = (),
+        more_sources: Sequence[Source] = (),
         on_close: Sequence[Callable[[], Awaitable[None]]] = (),
     ) -> tuple[AgentHandle, Worker]:
         """The main agent has no `kind`."""
@@ -196,18 +199,20 @@ async def wire_conversation(
             TaskInputTool(scope, gate),
             WebFetchTool(gate),
         ]
-        standing = f"{place.briefing}\n\n{instructions}".strip()
-        system = system_prompt(root, kind.instructions if kind else None, standing)
+        sources = [surroundings(root, place.briefing), fixed({"the standing instructions": instructions})]
+        if servers and (kind is None or FindSymbolTool.name in kind.tools):
+            basic_tools.append(symbols := FindSymbolTool(root, gate, servers))
+            sources.append(symbols.briefing)
+        briefing = Briefing(
+            session,
+            role(kind.instructions if kind else None),
+            [] if kind else [git_at_the_start(root, gate.hides)],
+            [*sources, *more_sources],
+            [permission_mode(lambda: policy.mode)],
+        )
+        tools = [*(tool for tool in basic_tools if kind is None or tool.name in kind.tools), *more_tools]
 
         def tools_now() -> list[Tool]:
-            own = (
-                [*basic_tools, FindSymbolTool(root, gate, servers)]
-                if servers and servers.are_usable
-                else basic_tools
-            )
-            tools = [*(tool for tool in own if kind is None or tool.name in kind.tools), *more_tools]
-            if kind is None and approver and policy.mode == "plan":
-                tools.append(ExitPlanModeTool(gate))
             return tools + (mcp.tools(gate) if kind is None or kind.tools == SUBAGENT_TOOLS else [])
 
         def outside_engine(name: str, program: OutsideAgentSettings) -> OutsideEngine:
@@ -225,7 +230,7 @@ async def wire_conversation(
 
         loop = ModelLoop(
             lambda: models.get(engine.model),
-            lambda: f"{system}\n\n{PLAN_MODE}" if policy.mode == "plan" else system,
+            briefing,
             lambda: [writing.watched(tool) for tool in tools_now()],
             Compactor(lambda: (task.state for task in scope.own() if task.background)),
             budget,
@@ -294,12 +299,17 @@ async def wire_conversation(
     main_gate = Gate(main_policy, approver, emit, modes=modes)
     subagents = Subagents(main_scope, agent_types, run_subagent, subagent_slots, approver)
     workflows = Workflows(main_scope, subagents, main_gate)
+    agent_tool, skill_tool = AgentTool(subagents, main_gate), SkillTool(skills, main_gate)
+    listings = fixed({"the types of subagent": agent_tool.listing, "the skills": skill_tool.listing})
     main_tools: list[Tool] = [
-        AgentTool(subagents, main_gate),
+        agent_tool,
         WorkflowTool(workflows, main_gate),
         TodoWriteTool(main_gate),
+        TaskListTool(main_scope, main_gate),
+        AskUserQuestionTool(main_gate),
+        ExitPlanModeTool(main_gate, lambda: policy.mode == "plan", bool(approver)),
+        skill_tool,
     ]
-    main_tools += [SkillTool(skills, main_gate)] if skills else []
 
     async def leave_place() -> None:
         if kept := await main_place.leave():
@@ -307,7 +317,7 @@ async def wire_conversation(
 
     on_close: list[Callable[[], Awaitable[None]]] = [supervisor.close, checkpoints.close, leave_place]
     main, main_worker = wire_agent(
-        main_session, main_place, main_scope, main_gate, main_model, None, main_tools, on_close
+        main_session, main_place, main_scope, main_gate, main_model, None, main_tools, [listings], on_close
     )
     supervisor.observers.insert(0, lambda task: emit(TaskChanged(task.state)) if task.background else None)
     for task in main_scope.own():

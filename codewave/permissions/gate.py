@@ -8,7 +8,7 @@ from pathlib import Path
 
 from codewave.base.confinement import Confinement
 from codewave.errors import Denied, FileError, UsageError
-from codewave.events import Approval, ApprovalRequest, Approver, CallDenied, Listener, Warned
+from codewave.events import Approval, ApprovalRequest, Approver, CallDenied, Choices, Listener, Warned
 from codewave.files.disk import shown
 from codewave.permissions.actions import (
     AcceptPlan,
@@ -65,6 +65,18 @@ class Gate:
                 raise
         await self.check(action)  # The other modes can do without a sandbox.
         return None
+
+    async def inquire(self, tool: str, question: str, choices: Choices) -> tuple[str, ...] | None:
+        """The labels that the person chose, or their own words. None if they would rather not say."""
+        if self.approver is None:
+            raise Denied("Nobody is here to answer a question.", "Do without the answer.")
+        call_id = None if self._asker else calling.get()
+        with pausing.get()():
+            given = await self.approver(
+                ApprovalRequest(tool, question, asker=self._asker, call_id=call_id, choices=choices)
+            )
+        # A program that approves all that it is asked has chosen nothing.
+        return given.answer if given.choice != "deny" and (given.answer or choices.several) else None
 
     async def allows(self, action: Action) -> bool:
         """Without asking anyone."""

@@ -21,6 +21,8 @@ _TOOLS = (
     "TaskOutput",
     "TaskStop",
     "TaskInput",
+    "TaskList",
+    "AskUserQuestion",
     "TodoWrite",
     "Skill",
     "WebFetch",

@@ -26,16 +26,17 @@ class AgentParameters(Parameters):
 
 class AgentTool(TypedTool[AgentParameters]):
     name = "Agent"
+    description = (
+        "Give a self-contained task to a subagent, which sees only your prompt and returns a report. "
+        "Calls in one reply run side by side."
+    )
     parameters = AgentParameters
     side_by_side = True
 
     def __init__(self, subagents: Subagents, permit: Permit) -> None:
         self._subagents, self._permit = subagents, permit
-        types = "; ".join(f"{kind.name} ({kind.description})" for kind in subagents.types.values())
-        self.description = (
-            "Give a self-contained task to a subagent, which sees only your prompt and returns a report. "
-            f"Calls in one reply run side by side. Types: {types}."
-        )
+        types = "".join(f"\n- {kind.name}: {kind.description}" for kind in subagents.types.values())
+        self.listing = f"Types of subagent, for the Agent tool:{types}"
 
     async def perform(self, arguments: AgentParameters, call: Call) -> ToolOutput:
         await self._permit.check(UseTool(self.name))

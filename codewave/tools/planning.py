@@ -1,9 +1,11 @@
 """The tools with which a model plans: its to-do list, and the way out of plan mode."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 from codewave.agent.protocols import Call, ToolOutput
+from codewave.errors import ToolError
 from codewave.permissions.actions import AcceptPlan, Permit, UseTool
 from codewave.tools.typed import Parameters, TypedTool
 
@@ -40,13 +42,17 @@ class PlanParameters(Parameters):
 @dataclass
 class ExitPlanModeTool(TypedTool[PlanParameters]):
     name = "ExitPlanMode"
-    description = (
-        "Present your plan, in Markdown. If the user accepts it, plan mode ends and you carry it out."
-    )
+    description = "Only in plan mode: present your plan, in Markdown. If the user accepts it, plan mode ends."
     parameters = PlanParameters
 
     permit: Permit
+    is_planning: Callable[[], bool]
+    is_attended: bool
 
     async def perform(self, arguments: PlanParameters, call: Call) -> ToolOutput:
+        if not self.is_planning():
+            raise ToolError("Plan mode is off, so there is no plan to accept.", "Go on with the work.")
+        if not self.is_attended:
+            raise ToolError("Nobody is here to accept a plan.", "Give the whole plan as your answer.")
         await self.permit.check(AcceptPlan(self.name, arguments.plan))
         return ToolOutput("The user accepted the plan. Carry it out.")

@@ -23,6 +23,7 @@ class SkillParameters(Parameters):
 
 class SkillTool(TypedTool[SkillParameters]):
     name = "Skill"
+    description = "Load one of the listed skills, before starting a task that it fits."
     parameters = SkillParameters
     side_by_side = True
 
@@ -34,14 +35,13 @@ class SkillTool(TypedTool[SkillParameters]):
             f"\n- {name}" if self._guarded_target(skill) else f"\n- {name}: {_cut(skill.description, share)}"
             for name, skill in self._skills.items()
         )
-        self.description = f"Load a skill's instructions before starting a task that it fits. Skills:{listed}"
+        self.listing = listed and f"Skills, for the Skill tool:{listed}"
 
     async def perform(self, arguments: SkillParameters, call: Call) -> ToolOutput:
         await self._permit.check(UseTool(self.name))
         if not (skill := self._skills.get(arguments.skill.strip().removeprefix("/").lower())):
-            raise ToolError(
-                f"There is no skill {arguments.skill!r}.", f"There are: {', '.join(self._skills)}."
-            )
+            known = ", ".join(self._skills) or "none"
+            raise ToolError(f"There is no skill {arguments.skill!r}.", f"There are: {known}.")
         if target := await asyncio.to_thread(self._guarded_target, skill):
             await self._permit.check(ReadPath(self.name, target))
         return ToolOutput(skill.expand(arguments.args))

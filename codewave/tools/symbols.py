@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -16,6 +17,7 @@ from codewave.files.text import TextFile, printable
 from codewave.languages.servers import LanguageServers
 from codewave.permissions.actions import Permit, ReadPath, UseTool
 from codewave.protocol.languages import Document, Place
+from codewave.records import Record
 from codewave.tools.typed import Parameters, TypedTool
 
 MAX_LISTED = 100
@@ -31,13 +33,16 @@ class SymbolParameters(Parameters):
 @dataclass
 class FindSymbolTool(TypedTool[SymbolParameters]):
     name = "FindSymbol"
-    description = "Ask a language server where a name in a file is defined, or used."
+    description = "Ask a language server, if you were told of one, where a name is defined or used."
     parameters = SymbolParameters
     side_by_side = True
 
     root: Path
     permit: Permit
     servers: LanguageServers
+
+    async def briefing(self, _history: Sequence[Record]) -> Mapping[str, str]:
+        return {"language servers": "A language server is on, for FindSymbol." * self.servers.are_usable}
 
     async def perform(self, arguments: SymbolParameters, call: Call) -> ToolOutput:
         path = locate(self.root, arguments.file_path)

@@ -1,7 +1,8 @@
-"""The tools that read, stop and type to a background task."""
+"""The tools that list, read, stop and type to background tasks."""
 
 import asyncio
 import contextlib
+import json
 import textwrap
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from codewave.agent.protocols import Call, ToolOutput
 from codewave.base.text import decode, last_lines, marked_end, plain
 from codewave.errors import ToolError
 from codewave.permissions.actions import Permit, RunCommand, UseTool
-from codewave.records import MATCHED, format_duration
+from codewave.records import MATCHED, BackgroundTask, format_duration
 from codewave.tasks.command import INPUT_SETTLES_SECONDS, CommandTask
 from codewave.tasks.log import LogReader
 from codewave.tasks.sampling import Sampler
@@ -22,6 +23,7 @@ from codewave.tasks.until import matching_line
 from codewave.tools.typed import P, Parameters, TypedTool
 
 MAX_INPUT_CHARACTERS = 100_000
+MAX_LISTED = 100
 
 _LINES = 100
 _MATCHED = "A line matched:"
@@ -30,6 +32,28 @@ _MATCHED = "A line matched:"
 class _TaskTool(TypedTool[P]):
     def __init__(self, tasks: TaskScope, permit: Permit) -> None:
         self._tasks, self._permit = tasks, permit
+
+
+class TaskListTool(_TaskTool[Parameters]):
+    name = "TaskList"
+    description = "List the background tasks of this conversation, with their ids and status."
+    parameters = Parameters
+    side_by_side = True
+
+    async def perform(self, arguments: Parameters, call: Call) -> ToolOutput:
+        await self._permit.check(UseTool(self.name))
+        tasks = [task.state for task in self._tasks.visible().values() if task.background]
+        newest = sorted(tasks, key=lambda task: (not task.running, -task.start_time))[:MAX_LISTED]
+        lines = [_row(task) for task in newest]
+        lines += [f"[{len(tasks) - len(lines)} older ones are left out.]"] * (len(tasks) > len(lines))
+        return ToolOutput("\n".join(lines) or "There are no background tasks.")
+
+
+def _row(task: BackgroundTask) -> str:
+    facts = [task.type, task.status, format_duration(task.seconds)]
+    facts += [f"exit code {task.exit_code}"] * (task.exit_code is not None)
+    facts += [f"waiting for {task.waiting_for}"] * bool(task.waiting_for)
+    return f"{task.id} ({', '.join(facts)}): {json.dumps(task.title[:200], ensure_ascii=False)}"
 
 
 class OutputParameters(Parameters):

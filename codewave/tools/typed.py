@@ -93,6 +93,8 @@ _HARMLESS_TOOLS = {
     "TaskOutput",
     "ExitPlanMode",
     "FindSymbol",
+    "TaskList",
+    "AskUserQuestion",
 }
 # Habits from other agents, without which a call does the same work. `cwd` and `append` are not.
 _HARMLESS_ARGUMENTS = {"description", "explanation", "justification", "model", "dangerouslyDisableSandbox"}

@@ -260,7 +260,7 @@ async def test_the_model_and_the_mode_can_be_switched(start, model):
             change(wrong)
     await talk.agent.send("go")
     assert (talk.agent.options.model, talk.agent.options.permission_mode) == ("openai:other", "plan")
-    assert model.requests[0].body["model"] == "other" and "Plan mode" in model.requests[0].system
+    assert model.requests[0].body["model"] == "other" and "Plan mode" in model.requests[0].fresh
 
 
 @pytest.mark.parametrize(("choice", "mode"), [("once", "default"), ("deny", "plan")])

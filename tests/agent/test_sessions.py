@@ -25,7 +25,7 @@ async def a_past_session(model, project, prompt="first"):
 async def test_the_log_is_private_versioned_json_lines(model, project):
     session = await a_past_session(model, project)
     lines = [json.loads(line) for line in session.path.read_text().splitlines()]
-    assert [line["kind"] for line in lines] == ["session", "user", "reply", "result", "reply"]
+    assert [line["kind"] for line in lines] == ["session", "user", "prefix", "reply", "result", "reply"]
     assert lines[0]["version"] == 1
     assert [stat.S_IMODE(path.stat().st_mode) for path in (session.path, session.path.parent)] == [
         0o600,

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from codewave.agent.briefing import Briefing
 from codewave.agent.protocols import Tool
 from codewave.agent.turn import Turn
 from codewave.engines.native.budget import Budget
 from codewave.engines.native.calls import as_meant, run_calls
 from codewave.engines.native.compaction import Compactor
-from codewave.engines.native.transcript import to_messages
+from codewave.engines.native.transcript import in_view, to_messages
 from codewave.errors import ContextTooLong, ModelError
 from codewave.events import Warned
 from codewave.llm.model import Model
@@ -18,10 +19,10 @@ from codewave.records import Reply
 
 @dataclass(frozen=True)
 class ModelLoop:
-    """The model, the system prompt and the tools are asked for at each request, since they may change."""
+    """The model and the tools are asked for at each request, since the model and MCP tools may change."""
 
     model: Callable[[], Model]
-    system: Callable[[], str]
+    briefing: Briefing
     tools: Callable[[], Sequence[Tool]]
     compactor: Compactor
     budget: Budget
@@ -43,18 +44,19 @@ class ModelLoop:
         if not await self._compact(turn, self.model(), instructions):
             turn.emit(Warned("There is nothing to compact yet."))
 
-    def _request(self, turn: Turn, tools: Sequence[Tool]) -> Request:
+    async def _request(self, turn: Turn, tools: Sequence[Tool]) -> Request:
+        await self.briefing.update(turn, in_view)
         turn.join_steering()
-        return Request(self.system(), to_messages(turn.history), [tool.spec for tool in tools])
+        return Request(self.briefing.system, to_messages(turn.history), [tool.spec for tool in tools])
 
     async def _ask(self, turn: Turn, model: Model, tools: Sequence[Tool]) -> Reply:
-        request = self._request(turn, tools)
+        request = await self._request(turn, tools)
         if await self.compactor.is_nearly_full(model, request, turn.history):
             try:
                 await self._compact(turn, model)
             except ModelError as error:
                 turn.emit(Warned(f"The conversation could not be compacted, and goes on whole. {error}"))
-            request = self._request(turn, tools)
+            request = await self._request(turn, tools)
         # If the server finds it too long: first keep all that is unanswered whole, then summarise that too.
         ways_to_compact = iter((False, True))
         while True:
@@ -66,7 +68,7 @@ class ModelLoop:
                         break
                 else:
                     raise
-                request = self._request(turn, tools)
+                request = await self._request(turn, tools)
 
     async def _compact(
         self, turn: Turn, model: Model, instructions: str = "", *, tightly: bool = False

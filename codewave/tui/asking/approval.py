@@ -7,6 +7,7 @@ from textual.content import Content
 
 from codewave.config import PermissionMode
 from codewave.events import Approval, ApprovalRequest
+from codewave.tui.asking.inquiry import inquiry_form
 from codewave.tui.asking.pagers import MarkdownPager, Pager
 from codewave.tui.asking.question import Choice, Form
 from codewave.tui.chat.diffs import read_diff
@@ -24,11 +25,14 @@ _AFTER_PLAN = {
 
 def summary(request: ApprovalRequest) -> str:
     asker = f"{request.asker}: " if request.asker else ""
-    what = "the plan" if request.tool == "ExitPlanMode" else f"{request.tool} {request.subject}"
+    subject = request.subject if request.choices else f"{request.tool} {request.subject}"
+    what = "the plan" if request.tool == "ExitPlanMode" else subject
     return one_line(f"{asker}{what}"[:300])
 
 
 def approval_form(request: ApprovalRequest) -> Form[Approval]:
+    if request.choices:
+        return inquiry_form(request, request.choices)
     remarks = exact_lines(request.why) if request.why else []
     if request.tool == "ExitPlanMode":
         accepting = [_accepting(mode) for mode in request.modes] or [_plain("Accept the plan", "once")]

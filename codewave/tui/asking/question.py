@@ -23,22 +23,26 @@ REACTION_SECONDS = 0.4
 # A number that more text follows so soon is the start of a sentence, or of an unmarked paste.
 NUMBER_SECONDS = STRAGGLER_SECONDS
 
+_ROWS_SHOWN = 10
+
 
 @dataclass(frozen=True)
 class Choice(Generic[Answer]):
-    """`answer` gets the `texts` as the person left them. They may edit them, and do if it `needs_text`."""
+    """`answer` gets the `texts` as the person left them. They may edit them, and do if it `needs_text`.
+
+    One with a `toggle` answers nothing, and takes the label that this gives.
+    """
 
     label: Content
     answer: Callable[[tuple[str, ...]], Answer]
     texts: tuple[str, ...] = ()
     placeholder: str = ""
     needs_text: bool = False
+    toggle: Callable[[], Content] | None = None
 
 
 @dataclass(frozen=True)
 class Form(Generic[Answer]):
-    """There are at most nine `choices`."""
-
     title: str
     subject: Pager | MarkdownPager
     remarks: Sequence[str]
@@ -47,7 +51,8 @@ class Form(Generic[Answer]):
 
 class _Row(HorizontalGroup):
     def __init__(self, number: int, label: Content, clicked: Callable[[], object]) -> None:
-        super().__init__(Static(f"{number}.", classes="number"), Static(label, classes="label"))
+        self.label = Static(label, classes="label")
+        super().__init__(Static(f"{number}." if number < 10 else "", classes="number"), self.label)
         self._clicked = clicked
 
     def on_click(self) -> None:
@@ -117,7 +122,7 @@ class Question(VerticalGroup, Generic[Answer]):
 
     def write(self, text: str, *, is_pasted: bool) -> bool:
         """Whether the text was meant for the question. If not, neither was the digit that is `held`."""
-        numbers = [str(number + 1) for number in range(len(self._choices))]
+        numbers = [str(number + 1) for number in range(min(9, len(self._choices)))]
         if self.takes_text:
             self._line.write(text)
         elif is_pasted or self.held or not self._armed or text not in numbers:
@@ -172,6 +177,8 @@ class Question(VerticalGroup, Generic[Answer]):
         if self._editing is None:
             if choice.needs_text:
                 self._begin_editing()
+            elif choice.toggle:
+                self._rows[self._cursor].label.update(choice.toggle())
             else:
                 await self._answer(choice.answer(choice.texts))
             return
@@ -211,7 +218,9 @@ class Question(VerticalGroup, Generic[Answer]):
 
     def _point_at(self, index: int) -> Choice[Answer]:
         self._cursor = index
+        first = max(0, min(index - _ROWS_SHOWN // 2, len(self._rows) - _ROWS_SHOWN))
         for number, row in enumerate(self._rows):
+            row.display = first <= number < first + _ROWS_SHOWN
             row.set_class(number == index, "current")
         return self._choices[index]
 
@@ -238,4 +247,6 @@ class Question(VerticalGroup, Generic[Answer]):
             self.border_subtitle = f"{place}Enter {verb} · Esc go back"
         elif self._armed:
             whole = f"{self._whole_key} show {'less' if self.has_class('whole') else 'all'}"
-            self.border_subtitle = f"1-{len(self._choices)} or ↑↓ Enter choose · {whole} · Esc decide later"
+            count = len(self._choices)
+            keys = f"1-{count} or ↑↓" if count < 10 else f"{count} choices: ↑↓"
+            self.border_subtitle = f"{keys} Enter choose · {whole} · Esc decide later"

@@ -20,6 +20,7 @@ LONGEST_SUBJECT = 500
 # A clock on every quick call would only flicker.
 CLOCK_AFTER_SECONDS = 3
 
+_SHOWN_AS = {"ExitPlanMode": "Plan", "AskUserQuestion": "Question"}
 _RESULT_MARKS = {
     "ok": STATUS_MARKS["completed"],
     "error": STATUS_MARKS["failed"],
@@ -118,6 +119,8 @@ class Call(Block):
             printed = _SANDBOX_NOTE.sub("", result.text).removeprefix("(no output)").rstrip()
             parts += _more(printed.count("\n") + 1 - OUTPUT_LINES, " above")
             return parts + tail(printed, OUTPUT_LINES)
+        if self._is_question and result.status == "ok":
+            return parts + output(result.text, "plain")
         if result.status in ("error", "denied") and (text := result.text.strip()):
             first_line = text[:LONGEST_SUBJECT].partition("\n")[0]
             parts.append(Output(first_line, _RESULT_MARKS[result.status][1], clipped=True))
@@ -137,6 +140,10 @@ class Call(Block):
         body = fenced(self.content(), "diff" if self.result and self.result.diff else "")
         return f"**{self.call.name}** ({status})\n\n{fenced(self.call.subject)}{body}"
 
+    @property
+    def _is_question(self) -> bool:
+        return self.call.name == "AskUserQuestion"
+
     def _header(self) -> Header:
         result = self.result
         if result:
@@ -147,7 +154,7 @@ class Call(Block):
                 format_duration(max(0.1, result.seconds)) if result.seconds else "",
             )
         elif self.waiting_since is not None:
-            mark, colour, facts = "?", "warning", "waiting for approval"
+            mark, colour, facts = "?", "warning", f"waiting for {'you' if self._is_question else 'approval'}"
         elif self.started is None:
             mark, colour, facts = STATUS_MARKS["pending"][0], "muted", ""
         else:
@@ -155,7 +162,7 @@ class Call(Block):
             facts = _facts("running", _clock(time.monotonic() - self.started))
         subject = self.call.subject
         target = subject if subject in (self.call.arguments.get(key) for key in ("file_path", "url")) else ""
-        name = "Plan" if self.call.name == "ExitPlanMode" else self.call.name
+        name = _SHOWN_AS.get(self.call.name, self.call.name)
         return Header(subject[:LONGEST_SUBJECT], name, mark, colour, facts=facts, target=target)
 
     def _arguments(self) -> str:

@@ -94,7 +94,7 @@ class Transcript:
                 if all(status == "completed" for _, status in self.todos):
                     self.todos = []
                 self.blocks.append(PromptBlock(record))
-            case records.Context():
+            case records.Context() if not record.topic:
                 self.blocks.append(Aside("Context", record.text))
             case records.Compacted():
                 self.blocks.append(Aside("Summary of the conversation so far", record.summary))
