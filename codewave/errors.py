@@ -3,6 +3,8 @@
 from typing import ClassVar, Literal
 
 Grant = Literal["git", "languages"]
+# The failures that a front end may treat in a way of its own.
+Fault = Literal["refusal", "output_limit", "key"]
 
 NO_MODEL = (
     "No model is set.",
@@ -14,6 +16,7 @@ class CodeWaveError(Exception):
     """Names a cause and, where there is one, the remedy."""
 
     exit_code = 1
+    fault: ClassVar[Fault | None] = None
 
     def __init__(self, cause: str, remedy: str = "") -> None:
         super().__init__(f"{cause} {remedy}".strip())
@@ -47,6 +50,24 @@ class SessionError(CodeWaveError):
 
 class ModelError(CodeWaveError):
     """The model gave no usable reply."""
+
+
+class ReplyRefused(ModelError):
+    """The model, or its safety filter, declined to answer."""
+
+    fault = "refusal"
+
+
+class OutputLimitReached(ModelError):
+    """The reply was cut before it said anything."""
+
+    fault = "output_limit"
+
+
+class KeyRefused(ModelError):
+    """The server wants a key, or another one."""
+
+    fault = "key"
 
 
 class ContextTooLong(ModelError):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
-from codewave.errors import ContextTooLong, ModelError
+from codewave.errors import ContextTooLong, KeyRefused, ModelError
 from codewave.llm.choice import PROVIDERS, ModelChoice
 
 LONGEST_QUOTE = 300
@@ -73,7 +73,7 @@ def explain(
     if status == 401 or _BAD_KEY.search(clues):
         variables = " or ".join((*PROVIDERS[choice.provider].key_variables[:1], "CODEWAVE_API_KEY"))
         cause = f"{host} refused the API key." if choice.api_key else f"{host} needs an API key."
-        return ModelError(cause, f"Put a valid key in {variables}, or paste one in the app's /setup.")
+        return KeyRefused(cause, f"Put a valid key in {variables}, or paste one in the app's /setup.")
     if status == 413 or _TOO_LONG.search(clues):
         remedy = "Use /compact or /clear, or pick a model with a larger window."
         return ContextTooLong(f"The conversation is too long for {choice.label}{said}.", remedy)

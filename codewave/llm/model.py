@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from pydantic_core import PydanticSerializationError, to_json
 
 from codewave.base.concurrency import importing_gently
-from codewave.errors import ModelError
+from codewave.errors import ModelError, OutputLimitReached, ReplyRefused
 from codewave.events import Listener, Retrying
 from codewave.llm import chat_wire, messages_wire, responses_wire
 from codewave.llm.choice import ModelChoice, WireName
@@ -65,7 +65,7 @@ class Model:
                 return reply.model_copy(update={"usage": reply.usage + wasted})
             if reply.truncated:
                 cause = f"{self.choice.label} reached its output limit before it said anything."
-                raise ModelError(cause, "Raise max_output_tokens, or lower the effort.")
+                raise OutputLimitReached(cause, "Raise max_output_tokens, or lower the effort.")
             empties, wasted = empties + 1, wasted + reply.usage
             cause = f"{self.choice.label} gave an empty reply."
             limit = min(EMPTY_RETRIES, self.choice.retry.limit)
@@ -106,7 +106,7 @@ class Model:
             return await self._ask(request, listener)
         if draft.finish == "refused":
             cause = f"The safety filter of {self.choice.label} stopped its reply."
-            raise ModelError(cause, "Say it in other words, or pick another model with /model.")
+            raise ReplyRefused(cause, "Say it in other words, or pick another model with /model.")
         return draft.to_reply(self.choice.label, self._call_ids)
 
     def _encode(self, request: Request, with_usage: bool) -> bytes:
