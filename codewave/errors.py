@@ -8,7 +8,8 @@ Fault = Literal["refusal", "output_limit", "key"]
 
 NO_MODEL = (
     "No model is set.",
-    "Set CODEWAVE_MODEL or --model to provider:name, such as anthropic:claude-sonnet-4-6 or openai:gpt-5.",
+    "Set CODEWAVE_MODEL or --model to provider:name, such as anthropic:claude-sonnet-5-6"
+    " or openai:gpt-6.2-sol.",
 )
 
 

@@ -1,6 +1,7 @@
 """Chat Completions, as the many servers that are more or less compatible with it speak it."""
 
 import json
+import re
 from collections.abc import Sequence
 
 from codewave.llm.choice import ModelChoice
@@ -12,11 +13,13 @@ from codewave.records import Reply, ToolResult, UserMessage
 _BRIDGE = Reply(text="I have the tool results.")
 # Gemini refuses an unsigned call, and has this value for calls that another model made.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
-_FINISHES: dict[str, Finish] = {
-    **dict.fromkeys(("length", "model_length", "max_tokens", "model_context_window_exceeded"), "cut"),
-    **dict.fromkeys(("content_filter", "safety", "sensitive"), "refused"),
+_FINISHES: dict[Finish, str] = {
+    "whole": r"stop|stop_sequence|end_turn|eos|eos_token|completed?|tool_calls?|tool_use|function_call",
+    "cut": r"length|model_length|max_tokens|model_context_window_exceeded",
+    "refused": r"content_filter.*|safety|sensitive|refusal|recitation|prohibited_content|blocklist|spii",
+    "broken": r".*error|abort|insufficient_system_resource|function_call_filter.*|malformed_.*"
+    r"|unexpected_tool_call",
 }
-_BROKEN_OFF = ("error", "abort", "network_error", "insufficient_system_resource")
 
 
 def body(request: Request, choice: ModelChoice) -> Json:
@@ -34,13 +37,14 @@ def body(request: Request, choice: ModelChoice) -> Json:
         sent["tools"] = [{"type": "function", "function": function} for function in functions]
     if choice.max_output_tokens:
         # OpenAI's reasoning models refuse the older name, and many other servers know no other.
-        newer = choice.host.endswith(("api.openai.com", ".azure.com"))
-        sent["max_completion_tokens" if newer else "max_tokens"] = choice.max_output_tokens
+        sent["max_completion_tokens" if choice.is_openai else "max_tokens"] = choice.max_output_tokens
+    if request.cache_key and choice.is_openai:
+        sent["prompt_cache_key"] = request.cache_key
     if choice.effort and choice.provider == "openrouter":
         sent["reasoning"] = {"effort": choice.effort}
     elif choice.effort:
         sent["reasoning_effort"] = choice.effort
-    if choice.label.startswith("openrouter:anthropic/"):
+    if choice.label.startswith(("openrouter:anthropic/", "openrouter:~anthropic/")):
         sent["cache_control"] = {"type": "ephemeral"}
     return sent
 
@@ -106,14 +110,19 @@ class Reader(Draft):
             # A server that cannot stream sends a whole message. Some that can repeat it at the end.
             unstreamed = "delta" not in choice and not self.calls and not str(self.text)
             self._read_delta(choice.get("message" if unstreamed else "delta") or {})
-            if (reason := str(choice.get("finish_reason") or "null").lower()) != "null":
-                if reason in _BROKEN_OFF:
-                    stopped = {"message": f"it stopped with {reason}"}
-                    raise StreamError(choice if choice.get("error") else stopped)
-                self.finish = _FINISHES.get(reason, "whole")
+            if (reason := str(choice.get("finish_reason") or "null")).lower() != "null":
+                if choice.get("error"):
+                    raise StreamError(choice)
+                self._stop(reason)
 
     def provider_data(self) -> Json:
         return self._data
+
+    def _stop(self, reason: str) -> None:
+        # A gateway may close every stream with a "stop" of its own, whatever the model said before.
+        if self.finish in (None, "whole"):
+            known = (finish for finish, words in _FINISHES.items() if re.fullmatch(words, reason.lower()))
+            self.finish, self.reason = next(known, "unknown"), reason
 
     def _read_delta(self, delta: Json) -> None:
         for name in ("reasoning_content", "reasoning"):

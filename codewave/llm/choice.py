@@ -1,41 +1,70 @@
 """Which model to ask, where, and with which key."""
 
 import difflib
+import ipaddress
 import os
 from dataclasses import dataclass, field
-from typing import Literal
 from urllib.parse import urlsplit
 
-from codewave.config import Effort, Folders, RetrySettings, Settings
+from codewave.config import Effort, Folders, RetrySettings, Settings, WireName
 from codewave.errors import UsageError
 from codewave.project.saving import keys_file, read_record, update_record
-
-WireName = Literal["chat", "responses", "messages"]
 
 # A shorter key is a placeholder such as "none", which ordinary text may well contain.
 SHORTEST_SECRET = 12
 
+_WIRE_ENDINGS: dict[str, WireName] = {
+    "/chat/completions": "chat",
+    "/responses": "responses",
+    "/messages": "messages",
+}
+_LOCAL_NAMES = (".localhost", ".local", ".lan", ".internal", ".home.arpa", ".ts.net")
+
 
 @dataclass(frozen=True)
 class Provider:
+    """`suggested` are current models that the price table knows, with the usual choice first."""
+
     wire: WireName
     url: str
     key_variables: tuple[str, ...] = ()
     url_variable: str = ""
+    suggested: tuple[str, ...] = ()
 
 
 PROVIDERS = {
     "anthropic": Provider(
-        "messages", "https://api.anthropic.com", ("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL"
+        "messages",
+        "https://api.anthropic.com",
+        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        "ANTHROPIC_BASE_URL",
+        suggested=("claude-sonnet-5-6", "claude-opus-5-6", "claude-haiku-5-5"),
     ),
-    "openai": Provider("responses", "https://api.openai.com/v1", ("OPENAI_API_KEY",), "OPENAI_BASE_URL"),
+    "openai": Provider(
+        "responses",
+        "https://api.openai.com/v1",
+        ("OPENAI_API_KEY",),
+        "OPENAI_BASE_URL",
+        suggested=("gpt-6.2-sol", "gpt-6.3-astra", "gpt-6-luna"),
+    ),
     "google": Provider(
         "chat",
         "https://generativelanguage.googleapis.com/v1beta/openai",
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        suggested=("gemini-4-hydrogen", "gemini-4-carbon", "gemini-3.8-flash"),
     ),
-    "openrouter": Provider("chat", "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)),
-    "deepseek": Provider("chat", "https://api.deepseek.com/v1", ("DEEPSEEK_API_KEY",)),
+    "openrouter": Provider(
+        "chat",
+        "https://openrouter.ai/api/v1",
+        ("OPENROUTER_API_KEY",),
+        suggested=("~anthropic/claude-sonnet-latest", "~openai/gpt-sol-latest"),
+    ),
+    "deepseek": Provider(
+        "chat",
+        "https://api.deepseek.com/v1",
+        ("DEEPSEEK_API_KEY",),
+        suggested=("deepseek-v4-pro", "deepseek-flash"),
+    ),
     "ollama": Provider("chat", "http://localhost:11434/v1"),
 }
 
@@ -53,6 +82,7 @@ class ModelChoice:
     context_window: int | None = None
     wire: WireName = "chat"
     retry: RetrySettings = field(default_factory=RetrySettings)
+    wire_is_set: bool = False
 
     @property
     def label(self) -> str:
@@ -62,6 +92,23 @@ class ModelChoice:
     def host(self) -> str:
         """The part of the address that is safe to show: a URL's user and path may hold secrets."""
         return urlsplit(self.base_url).netloc.rpartition("@")[2]
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it looks like a server that the person runs, on this machine or on their network."""
+        address = urlsplit(self.base_url)
+        name = address.hostname or ""
+        if address.scheme == "http" or (self.provider == "ollama" and name != "ollama.com"):
+            return True
+        try:
+            return not ipaddress.ip_address(name).is_global
+        except ValueError:
+            return "." not in name or name.endswith(_LOCAL_NAMES)
+
+    @property
+    def is_openai(self) -> bool:
+        """Whether OpenAI or Azure serves it, rather than a server that is only compatible."""
+        return self.host.endswith(("api.openai.com", ".azure.com"))
 
     @property
     def secret(self) -> str | None:
@@ -79,8 +126,8 @@ def choose_model(spec: str, settings: Settings) -> ModelChoice:
     own = _settings_for(provider_name, settings)
 
     url = own.base_url or os.environ.get(provider.url_variable)
-    wire = "chat" if provider.wire == "responses" and own.base_url else provider.wire
-    address = _base_url(url or provider.url, wire)
+    usual = "chat" if provider.wire == "responses" and own.base_url else provider.wire
+    address, wire = _address_and_wire(url or provider.url, own.wire, usual)
     key = (own.api_key.get_secret_value().strip() if own.api_key else "") or _usual_key(
         provider, address, own
     )
@@ -100,6 +147,7 @@ def choose_model(spec: str, settings: Settings) -> ModelChoice:
         context_window=own.context_window,
         wire=wire,
         retry=settings.retry,
+        wire_is_set=own.wire is not None,
     )
 
 
@@ -156,9 +204,9 @@ def _settings_for(provider: str, settings: Settings) -> Settings:
     return settings if settings.base_url else settings.model_copy(update={"api_key": None})
 
 
-def _base_url(text: str, wire: WireName) -> str:
+def _address_and_wire(text: str, chosen: WireName | None, usual: WireName) -> tuple[str, WireName]:
     """The address that the wire's paths are added to, from any of the forms that people paste."""
-    url = text.strip().rstrip("/")
+    url = text.strip()
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -166,7 +214,10 @@ def _base_url(text: str, wire: WireName) -> str:
         usable = False
     if not usable or not url.isprintable() or " " in url:
         raise UsageError("The base URL is not a web address.", "Write it like http://localhost:8080/v1.")
+    path = parts.path.rstrip("/")
+    ending = next((ending for ending in _WIRE_ENDINGS if path.endswith(ending)), "")
+    wire = chosen or _WIRE_ENDINGS.get(ending, usual)
+    path = path.removesuffix(ending) if path else "/v1"
     if wire == "messages":
-        return url.removesuffix("/messages").removesuffix("/v1")
-    url = url.removesuffix("/chat/completions").removesuffix("/responses")
-    return url if parts.path else f"{url}/v1"
+        path = path.removesuffix("/v1")
+    return parts._replace(path=path, fragment="").geturl(), wire

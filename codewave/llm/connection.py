@@ -2,11 +2,15 @@
 
 import asyncio
 import contextlib
+import ipaddress
 import json
 import os
+import re
 import ssl
 from collections.abc import Iterator
-from urllib.request import proxy_bypass
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import anyio._backends._asyncio  # noqa: F401 - the first request would import it on the event loop
 import httpx2
@@ -40,11 +44,10 @@ class Connection:
             # Certificates are slow to load, so plain HTTP gets a context that trusts nobody.
             plain = httpx2.URL(choice.base_url).scheme == "http"
             self._client = httpx2.AsyncClient(
-                base_url=choice.base_url,
                 headers=_headers(choice),
                 verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else httpx2.create_ssl_context(),
                 # A proxy that this server does not go through need not be usable.
-                trust_env=not proxy_bypass(choice.host),
+                trust_env=not _is_reached_directly(choice),
                 # A redirect would take the key and the conversation to an address that nobody chose.
                 follow_redirects=False,
                 timeout=httpx2.Timeout(choice.retry.stall_timeout, connect=_CONNECT_SECONDS),
@@ -57,7 +60,7 @@ class Connection:
     async def stream(self, path: str, content: bytes, draft: Draft, listener: Listener) -> None:
         """Reads one response into `draft`. Cancelling closes the socket."""
         with self._explained():
-            async with self._client.stream("POST", path, content=content) as response:
+            async with self._client.stream("POST", self._url(path), content=content) as response:
                 await self._check(response)
                 try:
                     await self._read(response, draft, listener)
@@ -73,14 +76,32 @@ class Connection:
         # Anthropic's list comes in pages of 20 unless more are asked for.
         path = "/v1/models?limit=1000" if self._choice.wire == "messages" else "/models"
         with self._explained():
-            await self._check(response := await self._client.get(path, timeout=_CONNECT_SECONDS))
+            await self._check(response := await self._client.get(self._url(path), timeout=_CONNECT_SECONDS))
         try:
             return [model["id"].removeprefix("models/") for model in response.json()["data"] or ()]
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ModelError(f"{self._choice.host} sent no list of models.", "Check the base URL.") from None
 
+    async def look_up(self, path: str, seconds: float, posted: object = None) -> Any:
+        """The JSON at a path beside `/v1`, or None if the server has none there. Raises Unreachable."""
+        url, method = self._url(path, beside_version=True), "GET" if posted is None else "POST"
+        try:
+            with self._explained():
+                async with asyncio.timeout(seconds):
+                    response = await self._client.request(method, url, json=posted)
+            return response.json() if response.is_success else None
+        except (Transient, ValueError, RecursionError):
+            return None
+
     async def close(self) -> None:
         await self._client.aclose()
+
+    def _url(self, path: str, *, beside_version: bool = False) -> str:
+        base, (path, _, query) = urlsplit(self._choice.base_url), path.partition("?")
+        start = base.path.removesuffix("/v1") if beside_version else base.path
+        if path == "/responses":  # Azure has this one for all its deployments together.
+            start = re.sub(r"/openai/deployments/[^/]+$", "/openai", start)
+        return base._replace(path=start + path, query="&".join(filter(None, [base.query, query]))).geturl()
 
     async def _check(self, response: httpx2.Response) -> None:
         if not response.is_success:
@@ -151,6 +172,16 @@ class Connection:
             ) from None
         except (httpx2.RequestError, OSError):
             raise Transient(f"The connection to {host} was dropped.") from None
+
+
+def _is_reached_directly(choice: ModelChoice) -> bool:
+    """`NO_PROXY` may also hold networks, such as 10.0.0.0/8, which neither library reads."""
+    name = urlsplit(choice.base_url).hostname or ""
+    for entry in getproxies().get("no", "").split(","):
+        with contextlib.suppress(ValueError):
+            if ipaddress.ip_address(name) in ipaddress.ip_network(entry.strip(), strict=False):
+                return True
+    return bool(proxy_bypass(choice.host))
 
 
 def _headers(choice: ModelChoice) -> httpx2.Headers:

@@ -14,7 +14,7 @@ from codewave.events import Listener, ReasoningDelta, TextDelta
 from codewave.records import Reply, ToolCall, Usage
 
 Json = dict[str, Any]
-Finish = Literal["whole", "cut", "refused"]
+Finish = Literal["whole", "cut", "refused", "broken", "unknown"]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CUT_OFF = "The output limit cut this call off, so it did not run. Do the work in smaller calls."
@@ -91,7 +91,8 @@ class _Text:
 class Draft(ABC):
     """Each wire reads its events into one of these.
 
-    `finish` stays None until the server says why it stopped. `ended` means that no more events will come.
+    `finish` stays None until the server says why it stopped, and `reason` has its own word for that.
+    `ended` means that no more events will come.
     """
 
     def __init__(self) -> None:
@@ -100,6 +101,7 @@ class Draft(ABC):
         self.calls: list[CallDraft] = []
         self.usage = Usage()
         self.finish: Finish | None = None
+        self.reason = ""
         self.ended = False
         self._deltas: list[tuple[type[TextDelta | ReasoningDelta], str]] = []
 
@@ -140,9 +142,11 @@ class Draft(ABC):
 def openai_usage(usage: Json, input_name: str, output_name: str) -> Usage:
     """Chat Completions and Responses count alike, under different names."""
     details = usage.get(f"{input_name}_details") or {}
+    read, written = usage.get(input_name) or 0, usage.get(output_name) or 0
     return Usage(
-        input_tokens=usage.get(input_name) or 0,
-        output_tokens=usage.get(output_name) or 0,
+        input_tokens=read,
+        # Gemini counts its thinking only in the total, and charges for it as output.
+        output_tokens=max(written, (usage.get("total_tokens") or 0) - read) if read else written,
         cache_read_tokens=details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0,
         cache_write_tokens=details.get("cache_write_tokens") or 0,
     )

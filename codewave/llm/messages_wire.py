@@ -4,10 +4,9 @@ import re
 
 from codewave.llm.choice import ModelChoice
 from codewave.llm.draft import CallDraft, Draft, Finish, Json
+from codewave.llm.limits import expected_output_limit
 from codewave.llm.request import Request, in_order
 from codewave.records import Reply, ToolCall, ToolResult, Usage, UserMessage
-
-DEFAULT_OUTPUT_TOKENS = 32_000
 
 _CACHE_POINT = {"cache_control": {"type": "ephemeral"}}
 # Models before 4.6 take a budget of thinking tokens instead of an effort.
@@ -15,6 +14,8 @@ _TAKES_BUDGET = re.compile(r"claude-(3|[a-z]+-4-([015]\b|20))")
 _BUDGETS = {"low": 2_000, "medium": 8_000, "high": 16_000, "xhigh": 24_000, "max": 24_000}
 _LEAST_BUDGET = 1024
 _FINISHES: dict[str, Finish] = {
+    **dict.fromkeys(("end_turn", "tool_use", "stop_sequence"), "whole"),
+    "schema_enforcement_failed": "broken",
     "max_tokens": "cut",
     "model_context_window_exceeded": "cut",
     "refusal": "refused",
@@ -25,7 +26,7 @@ def body(request: Request, choice: ModelChoice) -> Json:
     messages: list[Json] = []
     for message in request.messages:
         if isinstance(message, Reply):
-            messages.append({"role": "assistant", "content": in_order(message, _text, _call)})
+            messages.append({"role": "assistant", "content": in_order(message, _text, _call, _is_foreign)})
             continue
         if not messages or messages[-1]["role"] != "user":
             messages.append({"role": "user", "content": []})
@@ -36,7 +37,7 @@ def body(request: Request, choice: ModelChoice) -> Json:
     for turn in [turn for turn in messages if turn["role"] == "user"][-2:]:
         turn["content"][-1] |= _CACHE_POINT
 
-    limit = choice.max_output_tokens or DEFAULT_OUTPUT_TOKENS
+    limit = choice.max_output_tokens or expected_output_limit(choice.name)
     sent: Json = {"messages": messages, "max_tokens": limit} | _thinking(choice, limit)
     if request.system.strip():
         sent["system"] = [_text(request.system) | _CACHE_POINT]
@@ -57,6 +58,10 @@ def _thinking(choice: ModelChoice, limit: int) -> Json:
         }
     budget = min(_BUDGETS[choice.effort], limit * 3 // 4)
     return {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= _LEAST_BUDGET else {}
+
+
+def _is_foreign(part: Json) -> bool:
+    return "phase" in part or part.get("sealed", {}).get("type") == "reasoning"
 
 
 def _text(text: str) -> Json:
@@ -135,7 +140,7 @@ class Reader(Draft):
             block["signature"] = signature
 
     def _stop(self, reason: str) -> None:
-        self.finish = _FINISHES.get(reason, "whole")
+        self.finish, self.reason = _FINISHES.get(reason, "unknown"), str(reason)
         blocks = (block for block, _ in self._blocks.values() if block["type"] == "tool_use")
         for call, block in zip(self.calls, blocks, strict=True):
             if not call.pieces:

@@ -21,10 +21,10 @@ def cost(model_label: str, usage: Usage) -> float | None:
         return None
 
 
-def context_window(choice: ModelChoice) -> int:
-    """The setting, else the table's figure, else an assumed one."""
-    if choice.context_window:
-        return choice.context_window
+def context_window(choice: ModelChoice, reported: int | None = None) -> int:
+    """The setting, else the figure that the server has `reported`, else the table's, else an assumed one."""
+    if known := choice.context_window or reported:
+        return known
     import genai_prices
 
     try:

@@ -27,11 +27,15 @@ class ToolSpec:
 
 @dataclass(frozen=True)
 class Request:
-    """Each call in `messages` is followed by its result. User messages may follow anything."""
+    """Each call in `messages` is followed by its result. User messages may follow anything.
+
+    Requests with the same `cache_key` begin alike.
+    """
 
     system: str
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
+    cache_key: str = ""
 
 
 def tidy(messages: Sequence[Message], label: str) -> list[Message]:
@@ -70,14 +74,21 @@ def data_url(image: Image) -> str:
     return f"data:{image.media_type};base64,{image.base64}"
 
 
-def in_order(reply: Reply, text: Callable[[str], Json], call: Callable[[ToolCall], Json]) -> list[Json]:
+def in_order(
+    reply: Reply,
+    text: Callable[[str], Json],
+    call: Callable[[ToolCall], Json],
+    is_foreign: Callable[[Json], bool],
+) -> list[Json]:
     """A reply's parts as a wire writes them, with signed reasoning in the very place that it had.
 
     The stored layout is a list of {"sealed": item}, {"text": text, ...fields} and {"call": index}.
+    A part `is_foreign` if the same model wrote it over another wire.
     """
     layout = reply.provider_data.get("layout", [])
     same_text = "".join(part.get("text", "") for part in layout) == reply.text
-    if not same_text or sum("call" in part for part in layout) != len(reply.calls):
+    same_calls = sum("call" in part for part in layout) == len(reply.calls)
+    if not (same_text and same_calls) or any(map(is_foreign, layout)):
         layout = [{"text": reply.text}, *({"call": index} for index in range(len(reply.calls)))]
     parts = []
     for part in layout:

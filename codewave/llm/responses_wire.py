@@ -15,7 +15,7 @@ def body(request: Request, choice: ModelChoice) -> Json:
     items: list[Json] = []
     for message in request.messages:
         if isinstance(message, Reply):
-            items += in_order(message, _text, _call)
+            items += in_order(message, _text, _call, _is_foreign)
         elif isinstance(message, ToolResult):
             output = _content(message) if message.images else message.text
             items.append({"type": "function_call_output", "call_id": message.call_id, "output": output})
@@ -32,6 +32,8 @@ def body(request: Request, choice: ModelChoice) -> Json:
             loose | {"name": t.name, "description": t.description, "parameters": t.schema}
             for t in request.tools
         ]
+    if request.cache_key:
+        sent["prompt_cache_key"] = request.cache_key
     if choice.max_output_tokens:
         sent["max_output_tokens"] = choice.max_output_tokens
     if not choice.name.startswith(_WITHOUT_REASONING):
@@ -39,6 +41,10 @@ def body(request: Request, choice: ModelChoice) -> Json:
         if choice.effort:
             sent["reasoning"] = {"effort": choice.effort, "summary": "auto"}
     return sent
+
+
+def _is_foreign(part: Json) -> bool:
+    return "sealed" in part and part["sealed"].get("type") != "reasoning"
 
 
 def _text(text: str) -> Json:
@@ -76,6 +82,7 @@ class Reader(Draft):
             case "response.completed" | "response.incomplete":
                 self._end(event["response"], event["type"] == "response.completed")
             case "response.failed":
+                self._count(event["response"])
                 raise StreamError(event["response"].get("error") or {"message": "the response failed"})
 
     def provider_data(self) -> Json:
@@ -87,10 +94,13 @@ class Reader(Draft):
             self._read_item(item)
         if not str(self.text):
             self.add_text("".join(part.get("text", "") for part in self._layout))
-        self.usage = openai_usage(response.get("usage") or {}, "input_tokens", "output_tokens")
-        filtered = (response.get("incomplete_details") or {}).get("reason") == "content_filter"
-        self.finish = "whole" if completed else "refused" if filtered else "cut"
+        self._count(response)
+        self.reason = str((response.get("incomplete_details") or {}).get("reason") or "")
+        self.finish = "whole" if completed else "refused" if self.reason == "content_filter" else "cut"
         self.ended = True
+
+    def _count(self, response: Json) -> None:
+        self.usage = openai_usage(response.get("usage") or {}, "input_tokens", "output_tokens")
 
     def _read_item(self, item: Json) -> None:
         if item["type"] == "function_call":

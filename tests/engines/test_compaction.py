@@ -6,6 +6,7 @@ import pytest
 from codewave import events
 from codewave.records import Compacted
 from tests.support.agents import notices_in, opened, pid_of, waits_for
+from tests.support.local_servers import llama_cpp, ollama
 from tests.support.model_server import call, calls, fail, say
 from tests.support.waiting import until
 
@@ -135,3 +136,26 @@ async def test_a_summary_that_is_empty_or_cut_off_replaces_nothing(start, model,
     model.script(say("OLD"), summary)
     await talk.agent.send("first")
     assert (await talk.handle.compact()).status == "failed" and talk.records(Compacted) == []
+
+
+async def test_it_compacts_in_time_for_the_window_that_a_local_server_names(start, model):
+    llama_cpp(model, 20_000)
+    talk = await start()
+    model.script(say("OLD", usage=(17_000, 5)))
+    await talk.agent.send("first")
+    await talk.agent.send("second")
+    assert [bool(request.tools) for request in model.requests] == [True, False, True]
+
+
+async def test_a_window_too_small_to_work_in_stops_the_turn_before_any_request(start, model):
+    ollama(model, 4096)
+    outcome = await (await start()).agent.send("first")
+    assert (outcome.status, model.requests) == ("failed", []) and "OLLAMA_CONTEXT_LENGTH" in outcome.reason
+
+
+async def test_a_request_above_a_minutes_allowance_is_compacted(start, model):
+    talk = await start()
+    model.script(say("OLD"), fail(429, "Request too large for x on tokens per min (TPM): Limit 30000"))
+    await talk.agent.send("first")
+    assert (await talk.agent.send("second")).status == "completed"
+    assert [bool(request.tools) for request in model.requests] == [True, True, False, True]

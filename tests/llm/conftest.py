@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from codewave.config import Settings
-from codewave.events import Retrying, TextDelta
+from codewave.events import Retrying, TextDelta, Warned
 from codewave.llm.choice import choose_model
 from codewave.llm.model import Model
 from codewave.llm.request import Request, ToolSpec
@@ -22,9 +22,9 @@ class Client:
         self.key = choice.api_key
         self.events = []
 
-    async def ask(self, *messages, system="Be brief."):
-        request = Request(system, messages or [UserMessage(text="Hello")], [BASH])
-        return await self.model.reply(request, self.events.append)
+    async def ask(self, *messages, system="Be brief.", tools=(), spent=None):
+        request = Request(system, messages or [UserMessage(text="Hello")], [BASH, *tools], "session-1")
+        return await self.model.reply(request, self.events.append, spent)
 
     def start(self):
         return asyncio.create_task(self.ask())
@@ -32,6 +32,10 @@ class Client:
     @property
     def retries(self):
         return [event for event in self.events if isinstance(event, Retrying)]
+
+    @property
+    def warnings(self):
+        return [event.text for event in self.events if isinstance(event, Warned)]
 
     @property
     def shown(self):

@@ -17,12 +17,55 @@ def chosen(spec, **settings):
         ("openai:x", " http://h/api/v4/chat/completions/ ", "chat", "http://h/api/v4"),
         ("anthropic:x", "http://h/v1/", "messages", "http://h"),
         ("Anthropic: x", "http://h/proxy", "messages", "http://h/proxy"),
+        ("openai:x", "http://h/v1/responses", "responses", "http://h/v1"),
+        ("openai:x", "http://h/v1/messages/", "messages", "http://h"),
+        ("anthropic:x", "http://h/v1/chat/completions", "chat", "http://h/v1"),
+        (
+            "openai:x",
+            "http://h/openai/responses?api-version=1/",
+            "responses",
+            "http://h/openai?api-version=1/",
+        ),
+        ("openai:x", "http://h/?a=b#c", "chat", "http://h/v1?a=b"),
         ("ollama:qwen3:8b", None, "chat", "http://localhost:11434/v1"),
     ],
 )
 def test_the_wire_and_the_address(spec, given, wire, url):
     choice = chosen(spec, base_url=given, api_key="k")
     assert (choice.wire, choice.base_url, choice.label) == (wire, url, spec.lower().replace(" ", ""))
+
+
+@pytest.mark.parametrize(
+    ("spec", "given", "wire", "url"),
+    [
+        ("openai:x", "http://h/v1/chat/completions", "responses", "http://h/v1"),
+        ("openai:x", None, "chat", "https://api.openai.com/v1"),
+        ("openrouter:x", None, "messages", "https://openrouter.ai/api"),
+        ("anthropic:x", None, "chat", "https://api.anthropic.com/v1"),
+    ],
+)
+def test_the_wire_setting_outranks_the_address_and_stays_with_its_provider(spec, given, wire, url):
+    settings = Settings(model=spec, base_url=given, wire=wire, api_key="k")
+    choice = choose_model(spec, settings)
+    assert (choice.wire, choice.base_url) == (wire, url)
+    assert choose_model("ollama:y", settings).wire == "chat"
+
+
+@pytest.mark.parametrize(
+    ("host", "is_local"),
+    [
+        *((name, True) for name in ("localhost", "[::1]", "192.168.1.4", "100.86.0.1", "gpu", "mac.local")),
+        *((name, False) for name in ("api.openai.com", "me.openai.azure.com", "1.2.3.4")),
+    ],
+)
+def test_only_a_nearby_server_counts_as_local(host, is_local):
+    assert chosen("openai:x", base_url=f"https://{host}/v1").is_local is is_local
+
+
+def test_anthropics_token_is_a_key_and_is_kept_secret(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "a-gateways-token")
+    choice = chosen("anthropic:x")
+    assert (choice.api_key, secret_variables(choice)) == ("a-gateways-token", ("ANTHROPIC_AUTH_TOKEN",))
 
 
 def test_a_providers_own_variable_moves_its_address_and_keeps_its_wire(monkeypatch):

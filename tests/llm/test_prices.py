@@ -1,6 +1,6 @@
 import pytest
 
-from codewave.llm.choice import ModelChoice
+from codewave.llm.choice import PROVIDERS, ModelChoice
 from codewave.llm.prices import context_window, cost
 from codewave.records import Usage
 
@@ -23,6 +23,13 @@ def test_each_hosted_provider_has_prices(label):
 @pytest.mark.parametrize("label", ["openai:scripted", "ollama:gpt-4o", "acp:other", ""])
 def test_an_unknown_model_has_no_price(label):
     assert cost(label, Usage(input_tokens=1000)) is None
+
+
+def test_each_suggested_model_has_a_price_and_a_window():
+    for provider, facts in PROVIDERS.items():
+        for name in facts.suggested:
+            assert cost(f"{provider}:{name}", Usage(input_tokens=1000)) > 0
+            assert context_window(ModelChoice(provider, name, "")) > 128_000
 
 
 def test_the_window_comes_from_the_setting_or_the_table_or_is_assumed():

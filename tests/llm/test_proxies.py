@@ -131,7 +131,10 @@ async def test_a_socks_proxy_that_hangs_up_is_a_plain_error(reaches, model, monk
             await reaches(model)
 
 
-async def test_an_unusable_proxy_does_not_matter_to_a_model_in_no_proxy(connect, monkeypatch):
-    monkeypatch.setenv("ALL_PROXY", "socks4://127.0.0.1")
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+@pytest.mark.parametrize("scheme", ["socks5", "socks4"])
+@pytest.mark.parametrize("exempt", ["127.0.0.1", "*", "localhost, 127.0.0.0/8"])
+async def test_a_proxy_does_not_matter_to_a_model_in_no_proxy(connect, proxy, monkeypatch, scheme, exempt):
+    monkeypatch.setenv("ALL_PROXY", f"{scheme}://{proxy.address}")
+    monkeypatch.setenv("NO_PROXY", exempt)
     assert (await connect().ask()).text == "Noted."
+    assert proxy.asked == []

@@ -70,9 +70,10 @@ def raw(*events):
 class Received:
     """One request. `headers` has lower-case names."""
 
-    def __init__(self, path, headers, body):
-        self.path, self.headers, self.body = path, headers, body
-        self.turns = list(WIRES[path].turns(body))
+    def __init__(self, target, headers, body):
+        self.path, _, self.query = target.partition("?")
+        self.headers, self.body = headers, body
+        self.turns = list(WIRES[self.path].turns(body))
         self.rows = [row for _, _, rows in self.turns for row in rows]
         self.hung_up = threading.Event()
 
@@ -111,17 +112,20 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self):
-        if self.path.partition("?")[0] != "/v1/models":
+        self.server.looked_up.append(self.path)
+        listed = {"data": [{"id": name} for name in self.server.names], "has_more": False}
+        page = ({"/v1/models": listed} | self.server.pages).get(self.path.partition("?")[0])
+        if page is None:
             return self._send_error(fail(404, "No such path."))
-        return self._send_json(200, {"data": [{"id": name} for name in self.server.names], "has_more": False})
+        return self._send_json(200, page() if callable(page) else page)
 
     def do_POST(self):
         size = int(self.headers["content-length"])
         content = self.rfile.read(size)
         if len(content) < size:
             raise ConnectionResetError
-        if self.path not in WIRES:
-            return self._send_error(fail(404, "No such path."))
+        if self.path.partition("?")[0] not in WIRES:
+            return self.do_GET()
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Received(self.path, headers, json.loads(content))
         reply = self.server.admit(self, request)
@@ -166,7 +170,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _stream(self, request, reply):
         self._send_head(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
         usage = reply.usage or (sum(len(row.text) for row in request.rows) // 4, 5)
-        events = WIRES[self.path].events(reply, usage) if reply.events is None else reply.events
+        events = WIRES[request.path].events(reply, usage) if reply.events is None else reply.events
         sent = 0
         for event in events:
             if event is not BOUNDARY:
@@ -193,7 +197,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class ModelServer(ThreadingHTTPServer):
-    """Serves the scripted replies in order, then asks `policy`. `faults` lists what it refused."""
+    """Serves the scripted replies in order, then asks `policy`. `faults` lists what it refused.
+
+    `pages` has the JSON of other paths, or a function that gives it. `looked_up` lists those asked for.
+    """
 
     daemon_threads = True
     request_queue_size = 256
@@ -203,6 +210,8 @@ class ModelServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.policy = lambda request: say("Noted.")
         self.names = ["scripted"]
+        self.pages = {}
+        self.looked_up = []
         self.requests = []
         self.faults = []
         self.most_at_once = 0

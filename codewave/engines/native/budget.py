@@ -5,7 +5,7 @@ from collections import Counter
 
 from codewave.errors import LimitReached, ModelError
 from codewave.llm.prices import cost
-from codewave.records import Reply, Usage
+from codewave.records import Paid, Usage
 
 
 class Budget:
@@ -29,7 +29,7 @@ class Budget:
             raise LimitReached(cause, "Continue the session with a higher --max-turns.")
         self._turns[agent] += 1
 
-    async def charge(self, reply: Reply) -> None:
+    async def charge(self, paid: Paid) -> None:
         if self._max_cost is not None:
-            dollars = await asyncio.to_thread(cost, reply.model, reply.usage)
+            dollars = await asyncio.to_thread(cost, paid.model, paid.usage)
             self._dollars += dollars or 0

@@ -1,16 +1,14 @@
 """Replaces a long history with a summary. Nothing is recorded until the summary is whole."""
 
-import asyncio
-import json
 from collections.abc import Callable, Iterable, Sequence
 
 from codewave.agent.carried import task_lines, todo_lines
 from codewave.agent.turn import Turn
 from codewave.engines.native.transcript import in_view, to_messages
+from codewave.engines.native.window import BYTES_PER_TOKEN, as_text, estimate, prefix_tokens, tokens_in
 from codewave.errors import ContextTooLong, ModelError
 from codewave.events import Compacting, Event, Retrying
-from codewave.llm.model import Model
-from codewave.llm.prices import context_window
+from codewave.llm.model import Model, Spent
 from codewave.llm.request import Message, Request
 from codewave.records import (
     BackgroundTask,
@@ -18,6 +16,7 @@ from codewave.records import (
     Context,
     Record,
     Reply,
+    SubagentUsage,
     ToolResult,
     UserCommand,
     UserMessage,
@@ -25,10 +24,8 @@ from codewave.records import (
 
 FULL_AT = 0.8
 
-_BYTES_PER_TOKEN = 4
-_IMAGE_TOKENS = 1600
 # This fills no window in the price table, so a short conversation never loads that.
-_ALWAYS_FITS = 3000
+_ALWAYS_FITS = 6000
 _SHARE_KEPT_WHOLE = 0.25
 _SHARE_FOR_SUMMARISING = 0.6
 _LEAST_TO_SUMMARISE = 2000
@@ -50,19 +47,28 @@ class Compactor:
         self._tasks = tasks
 
     async def is_nearly_full(self, model: Model, request: Request, records: Sequence[Record]) -> bool:
-        tokens = _tokens_in(request, records)
-        if tokens < _ALWAYS_FITS and not model.choice.context_window:
+        """Raises a ModelError if the window is so small that no summary would help."""
+        served = await model.limits.require_room(prefix_tokens(request))
+        tokens = tokens_in(request, records)
+        if tokens < _ALWAYS_FITS and not (model.choice.context_window or served.window):
             return False
-        return tokens > FULL_AT * await asyncio.to_thread(context_window, model.choice)
+        return tokens > FULL_AT * await model.limits.window()
 
     async def compact(
-        self, turn: Turn, model: Model, instructions: str = "", *, tightly: bool = False
+        self,
+        turn: Turn,
+        model: Model,
+        instructions: str = "",
+        *,
+        tightly: bool = False,
+        spent: Spent | None = None,
     ) -> Reply | None:
         """Gives the summary's reply, or None if there was nothing to summarise.
 
         `tightly` is for a window that has proved smaller than we took it to be: only what must stay does.
         """
-        window = await asyncio.to_thread(context_window, model.choice)
+        await model.limits.require_room(0)
+        window = await model.limits.window()
         records = list(turn.history)
         kept = _unanswered(records, 0 if tightly else window * _SHARE_KEPT_WHOLE)
         older = [place for place in in_view(records) if place not in kept]
@@ -70,7 +76,13 @@ class Compactor:
         if len(messages) <= any(isinstance(records[place], Compacted) for place in older):
             return None
         turn.emit(Compacting())
-        reply = await _summarise(turn, model, messages, instructions, int(window * _SHARE_FOR_SUMMARISING))
+        room = int(window * _SHARE_FOR_SUMMARISING)
+        reply = await _summarise(turn, model, messages, instructions, room, spent)
+        if reply.truncated or not reply.text.strip():
+            if spent:
+                await spent(SubagentUsage(model=reply.model, usage=reply.usage))
+            remedy = "Try /compact again, or raise max_output_tokens."
+            raise ModelError("The model's summary was empty or cut off.", remedy)
         facts = [self._running_tasks(), todo_lines(records), _last_request(records, kept)]
         # Unless it is told, the model asks for the same again, and the two go round for ever.
         cut = _RESULTS_CUT if _has_unread_results(records, older) else ""
@@ -86,27 +98,6 @@ class Compactor:
         )
 
 
-def _tokens_in(request: Request, records: Sequence[Record]) -> int:
-    """The server's last count since any compaction, plus an estimate of what came after it."""
-    counted = next(
-        (r for r in reversed(records) if isinstance(r, Compacted | Reply) and r.usage.input_tokens), None
-    )
-    added = 0
-    for message in reversed(request.messages):
-        if isinstance(counted, Reply) and message is counted:
-            return counted.usage.input_tokens + counted.usage.output_tokens + added
-        added += _estimate([message])
-    return added + (len(request.system) + len(str(request.tools))) // _BYTES_PER_TOKEN
-
-
-def _estimate(messages: Iterable[Message]) -> int:
-    return sum(
-        len(_as_text(message).encode(errors="replace")) // _BYTES_PER_TOKEN
-        + (0 if isinstance(message, Reply) else _IMAGE_TOKENS * len(message.images))
-        for message in messages
-    )
-
-
 def _unanswered(records: Sequence[Record], room: float) -> tuple[int, ...]:
     """The places of what the model has not yet answered, which it must get whole.
 
@@ -119,7 +110,7 @@ def _unanswered(records: Sequence[Record], room: float) -> tuple[int, ...]:
         if isinstance(record, Compacted):
             break
         may_go = isinstance(record, Reply | UserMessage | UserCommand | Context)
-        size = _estimate(to_messages(records, [place])) if may_go else 0
+        size = estimate(to_messages(records, [place])) if may_go else 0
         if isinstance(record, Reply):
             kept += [place] if record.calls and size < room else []
             break
@@ -149,7 +140,7 @@ def _last_request(records: Sequence[Record], kept: Sequence[int]) -> str:
 
 
 async def _summarise(
-    turn: Turn, model: Model, messages: Sequence[Message], instructions: str, tokens: int
+    turn: Turn, model: Model, messages: Sequence[Message], instructions: str, tokens: int, spent: Spent | None
 ) -> Reply:
     """Sends the history as plain text, which any provider takes and which can be cut to any size."""
 
@@ -158,35 +149,18 @@ async def _summarise(
             turn.emit(event)
 
     history = "\n\n".join(
-        _clip(_as_text(message), _RESULT_CHARACTERS) if isinstance(message, ToolResult) else _as_text(message)
+        _clip(as_text(message), _RESULT_CHARACTERS) if isinstance(message, ToolResult) else as_text(message)
         for message in messages
     )
-    size = min(len(history), tokens * _BYTES_PER_TOKEN)
+    size = min(len(history), tokens * BYTES_PER_TOKEN)
     while True:
         text = f"<conversation>\n{_clip(history, size)}\n</conversation>\n\n{_ASK} {instructions}".strip()
         try:
-            return _whole(await model.reply(Request(_SYSTEM, [UserMessage(text=text)]), show_retries))
+            return await model.reply(Request(_SYSTEM, [UserMessage(text=text)]), show_retries, spent)
         except ContextTooLong:
             if size < _LEAST_TO_SUMMARISE:
                 raise
             size //= 2
-
-
-def _whole(summary: Reply) -> Reply:
-    if summary.truncated or not summary.text.strip():
-        raise ModelError(
-            "The model's summary was empty or cut off.", "Try /compact again, or raise max_output_tokens."
-        )
-    return summary
-
-
-def _as_text(message: Message) -> str:
-    if isinstance(message, Reply):
-        calls = (
-            f"Call {call.name}: {json.dumps(call.arguments, ensure_ascii=False)}" for call in message.calls
-        )
-        return "\n".join([f"Agent: {message.text}", *calls])
-    return f"{'User' if isinstance(message, UserMessage) else 'Result'}: {message.text}"
 
 
 def _clip(text: str, size: int) -> str:
