@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from itertools import islice, takewhile
 from typing import TYPE_CHECKING, Any
 
 from codewave.events import Outcome, QueueChanged, Queued
@@ -17,12 +18,16 @@ Errand = Callable[["Turn"], Coroutine[Any, Any, None]]
 
 @dataclass(eq=False)
 class PendingPrompt:
-    """With an `errand`, such as a compaction, that runs instead of the engine; the message only names it."""
+    """With an `errand`, such as a compaction, that runs instead of the engine; the message only names it.
+
+    Until it `is_admitted`, it and those behind it wait.
+    """
 
     id: str
     message: UserMessage
     outcome: "asyncio.Future[Outcome]"
     errand: "Errand | None" = None
+    is_admitted: bool = True
 
     @property
     def queued(self) -> Queued:
@@ -52,8 +57,15 @@ class Inbox:
             taken.append(self.waking.popleft())
         return taken
 
+    @property
+    def is_held_up(self) -> bool:
+        return any(
+            isinstance(item, PendingPrompt) and not item.is_admitted for item in islice(self.waking, 1)
+        )
+
     def take_steering(self) -> list[PendingPrompt]:
-        taken, self.steering = self.steering, []
+        taken = list(takewhile(lambda prompt: prompt.is_admitted and not prompt.errand, self.steering))
+        del self.steering[: len(taken)]
         return taken
 
     def take_parked(self) -> list[Record]:
@@ -63,7 +75,8 @@ class Inbox:
     def take_prompts(self) -> list[PendingPrompt]:
         prompts = [item for item in self.waking if isinstance(item, PendingPrompt)]
         self.waking = deque(item for item in self.waking if isinstance(item, Notice))
-        return [*self.take_steering(), *prompts]
+        steering, self.steering = self.steering, []
+        return [*steering, *prompts]
 
     def drop_withdrawn(self) -> None:
         """A caller takes a prompt back by cancelling its future."""

@@ -1,13 +1,13 @@
 """What an agent needs of the things that are handed to it."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from codewave.agent.turn import Turn
 from codewave.llm.request import ToolSpec
-from codewave.records import Image
+from codewave.records import Image, UserMessage
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,39 @@ class Tool(Protocol):
 
     async def run(self, arguments: dict[str, Any], call: Call) -> ToolOutput:
         """Raises a `CodeWaveError` for a failure that the model should read."""
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    """A tool whose calls go through `around`."""
+
+    tool: Tool
+    around: Callable[[Tool, dict[str, Any], Call], Awaitable[ToolOutput]]
+
+    @property
+    def name(self) -> str:
+        return self.tool.name
+
+    @property
+    def spec(self) -> ToolSpec:
+        return self.tool.spec
+
+    @property
+    def side_by_side(self) -> bool:
+        return self.tool.side_by_side
+
+    async def run(self, arguments: dict[str, Any], call: Call) -> ToolOutput:
+        return await self.around(self.tool, arguments, call)
+
+
+class Admission(Protocol):
+    """What looks at each prompt before it enters the history."""
+
+    @property
+    def are_due(self) -> bool: ...
+
+    async def admit(self, message: UserMessage) -> UserMessage:
+        """Raises a `CodeWaveError` to refuse it."""
 
 
 class Engine(Protocol):

@@ -34,7 +34,7 @@ class Turn:
         self._session, self._listener, self._take_steering = session, listener, take_steering
         self._first_record = len(session.records)
         self._streamed: list[str] = []
-        self._last_text = ""
+        self.last_text = ""
         self._calls: dict[str, RunningCall] = {}
         self._releases: list[Callable[[], bool]] = []
 
@@ -63,7 +63,7 @@ class Turn:
     def record_reply(self, reply: Reply) -> None:
         if not self.outcome:
             self._streamed.clear()
-            self._last_text = reply.text
+            self.last_text = reply.text
             self._session.append(reply)
 
     def record_context(self, context: Context) -> None:
@@ -117,7 +117,7 @@ class Turn:
 
     def complete(self) -> None:
         if not self.outcome:
-            self.outcome = Outcome("backgrounded" if self.released else "completed", self._last_text)
+            self.outcome = Outcome("backgrounded" if self.released else "completed", self.last_text)
             self.close_calls()
             self._settle(self.outcome)
 
@@ -125,7 +125,7 @@ class Turn:
         if self.outcome:
             return
         partial = "".join(self._streamed)
-        self.outcome = Outcome(status, partial or self._last_text, reason)
+        self.outcome = Outcome(status, partial or self.last_text, reason)
         if self._releases:
             self._releases.clear()
             self._listener(ReleasableChanged(False))

@@ -6,7 +6,7 @@ import functools
 from collections.abc import AsyncIterator, Callable, Iterable
 
 from codewave.agent.inbox import Errand, Inbox, PendingPrompt
-from codewave.agent.protocols import Engine
+from codewave.agent.protocols import Admission, Engine
 from codewave.agent.session import Session
 from codewave.agent.turn import Turn
 from codewave.base.concurrency import Changes
@@ -37,7 +37,10 @@ class Worker:
         listener: Listener,
         cancel_timeout: float,
         parks: Callable[[Notice], bool] = lambda _notice: False,
+        admission: Admission | None = None,
     ) -> None:
+        self._admission = admission
+        self._admitting: set[asyncio.Task[None]] = set()
         self.session, self.engine = session, engine
         self.status: AgentStatus = "idle"
         self.changes = Changes()
@@ -64,6 +67,11 @@ class Worker:
             prompt_id or new_id(), message, asyncio.get_running_loop().create_future(), errand
         )
         prompt.outcome.add_done_callback(self._withdraw)
+        if self._admission and self._admission.are_due and not errand:
+            prompt.is_admitted = False
+            self._admitting.add(admitting := asyncio.create_task(self._admit(self._admission, prompt)))
+            admitting.add_done_callback(self._admitting.discard)
+            prompt.outcome.add_done_callback(lambda _outcome: admitting.cancel())
         (self._inbox.steering if steer and self.status == "running" else self._inbox.waking).append(prompt)
         self._show_queue()
         if self.status == "idle":
@@ -159,6 +167,7 @@ class Worker:
 
     async def exited(self) -> None:
         await self._serving
+        await asyncio.gather(*self._admitting, return_exceptions=True)
         for step in self._abandoned:
             step.cancel()
         if self._abandoned:
@@ -168,14 +177,22 @@ class Worker:
         while self.status != "disposed":
             await self.changes.until(self._has_work)
             self._inbox.drop_withdrawn()
-            if self.status == "running" and self._inbox.waking:
+            if self.status == "running" and self._inbox.waking and not self._inbox.is_held_up:
                 await self._run_turn()
             self._end_turn()
 
     def _has_work(self) -> bool:
-        return (
-            self._closing or self.status == "terminating" or (self.status == "running" and not self._pauses)
-        )
+        may_run = self.status == "running" and not self._pauses and not self._inbox.is_held_up
+        return self._closing or self.status == "terminating" or may_run
+
+    async def _admit(self, admission: Admission, prompt: PendingPrompt) -> None:
+        """A prompt that is refused has a turn that fails, and so stays out of the history."""
+        try:
+            prompt.message = await admission.admit(prompt.message)
+        except Exception as error:  # noqa: BLE001 - the turn reports it
+            prompt.errand = functools.partial(_fail, error)
+        prompt.is_admitted = True
+        self.changes.announce()
 
     def _new_turn(self) -> Turn:
         return Turn(self.session, self._listener, self._take_steering)
@@ -252,6 +269,7 @@ class Worker:
         if outcome.cancelled():
             self._inbox.drop_withdrawn()
             self._show_queue()
+            self.changes.announce()
 
     def _show_queue(self) -> None:
         if (queue := self._inbox.queue()) != self._queue_shown:
@@ -263,3 +281,7 @@ class Worker:
             self.status = status
             self.changes.announce()
             self._listener(StatusChanged(status))
+
+
+async def _fail(error: Exception, _turn: Turn) -> None:
+    raise error

@@ -3,13 +3,11 @@
 import contextlib
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
-from codewave.agent.protocols import Call, Tool, ToolOutput
+from codewave.agent.protocols import Call, Tool, ToolOutput, Wrapped
 from codewave.events import Approval, ApprovalRequest, Approver
 from codewave.files.watching import Watcher
-from codewave.llm.request import ToolSpec
 from codewave.tasks.task import Task
 
 # Those that run programs, or during which a program does what the model asked of it.
@@ -25,7 +23,7 @@ class Writing:
         self._is_watched = False
 
     def watched(self, tool: Tool) -> Tool:
-        return _Watched(tool, self) if tool.name in _MAY_WRITE or tool.name.startswith("mcp__") else tool
+        return Wrapped(tool, self._run) if tool.name in _MAY_WRITE or tool.name.startswith("mcp__") else tool
 
     @contextlib.asynccontextmanager
     async def call(self) -> AsyncIterator[None]:
@@ -49,6 +47,10 @@ class Writing:
         finally:
             self._questions -= 1
             await self._begin()
+
+    async def _run(self, tool: Tool, arguments: dict[str, Any], call: Call) -> ToolOutput:
+        async with self.call():
+            return await tool.run(arguments, call)
 
     async def _begin(self) -> None:
         if self._watcher and self._calls and not self._is_watched:
@@ -78,25 +80,3 @@ def unwatched(approver: Approver) -> Approver:
         return await (writing.ask(approver, request) if writing else approver(request))
 
     return ask
-
-
-@dataclass(frozen=True)
-class _Watched:
-    tool: Tool
-    writing: Writing
-
-    @property
-    def name(self) -> str:
-        return self.tool.name
-
-    @property
-    def spec(self) -> ToolSpec:
-        return self.tool.spec
-
-    @property
-    def side_by_side(self) -> bool:
-        return self.tool.side_by_side
-
-    async def run(self, arguments: dict[str, Any], call: Call) -> ToolOutput:
-        async with self.writing.call():
-            return await self.tool.run(arguments, call)

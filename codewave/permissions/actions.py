@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -56,6 +57,17 @@ class AcceptPlan(_OfTool):
 
 Action = ReadPath | EditPath | RunCommand | UseTool | UseOutsideTool | FetchUrl | AcceptPlan
 
+
+@dataclass
+class HookRuling:
+    """What hooks said of a call of `tool`. They may want a `question`, or spare one, but lift no deny."""
+
+    tool: str
+    question: str
+    allows: bool
+
+
+hook_ruling: ContextVar[HookRuling | None] = ContextVar("hook_ruling", default=None)
 # The id of the call on whose behalf this asyncio task acts, so that a question can name it.
 calling: ContextVar[str | None] = ContextVar("calling", default=None)
 # Stops that call's clock while a question is open.

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import shlex
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from pathlib import Path
 
 from codewave.base.confinement import Confinement
@@ -19,6 +20,7 @@ from codewave.permissions.actions import (
     RunCommand,
     UseOutsideTool,
     calling,
+    hook_ruling,
     pausing,
 )
 from codewave.permissions.modes import OFFER, Modes
@@ -103,6 +105,8 @@ class Gate:
             if approval is None:
                 continue
             await self._heed(action, request, approval)
+            if (ruling := hook_ruling.get()) and ruling.tool == action.tool:
+                ruling.question = ""  # A call may pass here more than once.
             # The mode may have changed meanwhile. A yes to a run in the sandbox is none to a run outside.
             if (final := await judge()).is_confined or not verdict.is_confined:
                 return final
@@ -114,11 +118,21 @@ class Gate:
             raise self._denial(action, verdict.why)
         if self._read_only and verdict.changes:
             raise self._denial(action, "This agent may only read.", "Report what should be done instead.")
+        if (ruling := hook_ruling.get()) is None or ruling.tool != action.tool:
+            return verdict
+        if ruling.question:
+            why = f"A hook asks: {ruling.question} {verdict.why}".strip()
+            return replace(verdict, kind="ask", why=why, rules=(), mode=None)
+        if ruling.allows and verdict.kind == "ask":  # It lifts what bypass mode would, and no more.
+            async with self._in_order:
+                lenient = await asyncio.to_thread(self._policy.judge, action, confinable, "bypass")
+            return replace(verdict, kind="allow") if lenient.kind == "allow" else verdict
         return verdict
 
     async def _request(self, action: Action, confinable: bool, verdict: Verdict) -> ApprovalRequest:
         offers = False
-        if self._modes and self._modes.may_offer:  # Only with a question that auto would not have asked.
+        # Only with a question that auto would not have asked.
+        if self._modes and self._modes.may_offer and not ((ruling := hook_ruling.get()) and ruling.question):
             async with self._in_order:
                 in_auto = await asyncio.to_thread(self._policy.judge, action, confinable, "auto")
             offers = in_auto.kind == "allow"

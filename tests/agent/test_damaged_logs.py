@@ -11,7 +11,9 @@ from tests.support.model_server import call, say
 DAMAGES = {
     "zeroed": lambda line: b"\0" * len(line),
     "cut": lambda line: line[:20],
-    "wrong type": lambda line: line.replace(b'"text":', b'"text":1,"x":').replace(b":1,", b":[],"),
+    "wrong type": lambda line: line.replace(b'"text":', b'"text":1,"x":').replace(
+        b'"version":2', b'"version":[]'
+    ),
 }
 
 

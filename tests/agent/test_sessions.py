@@ -26,7 +26,7 @@ async def test_the_log_is_private_versioned_json_lines(model, project):
     session = await a_past_session(model, project)
     lines = [json.loads(line) for line in session.path.read_text().splitlines()]
     assert [line["kind"] for line in lines] == ["session", "user", "prefix", "reply", "result", "reply"]
-    assert lines[0]["version"] == 1
+    assert lines[0]["version"] == 2
     assert [stat.S_IMODE(path.stat().st_mode) for path in (session.path, session.path.parent)] == [
         0o600,
         0o700,
@@ -60,9 +60,12 @@ async def test_an_unused_conversation_leaves_nothing_behind(model, project, home
 async def test_a_log_cut_at_any_byte_opens_with_all_that_was_complete(model, project, tmp_path):
     session = await a_past_session(model, project)
     whole, path = session.path.read_bytes(), tmp_path / "cut.jsonl"
+    system = json.dumps(session.prefix.system).encode()
+    whole = whole.replace(system, b'"Be brief."')
     for size in range(len(whole) + 1):
         path.write_bytes(whole[:size])
-        complete = max(0, whole[: size + 1].count(b"\n") - 1)
+        lines = whole[: size + 1].count(b"\n")
+        complete = max(0, lines - 1 - (lines > 2))  # The first and the third are no records.
         resumed = Session("s", path).reopen()
         resumed.append(UserMessage(text="more"))
         resumed.close()
@@ -75,7 +78,7 @@ async def test_a_log_cut_at_any_byte_opens_with_all_that_was_complete(model, pro
 async def test_a_damaged_line_in_the_middle_costs_only_itself(model, project):
     session = await a_past_session(model, project)
     lines = session.path.read_bytes().split(b"\n")
-    session.path.write_bytes(b"\n".join([*lines[:2], b"\0\xff", b"[]", *lines[3:]]))
+    session.path.write_bytes(b"\n".join([*lines[:3], b"\0\xff", b"[]", *lines[4:]]))
     async with opened(project, resume=session.id) as talk:
         assert [type(message) for message in to_messages(talk.agent.session.records)] == [UserMessage, Reply]
         assert (await talk.agent.send("more")).status == "completed"
@@ -93,7 +96,7 @@ async def test_a_second_writer_gets_a_clear_message(start, project):
 
 async def test_a_newer_format_is_refused_by_name_and_left_untouched(start, model, project):
     session = await a_past_session(model, project)
-    session.path.write_bytes(newer := session.path.read_bytes().replace(b'"version":1', b'"version":7')[:-9])
+    session.path.write_bytes(newer := session.path.read_bytes().replace(b'"version":2', b'"version":7')[:-9])
     with pytest.raises(CodeWaveError, match=f"{session.id}.* version 7"):
         await start(resume=session.id)
     assert session.path.read_bytes() == newer

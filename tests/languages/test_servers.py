@@ -115,7 +115,8 @@ async def test_one_on_the_path_needs_trust_which_is_offered_once(start, model, m
     with pytest.raises(LanguagesNeedTrust):
         await talk.request(lsp.GetHover(main, 0, 20))
     await result_of(talk, model, "Write", file_path="new.py", content="fault\n")
-    assert "FindSymbol" not in model.requests[-1].tools and not (project.parent / "ran").exists()
+    assert "not trusted" in await result_of(talk, model, "FindSymbol", file_path="new.py", symbol="fault")
+    assert "language server" not in model.requests[-1].system and not (project.parent / "ran").exists()
     await talk.request(GiveTrust("languages"))
     assert await talk.request(lsp.ListProblems(main))
     assert await (await start()).request(lsp.ListProblems(main))

@@ -30,8 +30,10 @@ class ModelLoop:
 
     async def run_turn(self, turn: Turn) -> None:
         while not turn.released and not turn.outcome:
-            model, tools = self.model(), self.tools()
+            model = self.model()
             await self.budget.allow_request(model.choice.label, self.agent)
+            await self.briefing.update(turn, in_view)  # It also settles which MCP tools are offered.
+            tools = self.tools()
             reply = await self._ask(turn, model, tools)
             reply = reply.having(calls=tuple(as_meant(call, tools) for call in reply.calls))
             turn.record_reply(reply)
@@ -44,19 +46,19 @@ class ModelLoop:
         if not await self._compact(turn, self.model(), instructions):
             turn.emit(Warned("There is nothing to compact yet."))
 
-    async def _request(self, turn: Turn, tools: Sequence[Tool]) -> Request:
-        await self.briefing.update(turn, in_view)
+    def _request(self, turn: Turn, tools: Sequence[Tool]) -> Request:
         turn.join_steering()
         return Request(self.briefing.system, to_messages(turn.history), [tool.spec for tool in tools])
 
     async def _ask(self, turn: Turn, model: Model, tools: Sequence[Tool]) -> Reply:
-        request = await self._request(turn, tools)
+        request = self._request(turn, tools)
         if await self.compactor.is_nearly_full(model, request, turn.history):
             try:
                 await self._compact(turn, model)
             except ModelError as error:
                 turn.emit(Warned(f"The conversation could not be compacted, and goes on whole. {error}"))
-            request = await self._request(turn, tools)
+            await self.briefing.update(turn, in_view)
+            request = self._request(turn, tools)
         # If the server finds it too long: first keep all that is unanswered whole, then summarise that too.
         ways_to_compact = iter((False, True))
         while True:
@@ -68,7 +70,8 @@ class ModelLoop:
                         break
                 else:
                     raise
-                request = await self._request(turn, tools)
+                await self.briefing.update(turn, in_view)
+                request = self._request(turn, tools)
 
     async def _compact(
         self, turn: Turn, model: Model, instructions: str = "", *, tightly: bool = False
