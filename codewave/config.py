@@ -1,4 +1,4 @@
-"""Settings: the user's file, then the project's, then variables, then flags. The later wins."""
+"""Settings: the user's file, the repository's from its root down, variables, then flags. The later wins."""
 
 import difflib
 import hashlib
@@ -6,7 +6,7 @@ import math
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
@@ -16,12 +16,15 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    PrivateAttr,
     SecretStr,
     ValidationError,
     field_validator,
     model_validator,
 )
 
+from codewave.base.anchoring import anchored_layer
+from codewave.base.locations import down_to
 from codewave.errors import UsageError
 
 PermissionMode = Literal["default", "accept-edits", "plan", "auto", "bypass"]
@@ -32,6 +35,7 @@ WireName = Literal["chat", "responses", "messages"]
 HookEvent = Literal["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "Notification"]
 
 FORMAT_VERSION = 1
+PROJECT_FILE = ".codewave/config.toml"
 MAX_DEFINITION_BYTES = 1_000_000
 
 _VARIABLES = {"CODEWAVE_MODEL": "model", "CODEWAVE_BASE_URL": "base_url", "CODEWAVE_API_KEY": "api_key"}
@@ -97,6 +101,7 @@ class HookSettings(Strict):
     matcher: str = ""
     command: str = Field(min_length=1)
     timeout: float = Field(60, gt=0, le=86_400)
+    folder: Path | None = Field(None, description="Where it runs, if not in the project.")
 
     @field_validator("matcher")
     @classmethod
@@ -127,6 +132,7 @@ class McpServerSettings(Strict):
     url: str | None = None
     headers: dict[str, str] = Field(default_factory=dict)
     oauth: OAuthSettings = Field(default_factory=OAuthSettings)
+    folder: Path | None = Field(None, description="Where its command starts, if not in the project.")
 
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:
@@ -177,6 +183,13 @@ class Settings(Strict):
     escape_hold_ms: float | None = Field(None, ge=0, le=1000)
     attention: Literal["notification", "bell", "off"] = "notification"
 
+    _trusted_above: frozenset[Path] = PrivateAttr(frozenset())
+
+    @property
+    def trusted_above(self) -> frozenset[Path]:
+        """The trusted folders between the repository's root and the project. No file can set it."""
+        return self._trusted_above
+
 
 @dataclass(frozen=True)
 class Folders:
@@ -212,37 +225,56 @@ class Folders:
 
 
 def load_settings(
-    folders: Folders, flags: Mapping[str, Any], trusted: bool = False
+    folders: Folders, flags: Mapping[str, Any], trusted: bool = False, trusted_above: Collection[Path] = ()
 ) -> tuple[Settings, list[str]]:
-    """The merged settings, and warnings about what was left out of them."""
-    user, project = _layers(folders)
+    """The merged settings, and warnings about what was left out of them. `trusted` is said of the project."""
+    merged = user = read_settings_file(folders.settings / "config.toml")
+    layers = {folder: _layer_of(folders, folder) for folder in down_to(folders.project)}
     variables = {key: os.environ[name] for name, key in _VARIABLES.items() if os.environ.get(name)}
-    given = {key: value for key, value in flags.items() if value is not None}
-    if isinstance(given.get("worktree"), str):  # The flag, which names a worktree, and not the table.
-        del given["worktree"]
-    trusted = validate(Settings, _merge(user, given), "The given options").trust or trusted
+    trusts_all, warnings = _trusts_all(user, flags), []
+    above = frozenset(folder for folder in list(layers)[:-1] if trusts_all or folder in trusted_above)
+    trusted = trusted or trusts_all
 
-    warnings = []
-    if not trusted and (ignored := _needing_trust(user, project)):
-        project = {key: value for key, value in project.items() if key not in ignored}
-        warnings.append(
-            f"Ignored {', '.join(ignored)} in {folders.project_settings / 'config.toml'}, "
-            "because this folder is not trusted. Start with --trust to use them."
-        )
-    merged = _merge(_merge(_merge(user, project), variables), {**given, "trust": trusted})
-    return validate(Settings, merged, "The settings"), warnings
+    for folder, layer in layers.items():
+        is_above = folder != folders.project
+        if not (folder in above if is_above else trusted) and (ignored := _needing_trust(user, layer)):
+            layer = {key: value for key, value in layer.items() if key not in ignored}
+            warnings.append(
+                f"Ignored {', '.join(ignored)} in {folder / PROJECT_FILE}, "
+                "because this folder is not trusted. Start with --trust to use them."
+            )
+        merged = _merge(merged, anchored_layer(layer, folder, folders.project) if is_above else layer)
+    merged = _merge(_merge(merged, variables), {**_given(flags), "trust": trusted})
+    settings = validate(Settings, merged, "The settings")
+    settings._trusted_above = above
+    return settings, warnings
+
+
+def is_trust_given(folders: Folders, flags: Mapping[str, Any]) -> bool:
+    """By `--trust` or the person's own settings. Unlike a stored yes, that covers what they have not seen."""
+    return _trusts_all(read_settings_file(folders.settings / "config.toml"), flags)
 
 
 def settings_needing_trust(folders: Folders) -> dict[str, Any]:
     """Those of the project's own settings that hold only once it is trusted."""
-    return _needing_trust(*_layers(folders))
+    user = read_settings_file(folders.settings / "config.toml")
+    return _needing_trust(user, _layer_of(folders, folders.project))
 
 
-def _layers(folders: Folders) -> tuple[dict[str, Any], dict[str, Any]]:
-    user_file, project_file = folders.settings / "config.toml", folders.project_settings / "config.toml"
-    return read_settings_file(user_file), {} if project_file == user_file else read_settings_file(
-        project_file
-    )
+def _given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    given = {key: value for key, value in flags.items() if value is not None}
+    if isinstance(given.get("worktree"), str):  # The flag, which names a worktree, and not the table.
+        del given["worktree"]
+    return given
+
+
+def _trusts_all(user: Mapping[str, Any], flags: Mapping[str, Any]) -> bool:
+    return validate(Settings, _merge(user, _given(flags)), "The given options").trust
+
+
+def _layer_of(folders: Folders, folder: Path) -> dict[str, Any]:
+    path = folder / PROJECT_FILE
+    return {} if path.parent == folders.settings else read_settings_file(path)
 
 
 def _needing_trust(user: Mapping[str, Any], project: Mapping[str, Any]) -> dict[str, Any]:

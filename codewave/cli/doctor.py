@@ -1,4 +1,4 @@
-"""Checks the settings, model, shell, sandbox and terminal, and names the remedy for each failure."""
+"""Lists what is loaded and what is not, and checks the settings, model, shell, sandbox and terminal."""
 
 import argparse
 import asyncio
@@ -10,38 +10,37 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Literal
 
+from codewave.base.locations import down_to
 from codewave.base.text import plain
 from codewave.cli.arguments import add_setting_flags, given_settings
-from codewave.config import Folders, Settings, load_settings
+from codewave.cli.inventory import Finding, Inventory
+from codewave.config import PROJECT_FILE, Folders, Settings, is_trust_given
 from codewave.errors import CodeWaveError, UsageError
 from codewave.llm.choice import choose_model, secret_variables
 from codewave.llm.trial import try_model
 from codewave.permissions.policy import Policy
-from codewave.project.agent_types import load_agent_types
-from codewave.project.instructions import load_instructions
-from codewave.project.mcp_file import load_mcp_file
-from codewave.project.prompt_commands import load_prompt_commands
-from codewave.project.skills import load_skills
-from codewave.project.trust import is_trusted
-from codewave.project.workflows import load_workflow, workflow_names
+from codewave.project.consent import forget_answers
+from codewave.project.settings import agreed_settings
 from codewave.tasks.shell import Shell
 
 SHELL_SECONDS = 15
-
-Finding = tuple[Literal["ok", "warn", "FAIL"], str]
 
 
 def main(argv: list[str]) -> int:
     """Exits with 1 if a check failed. A warning is no failure."""
     parser = argparse.ArgumentParser(prog="codewave doctor", description=__doc__, allow_abbrev=False)
     parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="the project (default: here)")
+    parser.add_argument(
+        "--ask-again", action="store_true", help="forget your answers on Claude Code's hooks and allow rules"
+    )
     add_setting_flags(parser)
     arguments = parser.parse_args(argv)
-    folders = Folders.of(arguments.folder)
+    folders, flags = Folders.of(arguments.folder), given_settings(arguments)
+    if arguments.ask_again:
+        forget_answers(folders)
     try:
-        settings, warnings = load_settings(folders, given_settings(arguments), is_trusted(folders))
+        settings, warnings = agreed_settings(folders, flags)
     except UsageError as error:
         _show("settings", ("FAIL", str(error)))
         _show("model", ("warn", "Not checked until the settings load."))
@@ -50,6 +49,7 @@ def main(argv: list[str]) -> int:
         return 1
     checks = {
         "settings": _settings(folders, settings, warnings),
+        **Inventory(folders, settings, is_trust_given(folders, flags)).by_topic(),
         "state": _state(folders),
         "model": _model(settings),
         "shell": _shell(folders, settings),
@@ -71,35 +71,26 @@ def _run(topic: str, findings: Iterator[Finding]) -> bool:
 
 
 def _show(topic: str, finding: Finding) -> None:
-    line, encoding = f"{finding[0]:<5} {topic:<9} {' '.join(plain(finding[1]).split())}", locale.getencoding()
+    line, encoding = (
+        f"{finding[0]:<5} {topic:<12} {' '.join(plain(finding[1]).split())}",
+        locale.getencoding(),
+    )
     print(line.encode(encoding, "replace").decode(encoding), flush=True)
 
 
 def _settings(folders: Folders, settings: Settings, warnings: list[str]) -> Iterator[Finding]:
     from codewave.tui.themes import load_themes
 
-    files = dict.fromkeys(folder / "config.toml" for folder in (folders.settings, folders.project_settings))
+    in_project = (folder / PROJECT_FILE for folder in down_to(folders.project))
+    files = dict.fromkeys((folders.settings / "config.toml", *in_project))
     found = " and ".join(str(path) for path in files if path.exists())
     yield "ok", f"Read {found}." if found else f"The defaults hold; there is no {next(iter(files))}."
     themes, theme_problems = load_themes(folders.settings)
     if settings.theme not in (names := [theme.name for theme in themes]):
         theme_problems.append(f"There is no theme {settings.theme}. Choose one of: {', '.join(names)}.")
-    problems = [
-        *warnings,
-        *Policy(folders, settings).warnings,
-        *theme_problems,
-        *load_agent_types(folders, trusted=settings.trust)[1],
-        *load_instructions(folders)[1],
-        *load_prompt_commands(folders)[1],
-        *load_skills(folders)[1],
-        *load_mcp_file(folders.project)[1],
-    ]
-    for name in workflow_names(folders):
-        try:
-            load_workflow(folders, name)
-        except UsageError as error:
-            problems.append(str(error))
-    yield from (("warn", problem) for problem in problems)
+    yield from (
+        ("warn", problem) for problem in (*warnings, *Policy(folders, settings).warnings, *theme_problems)
+    )
 
 
 def _state(folders: Folders) -> Iterator[Finding]:

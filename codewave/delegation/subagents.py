@@ -85,6 +85,7 @@ class Subagents:
             raise TaskError(f"There is no subagent type {name!r}.", f"The types are {', '.join(self.types)}.")
         work = functools.partial(self._run, kind, prompt, earlier, within)
         task = self._tasks.start_hosted("subagent", description, background, work)
+        isolated = isolated or (kind.isolated and not earlier)
         worktree = (earlier and earlier.record.job.get("worktree")) or (task.id if isolated else "")
         task.remember(type=kind.name, **({"worktree": worktree} if worktree else {}))
         return task

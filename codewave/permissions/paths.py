@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from codewave.config import Folders, PermissionMode
+from codewave.base.locations import claude_home, down_to
+from codewave.config import PROJECT_FILE, Folders, PermissionMode
 from codewave.files.disk import real, shown
 from codewave.files.secrets import has_secret_name, is_secret
 from codewave.permissions.rules import PathRule, Rule, naming, rule_for_path
 from codewave.permissions.sandbox.places import CONFIGURING
 from codewave.permissions.verdict import ALLOW, Verdict
+from codewave.project.claude_settings import FILE_NAMES
 from codewave.project.saving import keys_file
 
 # What is written there runs later, or decides what may run.
@@ -24,6 +26,7 @@ class PathJudge:
 
     `is_lenient` holds in bypass, and for a command that a rule allows. That alone opens no secret file.
     In a worktree, `root` is the project's folder there, and `twins` pairs each checkout with the original.
+    `skills` are the folders outside the project whose files a skill may name.
     """
 
     folders: Folders
@@ -36,6 +39,7 @@ class PathJudge:
     is_lenient: bool
     guards_secrets: bool
     is_confined: bool = False
+    skills: Sequence[Path] = ()
 
     @property
     def on_disk(self) -> "PathJudge":
@@ -77,6 +81,8 @@ class PathJudge:
         if any(map(self.is_guarded_secret, {path, target})):
             return self._ask("Read", target, "may hold secrets")
         if self.is_lenient or self._inside(target) or self._is_task_log(target):
+            return ALLOW
+        if any(target.is_relative_to(folder) for folder in self.skills):
             return ALLOW
         if naming(self.allow, tool, "Read") or self._allowing(target, "Read", "Edit"):
             return ALLOW
@@ -138,7 +144,7 @@ class PathJudge:
             parts = name.relative_to(project).parts if name.is_relative_to(project) else name.parts
             if guard := next((part.casefold() for part in parts if part.casefold() in protected), None):
                 return guard if name == target else target.name.casefold()
-        linked = [real(project / name) for name in protected]
+        linked = [real(project / name) for name in protected] + linked_settings(self.folders)
         holder = next((folder for folder in linked if target.is_relative_to(folder)), None)
         if holder := holder or (None if self._inside(target) else self._own_folder(target)):
             return holder.name.casefold()
@@ -154,6 +160,14 @@ def _spells_out(rule: PathRule, secret: Path) -> bool:
     """A rule that would also match an ordinary file in its place was not written with the secret in mind."""
     stand_ins = (folder / name for folder in secret.parents for name in ("x", ".x", f"x{secret.suffix}"))
     return not any(rule.matches(path) for path in stand_ins if not has_secret_name(path))
+
+
+def linked_settings(folders: Folders) -> list[Path]:
+    """The files that settings really are in, where a link gives them a name that is not protected."""
+    names = (PROJECT_FILE, *(f".claude/{name}" for name in FILE_NAMES))
+    paths = [folder / name for folder in down_to(folders.project) for name in names]
+    paths += [folders.settings / "config.toml", *(claude_home() / name for name in FILE_NAMES)]
+    return [target for path in paths if (target := real(path)) != path]
 
 
 def is_keys_file(folders: Folders, path: Path) -> bool:

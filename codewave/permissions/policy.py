@@ -24,12 +24,13 @@ from codewave.permissions.actions import (
     UseOutsideTool,
 )
 from codewave.permissions.commands import judge_command
-from codewave.permissions.paths import PathJudge, denied_by, is_keys_file
+from codewave.permissions.paths import PathJudge, denied_by, is_keys_file, linked_settings
 from codewave.permissions.placement import judge_in_auto, only_reads_inside, with_network_denies
 from codewave.permissions.rulebook import SAVED, SESSION, Rulebook
 from codewave.permissions.rules import HostRule, Rule, naming, parse_rule
 from codewave.permissions.sandbox import Reach, Sandbox
 from codewave.permissions.verdict import ALLOW, Verdict
+from codewave.project.skills import linked_skills, skill_shelves
 
 _PLANNING = Verdict(
     "deny", "Plan mode allows only reading. Present your plan, and wait until it is accepted."
@@ -60,6 +61,8 @@ class Policy:
         missing = [f"The added folder {path} does not exist." for path in added if not os.path.isdir(path)]
         self.warnings = [*missing, *self.book.warnings]
         self._open_folders = self._open_in_project = [folders.project, *added]
+        self._shelves = skill_shelves(folders)
+        self._skills = list(dict.fromkeys([*self._shelves, *linked_skills(folders)]))
 
     @property
     def mode(self) -> PermissionMode:
@@ -146,7 +149,8 @@ class Policy:
 
     def _confined(self, writable: Sequence[Path], network: bool) -> Confinement:
         rules = [*self.book.rules("deny"), *self.book.rules("ask")]
-        reach = Reach(self.project, writable, network, self.guards, rules, readable=self._open_folders[1:])
+        protected, readable = linked_settings(self._folders), [*self._open_folders[1:], *self._shelves]
+        reach = Reach(self.project, writable, network, self.guards, rules, protected, readable)
         return self.sandbox.confine(reach)
 
     def _announce(self) -> None:
@@ -168,8 +172,8 @@ class Policy:
         mode, allow = mode or self.mode, self.book.rules("allow")
         if self.project != self._folders.project:
             allow = [_moved(rule.text, self.project) for rule in allow]
-        is_bypass = mode == "bypass"
-        return PathJudge(*self._places(), mode, allow, self.book.rules("deny"), is_bypass, not is_bypass)
+        is_bypass, deny = mode == "bypass", self.book.rules("deny")
+        return PathJudge(*self._places(), mode, allow, deny, is_bypass, not is_bypass, skills=self._skills)
 
     def _asking(self) -> PathJudge:
         return PathJudge(*self._places(), "bypass", (), self.book.rules("ask"), True, False)

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import get_args
 
-from codewave.config import Folders, RuleKind, Settings, read_settings_file
+from codewave.base.anchoring import anchored_rule
+from codewave.base.locations import down_to
+from codewave.config import PROJECT_FILE, Folders, RuleKind, Settings, read_settings_file
 from codewave.errors import FileError, UsageError
 from codewave.files.disk import shown
 from codewave.permissions.rules import Rule, parse_rule
+from codewave.project.claude_settings import claude_folders
 from codewave.project.restrictions import load_restrictions
 from codewave.project.saving import read_record, update_record
 
@@ -27,11 +31,15 @@ class Entry:
 
 
 class Rulebook:
-    """`warnings` names the rules that were left out. `entries` is replaced whole, since threads read it."""
+    """`warnings` and the quieter `notes` name the rules that were left out.
+
+    `entries` is replaced whole, since threads read it.
+    """
 
     def __init__(self, folders: Folders, settings: Settings) -> None:
         self._folders = folders
         self.warnings: list[str] = []
+        self.notes: list[str] = []
         self.entries: tuple[Entry, ...] = ()
         for kind in get_args(RuleKind):
             self._load(kind, getattr(settings, kind), _SETTINGS)
@@ -61,24 +69,36 @@ class Rulebook:
 
     def listed(self) -> list[Entry]:
         """Blocks. The settings were merged, so their files are read again to tell which has a rule."""
-        paths = (
-            folder / "config.toml" for folder in (self._folders.settings, self._folders.project_settings)
-        )
-        layers = {shown(self._folders.project, path): _layer(path) for path in paths}
+        holders = self._holders()
 
         def sourced(entry: Entry) -> Entry:
             if entry.source != _SETTINGS:
                 return entry
-            holders = (
-                name
-                for name, layer in layers.items()
-                if entry.rule.text in map(str.strip, layer.get(entry.kind, ()))
-            )
-            return Entry(entry.kind, entry.rule, next(holders, f"--{entry.kind}"))
+            source = holders.get((entry.kind, entry.rule.text), f"--{entry.kind}")
+            return Entry(entry.kind, entry.rule, source)
 
         # A rule of Claude Code's stands once for each folder that it starts at.
         once = {(entry.kind, entry.rule.text, entry.source): entry for entry in map(sourced, self.entries)}
         return sorted(once.values(), key=lambda entry: get_args(RuleKind).index(entry.kind))
+
+    def _holders(self) -> dict[tuple[str, str], str]:
+        """The first file that has each rule, by its kind and text."""
+        project = self._folders.project
+        found: dict[tuple[str, str], Path] = {}
+        files = {folder / PROJECT_FILE: folder for folder in down_to(project)[::-1]}
+        for path, folder in {self._folders.settings / "config.toml": project, **files}.items():
+            layer = _layer(path)
+            for kind in get_args(RuleKind):
+                for text in layer.get(kind, ()):
+                    found.setdefault((kind, anchored_rule(text, folder, project).strip()), path)
+        for text, path in self._borrowed.items():
+            found.setdefault(("allow", text), path)
+        return {rule: shown(project, path) for rule, path in found.items()}
+
+    @cached_property
+    def _borrowed(self) -> dict[str, Path]:
+        offers = (offer for folder in claude_folders(self._folders) for offer in folder.offers)
+        return {offer.rule: offer.source for offer in offers if offer.rule}
 
     def _file(self, kind: RuleKind) -> Path:
         """A file for each kind, because the first format takes every entry for an allow."""
@@ -90,6 +110,10 @@ class Rulebook:
             try:
                 rule = parse_rule(text, base or self._folders.project, denying=kind != "allow")
             except ValueError as error:
+                # Claude Code saves whole command lines as rules. To leave one out only means a question.
+                if kind == "allow" and text in self._borrowed:
+                    self.notes.append(f"The allow rule {text} in {self._borrowed[text]}: {error}.")
+                    continue
                 where = f" in {source}" if base else ""
                 warning = f"Ignored the {kind} rule {text!r}{where}: {error}. The other rules hold."
                 self.warnings += [warning] * (warning not in self.warnings)

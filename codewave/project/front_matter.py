@@ -3,6 +3,7 @@
 import difflib
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +18,26 @@ _CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)
 _PROSE = re.compile(r"""^(description|argument-hint):[ \t]+([^\s"'|>].*)$(?!\n+[ \t]+\S)""", re.MULTILINE)
 
 
-def read_front_matter(path: Path) -> tuple[dict[str, Any], str]:
-    """The fields that have a value, and the body. A file without front matter is all body."""
+def read_front_matter(path: Path, keys: Sequence[str] = ()) -> tuple[dict[str, Any], str]:
+    """The fields that have a value, and the body. A file without front matter is all body.
+
+    Given `keys`, what is not YAML is read again with a description that runs on until the next of them.
+    """
     text = read_definition(path)
     if not (opening := _OPENING.match(text)):
         return {}, text.strip()
     closing = _CLOSING.search(text, opening.end(), opening.end() + MAX_FRONT_MATTER)
     if not closing:
         raise UsageError(f"{path}: the front matter does not end within 20 kB.", "End it with a --- line.")
-    fields = _parse(text[opening.end() : closing.start()], path, opening[0].count("\n") + 1)
+    source, first_line = text[opening.end() : closing.start()], opening[0].count("\n") + 1
+    try:
+        fields = _parse(source, path, first_line)
+    except UsageError:
+        if not keys:
+            raise
+        running_on = re.compile(rf"^description:(.*(?:\n(?!(?:{'|'.join(keys)})[ \t]*:).*)*)", re.MULTILINE)
+        joined = running_on.sub(lambda found: f"description: {_quoted(found[1])}\n", source)
+        fields = _parse(joined, path, first_line)
     return fields, text[closing.end() :].strip()
 
 
@@ -36,11 +48,15 @@ def known_fields(model: type[Model], fields: dict[str, Any], path: Path) -> Mode
     return validate(model, kept, path)
 
 
+def _quoted(prose: str) -> str:
+    return json.dumps(prose.strip(), ensure_ascii=False)
+
+
 def _parse(source: str, path: Path, first_line: int) -> dict[str, Any]:
     import yaml
 
     source = source.replace("\xa0", " ")  # Copied from a web page, where it looks like a space.
-    quoted = _PROSE.sub(lambda line: f"{line[1]}: {json.dumps(line[2].strip(), ensure_ascii=False)}", source)
+    quoted = _PROSE.sub(lambda line: f"{line[1]}: {_quoted(line[2])}", source)
     try:
         # This loader keeps every value as text, and expands no merge key, which can take exponential time.
         fields = yaml.load(quoted, yaml.BaseLoader) or {}

@@ -1,18 +1,21 @@
 """Where Markdown definitions are looked for, and how far a link among them may lead."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
+from codewave.base.locations import down_to
+from codewave.base.locations import repository_root as repository_root
 from codewave.config import Folders
 from codewave.errors import UsageError
 from codewave.files.disk import real
 from codewave.files.secrets import is_secret
 
 MAX_FILES = 500
+MARKDOWN_BELOW = ["*.md", "*/*.md", "*/*/*.md"]
 
 T = TypeVar("T")
 # Whether the permission rules keep a file from the model.
@@ -21,11 +24,15 @@ Guarded = Callable[[Path], bool]
 
 @dataclass(frozen=True)
 class Place:
-    """`boundary` is None for the person's own folder, whose links may lead anywhere."""
+    """`boundary` is None for the person's own folder, whose links may lead anywhere.
+
+    Where it `guards_all`, the rules hold for its own files too, and not only for where a link leads.
+    """
 
     folder: Path
     boundary: Path | None
     is_guarded: Guarded = is_secret
+    guards_all: bool = False
 
     def check(self, path: Path) -> None:
         """A clone could otherwise have any file of the person's, or its own `.env`, sent to the model."""
@@ -38,6 +45,8 @@ class Place:
             raise UsageError(f"Ignored {path}, a link to a file that is not Markdown.", "Copy it instead.")
         if target != path and self.is_guarded(target):
             raise UsageError(f"Ignored {path}, a link to a secret or denied file.", "Copy it instead.")
+        if self.guards_all and self.is_guarded(path):
+            raise UsageError(f"Ignored {path}, which a rule keeps from the model.", "See /permissions.")
 
     def load(self, patterns: list[str], read: Callable[[Path], T], problems: list[str]) -> Iterator[T]:
         """What `read` makes of each matching file. A file that is wrong becomes a problem."""
@@ -68,15 +77,23 @@ class Place:
         return paths[:MAX_FILES]
 
 
-def repository_root(project: Path) -> Path:
-    """The project itself where there is none. A home folder kept in git is not the project's repository."""
-    home = real(Path(os.path.expanduser("~")))
-    above = (folder for folder in (project, *project.parents) if not home.is_relative_to(folder))
-    return next((folder for folder in above if os.path.lexists(folder / ".git")), project)
+def places(
+    folders: Folders,
+    kind: str,
+    *borrowed: str,
+    personal: Sequence[Path] = (),
+    is_guarded: Guarded = is_secret,
+) -> list[Place]:
+    """The later wins. Other agents keep the same kind in the project's `borrowed` and in `personal`."""
+    own, chain = [folder / kind for folder in (*personal, folders.settings)], down_to(folders.project)
+    in_project = [folder / name / kind for folder in chain for name in (*borrowed, ".codewave")]
+    return [
+        *(Place(folder, None) for folder in dict.fromkeys(own)),
+        *(Place(folder, chain[0], is_guarded) for folder in in_project if folder not in own),
+    ]
 
 
-def places(folders: Folders, kind: str, *borrowed: str, is_guarded: Guarded = is_secret) -> list[Place]:
-    """The later wins. `borrowed` are the project folders in which other agents keep the same kind."""
-    own, root = Place(folders.settings / kind, None), repository_root(folders.project)
-    in_project = [Place(folders.project / name / kind, root, is_guarded) for name in (*borrowed, ".codewave")]
-    return [own, *(place for place in in_project if place.folder != own.folder)]
+def replaced(earlier: Path | None, later: Path | None) -> list[str]:
+    """A note on a file that gives way to another of the same name."""
+    differ = earlier and later and real(earlier) != real(later)
+    return [f"{earlier}: {later} takes its place."] if differ else []

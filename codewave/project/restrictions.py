@@ -1,26 +1,16 @@
 """The deny and ask rules that people wrote outside this project's own settings."""
 
-import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from codewave.config import Folders, read_definition, read_settings_file
+from codewave.base.locations import claude_home, down_to
+from codewave.config import PROJECT_FILE, Folders, read_settings_file
 from codewave.errors import UsageError
-from codewave.project.places import repository_root
+from codewave.project.claude_settings import FILE_NAMES, read_claude_file, rules_in
 
 _KINDS: tuple[Literal["deny", "ask"], ...] = ("deny", "ask")
-_OUR_NAMES = {
-    "MultiEdit": "Edit",
-    "NotebookEdit": "Edit",
-    "NotebookRead": "Read",
-    "LS": "Glob",
-    "Task": "Agent",
-}
-# There is nothing here that a rule for one of these could stop.
-_NOT_HERE = ("WebSearch", "PowerShell")
 
 
 @dataclass(frozen=True)
@@ -38,55 +28,31 @@ def load_restrictions(folders: Folders) -> list[Restriction]:
 
     They only tighten, so they need no trust. A file that cannot be read may hold a deny, so it raises.
     """
-    project, root = folders.project, repository_root(folders.project)
-    chain = [folder for folder in (project, *project.parents) if folder.is_relative_to(root)]
+    chain, own = down_to(folders.project)[::-1], claude_home()
     found = []
     for folder in chain[1:]:
-        layer = read_settings_file(path := folder / ".codewave" / "config.toml")
+        layer = read_settings_file(path := folder / PROJECT_FILE)
         found += [Restriction(kind, rule, folder, path) for kind in _KINDS for rule in layer.get(kind, ())]
-    own = Path(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
     bases = {own: [*chain, own]} | {
         folder / ".claude": [folder] for folder in chain if folder / ".claude" != own
     }
     for folder, starts in bases.items():
-        for path in (folder / "settings.json", folder / "settings.local.json"):
+        for path in (folder / name for name in FILE_NAMES):
             for kind, rule in _claude_rules(path):
                 found += [Restriction(kind, rule, base, path) for base in starts]
     return found
 
 
-def _claude_rules(path: Path) -> Iterator[tuple[Literal["deny", "ask"], str]]:
+def _claude_rules(path: Path) -> list[tuple[Literal["deny", "ask"], str]]:
     try:
-        text = read_definition(path).strip() if os.path.lexists(path) else ""
-        if not text:
-            return
-        permissions = _parsed(text).get("permissions") or {}
-        lists = {kind: permissions.get(kind) or [] for kind in _KINDS}
-    except (ValueError, RecursionError, AttributeError) as error:
-        cause = error if isinstance(error, ValueError) else "it is not in the usual form"
+        content = read_claude_file(path)
+    except ValueError as error:
         raise UsageError(
-            f"The deny and ask rules in {path} cannot be read: {cause}.", "Correct or remove the file."
+            f"The deny and ask rules in {path} cannot be read: {error}.", "Correct or remove the file."
         ) from None
-    for kind, rules in lists.items():
-        for rule in rules if isinstance(rules, list) else [rules]:
-            if str(rule).partition("(")[0] not in _NOT_HERE:
-                yield kind, _in_our_words(str(rule))
+    return [(kind, _at_any_depth(rule)) for kind in _KINDS for rule in rules_in(content, kind)]
 
 
-def _parsed(text: str) -> Any:
-    import pyjson5  # People leave comments and last commas in these files.
-
-    try:
-        return pyjson5.decode(text)
-    except pyjson5.Json5Exception as error:
-        raise ValueError(error.message) from None
-
-
-def _in_our_words(rule: str) -> str:
-    tool, bracket, pattern = rule.strip().partition("(")
-    if tool.startswith("Notebook") and not bracket:
-        bracket, pattern = "(", "*.ipynb)"
-    tool = _OUR_NAMES.get(tool, tool)
-    if tool in ("Read", "Edit", "Write") and re.fullmatch(r"(?!~|\.+/)[^/*]+/\*\*\)", pattern):
-        pattern = f"**/{pattern}"  # There, `secrets/**` denies a folder of that name at any depth.
-    return f"{tool}{bracket}{pattern}"
+def _at_any_depth(rule: str) -> str:
+    """There, `secrets/**` denies a folder of that name wherever it is."""
+    return re.sub(r"^(Read|Edit|Write)\((?!~|\.+/)([^/*]+/\*\*\))$", r"\1(**/\2", rule)

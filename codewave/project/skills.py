@@ -1,11 +1,14 @@
 """Skills: folders with a SKILL.md, whose text is loaded only when it is wanted."""
 
+import os
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pydantic import Field
 
+from codewave.base.locations import claude_home, codex_home
 from codewave.config import Folders, Strict
 from codewave.errors import UsageError
 from codewave.files.disk import real
@@ -13,7 +16,7 @@ from codewave.files.secrets import is_secret
 from codewave.files.text import printable
 from codewave.project.arguments import fill_in
 from codewave.project.front_matter import known_fields, read_front_matter
-from codewave.project.places import Guarded, places
+from codewave.project.places import Guarded, Place, places, replaced
 
 MAX_DESCRIPTION = 1024
 
@@ -40,6 +43,11 @@ class Skill:
     for_user: bool
     for_model: bool
     link_target: Path | None = None
+    is_personal: bool = False
+
+    @property
+    def source(self) -> Path:
+        return self.folder / "SKILL.md"
 
     def expand(self, arguments: str) -> str:
         place = f"Skill {self.name}. The files that it names are in {printable(str(self.folder))}"
@@ -53,11 +61,32 @@ def load_skills(folders: Folders, is_guarded: Guarded = is_secret) -> tuple[dict
     return {name: skill for name, skill in skills.items() if skill.for_model}, problems
 
 
-def all_skills(folders: Folders, is_guarded: Guarded = is_secret) -> tuple[dict[str, Skill], list[str]]:
+def all_skills(
+    folders: Folders, is_guarded: Guarded = is_secret, notes: list[str] | None = None
+) -> tuple[dict[str, Skill], list[str]]:
+    skills: dict[str, Skill] = {}
     problems: list[str] = []
-    sources = places(folders, "skills", ".claude", ".agents", is_guarded=is_guarded)
-    found = (skill for place in sources for skill in place.load(["*/SKILL.md"], _load, problems))
-    return {skill.name: skill for skill in found}, problems
+    for place in _places(folders, is_guarded):
+        for skill in place.load(["*/SKILL.md"], partial(_load, place), problems):
+            if notes is not None and skill.name in skills:
+                notes += replaced(skills[skill.name].source, skill.source)
+            skills[skill.name] = skill
+    return skills, problems
+
+
+def skill_shelves(folders: Folders) -> list[Path]:
+    """The folders of skills that are outside the project. A clone's link opens none."""
+    outside = (place for place in _places(folders) if not place.folder.is_relative_to(folders.project))
+    kept = (place.folder for place in outside if not place.boundary or real(place.folder) == place.folder)
+    return [real(folder) for folder in kept if os.path.isdir(folder)]
+
+
+def linked_skills(folders: Folders) -> list[Path]:
+    """Where the person's own skills really are, whether a skill's folder is a link or each of its files."""
+    own = (place for place in _places(folders) if not place.boundary)
+    files = [path for place in own for path in place.load(["*/SKILL.md"], Path, [])]
+    beside = (real(path).parent for path in files if real(path).parent.name == path.parent.name)
+    return [*(real(path.parent) for path in files), *beside]
 
 
 def read_prompt(path: Path) -> tuple[PromptFields, str]:
@@ -83,7 +112,12 @@ def _one_line(text: str) -> str:
     return " ".join(_CONTROL.sub(" ", text[:MAX_DESCRIPTION]).split())
 
 
-def _load(path: Path) -> Skill:
+def _places(folders: Folders, is_guarded: Guarded = is_secret) -> list[Place]:
+    personal = (codex_home(), Path(os.path.expanduser("~/.agents")), claude_home())
+    return places(folders, "skills", ".claude", ".agents", personal=personal, is_guarded=is_guarded)
+
+
+def _load(place: Place, path: Path) -> Skill:
     front, body = read_prompt(path)
     return Skill(
         command_name(front.name or path.parent.name, path),
@@ -94,4 +128,5 @@ def _load(path: Path) -> Skill:
         for_user=front.user_invocable,
         for_model=not front.disable_model_invocation,
         link_target=real(path) if real(path) != path else None,
+        is_personal=place.boundary is None,
     )

@@ -9,12 +9,15 @@ import json
 import os
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from codewave.config import Folders, read_definition, settings_needing_trust
+from codewave.base.locations import down_to
+from codewave.config import Folders, HookSettings, read_definition, settings_needing_trust
 from codewave.errors import CodeWaveError
 from codewave.project.agent_types import types_needing_trust
+from codewave.project.claude_settings import hook_in_words
 from codewave.project.saving import read_record, update_record
 
 # An entry of that version is a bare list of digests, of these settings alone.
@@ -30,12 +33,48 @@ _MODES = {
 
 
 def needs_trust(folders: Folders) -> list[str]:
-    """In plain words, each thing that the folder may do only once it is trusted."""
-    return list(dict.fromkeys(_powers(folders).values()))
+    """In plain words, each thing that the folder, or one above it, may do only once it is trusted.
+
+    Of those above, only the ones that are not trusted yet.
+    """
+    reasons = []
+    for each in _from_the_root(folders)[:-1]:
+        if (powers := _powers(each)) and not _is_agreed(each):
+            where = os.path.relpath(each.project, folders.project)
+            reasons += [f"From {where}: {words}" for words in powers.values()]
+    return list(dict.fromkeys([*reasons, *_powers(folders).values()]))
+
+
+def trusted_folders(folders: Folders) -> list[Path]:
+    """From the repository's root down. One that asks for nothing is as trusted as the one above it."""
+    trusted: list[Path] = []
+    for each in _from_the_root(folders):
+        if _is_agreed(each) or (each.project.parent in trusted and not _powers(each)):
+            trusted.append(each.project)
+    return trusted
 
 
 def is_trusted(folders: Folders) -> bool:
-    """Whether the person has agreed to everything that the folder now asks for."""
+    """Whether the person has agreed to everything that the project's own folder now asks for."""
+    return folders.project in trusted_folders(folders)
+
+
+def is_trust_settled(folders: Folders) -> bool:
+    """Whether nothing from the repository's root down waits for a yes."""
+    return all(not _powers(each) or _is_agreed(each) for each in _from_the_root(folders))
+
+
+def remember_trust(folders: Folders) -> None:
+    """Agrees to what the folder and those above it ask for now. Raises a FileError if it cannot be stored."""
+    _store(*filter(_powers, _from_the_root(folders)[:-1]), folders)
+
+
+def _from_the_root(folders: Folders) -> list[Folders]:
+    """Each has an entry of its own, so a yes for the root serves all of its packages."""
+    return [replace(folders, project=folder) for folder in down_to(folders.project)]
+
+
+def _is_agreed(folders: Folders) -> bool:
     try:
         agreed = read_record(_record(folders)).get(str(folders.project))
     except CodeWaveError:
@@ -45,14 +84,16 @@ def is_trusted(folders: Folders) -> bool:
             return all(digest in digests for digest in _powers(folders))
         case list(digests) if all(digest in digests for digest in _powers(folders, _ASKED_IN_VERSION_1)):
             with contextlib.suppress(CodeWaveError):
-                remember_trust(folders)  # The other settings held too, and from now on a change to them asks.
+                _store(folders)  # The other settings held too, and from now on a change to them asks.
             return True
     return False
 
 
-def remember_trust(folders: Folders) -> None:
-    """Agrees to what the folder asks for now. Raises a FileError if that cannot be stored."""
-    update_record(_record(folders), {str(folders.project): {"version": 2, "digests": list(_powers(folders))}})
+def _store(*agreed: Folders) -> None:
+    update_record(
+        _record(agreed[0]),
+        {str(each.project): {"version": 2, "digests": list(_powers(each))} for each in agreed},
+    )
 
 
 def _record(folders: Folders) -> Path:
@@ -69,10 +110,10 @@ def _powers(folders: Folders, only: Sequence[str] | None = None) -> dict[str, st
         )
         for kind in types_needing_trust(folders)
     ]
-    return {_digest(definition): _visible(words) for words, definition in found}
+    return {digest_of(definition): visible(words) for words, definition in found}
 
 
-def _digest(definition: object) -> str:
+def digest_of(definition: object) -> str:
     try:
         return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()
     except RecursionError:
@@ -109,6 +150,8 @@ def _from_setting(key: str, value: Any) -> list[tuple[str, object]]:
             return [(f"Run before every command: {value['init']}", value)]
         case "worktree" if value.get("setup"):
             return [(f"Run in each new worktree: {value['setup']}", value)]
+        case "hooks":
+            return [(hook_in_words(HookSettings(**hook)) + _started_in(hook), hook) for hook in value]
         case "agents":
             return [_program("outside agent", name, table) for name, table in value.items()]
         case "languages":
@@ -144,9 +187,14 @@ def _program(kind: str, name: str, table: dict[str, Any]) -> tuple[str, object]:
         return f"Connect to the {kind} {name} at {table.get('url')}{headers}", [name, table]
     words = [*([command] if isinstance(command, str) else command), *(table.get("args") or ())]
     variables = [f"{key}={shlex.quote(str(value))}" for key, value in (table.get("env") or {}).items()]
-    return f"Run the {kind} {name}: {' '.join([*variables, shlex.join(map(str, words))])}", [name, table]
+    line = " ".join([*variables, shlex.join(map(str, words))])
+    return f"Run the {kind} {name}: {line}{_started_in(table)}", [name, table]
 
 
-def _visible(text: str) -> str:
+def _started_in(table: dict[str, Any]) -> str:
+    return f" (in {table['folder']})" if table.get("folder") else ""
+
+
+def visible(text: str) -> str:
     """A line break or an escape sequence could hide part of a command."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -2,9 +2,11 @@
 
 import graphlib
 from collections.abc import Sequence
+from pathlib import Path
 
 from pydantic import Field, field_validator
 
+from codewave.base.locations import down_to
 from codewave.config import Folders, Strict, read_toml, validate
 from codewave.errors import UsageError
 from codewave.records import WorkflowStep
@@ -63,7 +65,13 @@ def check_steps(steps: Sequence[StepDefinition]) -> tuple[WorkflowStep, ...]:
 
 
 def workflow_names(folders: Folders) -> list[str]:
-    return sorted(path.stem for path in (folders.project_settings / "workflows").glob("*.toml"))
+    return sorted(workflow_files(folders))
+
+
+def workflow_files(folders: Folders) -> dict[str, Path]:
+    """From the repository's root down; the nearer wins."""
+    shelves = (folder / ".codewave" / "workflows" for folder in down_to(folders.project))
+    return {path.stem: path for shelf in shelves for path in shelf.glob("*.toml")}
 
 
 def load_workflow(folders: Folders, name: str) -> tuple[str, tuple[WorkflowStep, ...]]:
@@ -71,7 +79,7 @@ def load_workflow(folders: Folders, name: str) -> tuple[str, tuple[WorkflowStep,
     if name not in (names := workflow_names(folders)):
         remedy = f"There are: {', '.join(names)}." if names else "Save one as .codewave/workflows/NAME.toml."
         raise UsageError(f"There is no workflow {name!r}.", remedy)
-    path = folders.project_settings / "workflows" / f"{name}.toml"
+    path = workflow_files(folders)[name]
     saved = validate(_WorkflowFile, read_toml(path), path)
     try:
         return saved.description or saved.name or name, check_steps(saved.steps)

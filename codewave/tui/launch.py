@@ -68,17 +68,24 @@ def run_app(
 def _settle_trust(
     folder: str, flags: dict[str, Any], typed_so_far: Callable[[], bytes]
 ) -> Callable[[], bytes]:
-    """Asks, where the folder's own settings need it. Gives what was typed before and during the question."""
-    from codewave.config import Folders, load_settings
-    from codewave.project.trust import is_trusted, needs_trust
+    """Asks about the settings that need a yes. Gives what was typed before and during the questions."""
+    from codewave.config import Folders, is_trust_given
+    from codewave.project.consent import consents
+    from codewave.project.trust import is_trust_settled, needs_trust
 
     folders = Folders.of(folder)
-    if not (reasons := needs_trust(folders)) or load_settings(folders, flags, is_trusted(folders))[0].trust:
+    is_given = is_trust_given(folders, flags)
+    reasons = [] if is_given or is_trust_settled(folders) else needs_trust(folders)
+    unanswered = [consent for consent in consents(folders, is_given) if consent.unanswered]
+    if not (reasons or unanswered):
         return typed_so_far
-    from codewave.tui.setup.trust import ask_trust
+    from codewave.tui.setup.trust import ask_consent, ask_trust
 
     before, during = typed_so_far(), bytearray()
-    ask_trust(folders, reasons, during)
+    if reasons:
+        ask_trust(folders, reasons, during)
+    for consent in unanswered:
+        ask_consent(folders, consent, during)
     # The question has told pastes from keys already, so each Enter that it kept is a key.
     return lambda: before + during.replace(b"\r", LONG_PAUSE + b"\r" + LONG_PAUSE)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from codewave.base.locations import repository_root
 from codewave.base.placeholders import is_placeholder
 from codewave.config import Folders, SandboxSettings
 from codewave.errors import UsageError
@@ -15,7 +16,6 @@ from codewave.permissions.rules import PathRule, Rule
 from codewave.permissions.sandbox import places
 from codewave.permissions.sandbox.reach import Reach
 from codewave.permissions.sandbox.search import Kind, Search
-from codewave.project.places import repository_root
 
 MAX_PATHS = 500
 _SESSIONS_WITH_LOGS = 5

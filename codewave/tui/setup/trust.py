@@ -1,7 +1,8 @@
-"""Asks whether a folder's own settings may be used. Nothing that is typed can answer."""
+"""Asks whether a folder's own settings, or Claude Code's, may be used. Nothing that is typed can answer."""
 
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rich.table import Column, Table
@@ -14,6 +15,7 @@ from textual.widgets import Static
 
 from codewave.config import Folders, Settings, load_settings
 from codewave.errors import FileError
+from codewave.project.consent import Consent, remember_answer
 from codewave.project.trust import needs_trust, remember_trust
 from codewave.tui.asking.question import REACTION_SECONDS
 from codewave.tui.compat.driver import TerminalApp
@@ -25,6 +27,31 @@ from codewave.tui.themes import Theming
 _ROWS_AROUND_REASONS = 13
 _SEQUENCES = {key: SEQUENCES[key] for key in ("enter", "backspace", "left", "right", "up", "down")}
 _SEQUENCES["escape"] = "\x1b[27u"
+
+
+@dataclass(frozen=True)
+class Wording:
+    title: str
+    lead: str
+    yes: str
+    no: str
+    note: str
+
+
+TRUST = Wording(
+    "Trust this folder?",
+    "Its own settings would:",
+    "Trust this folder",
+    "Go on without these settings",
+    "You are asked again if these settings change.",
+)
+CONSENT = Wording(
+    "Use these settings from Claude Code?",
+    "Its hooks and allow rules would:",
+    "Use them",
+    "Go on without them",
+    "Either answer is kept. You are asked about new or changed ones.",
+)
 
 
 class TrustDialog(ListDialog[bool]):
@@ -43,16 +70,16 @@ class TrustDialog(ListDialog[bool]):
     }
     """
 
-    def __init__(self, folder: Path, reasons: Sequence[str]) -> None:
-        super().__init__("Trust this folder?", "", "› Trust this folder", "› Go on without these settings")
-        self._folder, self._reasons = folder, reasons
+    def __init__(self, folder: Path, reasons: Sequence[str], wording: Wording) -> None:
+        super().__init__(wording.title, "", f"› {wording.yes}", f"› {wording.no}")
+        self._folder, self._reasons, self._lead = folder, reasons, wording.lead
         self._scroll = VerticalScroll(can_focus=False)
-        self._note = Static("You are asked again if these settings change.", id="note")
+        self._note = Static(wording.note, id="note")
 
     def compose(self) -> ComposeResult:
         with self.frame:
             yield Static(Content(one_line(str(self._folder))), id="folder")
-            yield Static("Its own settings would:")
+            yield Static(self._lead)
             with self._scroll:
                 yield Static(_bulleted(self._reasons))
             yield self._note
@@ -107,11 +134,16 @@ class TrustApp(TerminalApp[bool], inherit_bindings=False):
     """Adds to `typed` what was meant for the prompt, as a terminal would send it. Ctrl-C gives no answer."""
 
     def __init__(
-        self, folders: Folders, settings: Settings, reasons: Sequence[str], typed: bytearray
+        self,
+        folders: Folders,
+        settings: Settings,
+        reasons: Sequence[str],
+        typed: bytearray,
+        wording: Wording = TRUST,
     ) -> None:
         super().__init__()
         Theming(self, folders.settings, settings.theme)
-        self._dialog, self._typed = TrustDialog(folders.project, reasons), typed
+        self._dialog, self._typed = TrustDialog(folders.project, reasons, wording), typed
 
     async def on_mount(self) -> None:
         await self.push_screen(self._dialog, self.exit)
@@ -136,14 +168,8 @@ def ask_trust(folders: Folders, reasons: Sequence[str], typed: bytearray | None 
 
     Keys that were meant for the prompt are added to `typed`. Nothing else may read the terminal meanwhile.
     """
-    settings, _ = load_settings(folders, {})
     while True:
-        app = TrustApp(folders, settings, reasons, bytearray() if typed is None else typed)
-        # Without `typed_so_far`, the driver leaves echo off, as the app that follows needs it.
-        app.use_quick_driver(settings.escape_hold_ms, app.exit)
-        if (agreed := app.run()) is None:
-            raise KeyboardInterrupt
-        if not agreed:
+        if not _ask(folders, reasons, bytearray() if typed is None else typed, TRUST):
             return False
         # A yes covers what was shown, and the files may have changed while the question was open.
         shown, reasons = reasons, needs_trust(folders)
@@ -154,3 +180,24 @@ def ask_trust(folders: Folders, reasons: Sequence[str], typed: bytearray | None 
     except FileError as error:
         print(f"codewave: the folder is trusted for this run only. {one_line(str(error))}", file=sys.stderr)
     return True
+
+
+def ask_consent(folders: Folders, consent: Consent, typed: bytearray) -> None:
+    """As `ask_trust`, for one folder of Claude Code's. A no is remembered too."""
+    agrees = _ask(folders, consent.question(), typed, CONSENT, consent.folder.path)
+    try:
+        remember_answer(folders, consent, agrees)
+    except FileError as error:
+        print(f"codewave: your answer is not kept, so they stay off. {one_line(str(error))}", file=sys.stderr)
+
+
+def _ask(
+    folders: Folders, reasons: Sequence[str], typed: bytearray, wording: Wording, about: Path | None = None
+) -> bool:
+    settings, _ = load_settings(folders, {})
+    app = TrustApp(replace(folders, project=about or folders.project), settings, reasons, typed, wording)
+    # Without `typed_so_far`, the driver leaves echo off, as the app that follows needs it.
+    app.use_quick_driver(settings.escape_hold_ms, app.exit)
+    if (agreed := app.run()) is None:
+        raise KeyboardInterrupt
+    return agreed
