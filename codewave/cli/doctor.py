@@ -37,7 +37,7 @@ def main(argv: list[str]) -> int:
     add_setting_flags(parser)
     arguments = parser.parse_args(argv)
     folders, flags = Folders.of(arguments.folder), given_settings(arguments)
-    if arguments.ask_again:
+    if flags.pop("ask_again", False):
         forget_answers(folders)
     try:
         settings, warnings = agreed_settings(folders, flags)

@@ -66,8 +66,8 @@ class FolderInstructions:
             used = sum(len(text.encode()) for other, text in texts.items() if other != folder)
             if text := found.text(max(0, MAX_INSTRUCTION_BYTES - used)):
                 texts[folder] = f"For the files in {shown(self._root, folder)}/, also follow these.\n\n{text}"
-            else:
-                texts.pop(folder, None)
+            elif folder in texts:
+                texts[folder] = ""  # which withdraws them
             problems += found.problems
         return texts
 

@@ -34,7 +34,8 @@ def in_use(answers: Sequence[Consent]) -> list[Offer]:
 
 def all_mcp_servers(folders: Folders, settings: Settings) -> tuple[dict[str, McpServerSettings], list[str]]:
     """Those of each `.mcp.json` from the repository's root down, and then those of the settings."""
-    servers, problems = {}, []
+    servers: dict[str, McpServerSettings] = {}
+    problems = []
     for folder in down_to(folders.project):
         is_above = folder != folders.project
         found, faults = load_mcp_file(

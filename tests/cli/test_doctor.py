@@ -1,8 +1,11 @@
+import json
 import os
 
 import pytest
 
 from codewave.cli import doctor
+from codewave.config import Folders
+from codewave.project.consent import consents, remember_answer
 from tests.support.definitions import write
 from tests.support.model_server import fail
 from tests.support.sandbox import needs_sandbox
@@ -78,3 +81,45 @@ def test_the_terminal_is_checked(check, monkeypatch):
     assert "Enlarge it" in having(check()[1], "warn terminal")
     monkeypatch.setenv("TERM", "dumb")
     assert "xterm-256color" in having(check()[1], "FAIL terminal")
+
+
+def test_it_lists_what_is_loaded_and_what_is_not_with_the_reason(check, home, project):
+    own, agent = home.parent / ".claude", "---\ndescription: A\ntools: Read, WebSearch\n---\n"
+    hook = [{"hooks": [{"type": "command", "command": "lint"}]}]
+    settings = {"hooks": {"Stop": hook, "SessionEnd": hook}, "permissions": {"allow": ["Bash(a)"]}, "env": {}}
+    files = {
+        project / "AGENTS.md": "@style.md @gone.md",
+        project / "style.md": "Tabs.",
+        project / "CLAUDE.md": "Spaces.",
+        project / ".claude/commands/go.md": "Go.",
+        project / ".claude/rules/a.md": "Rule.",
+        project / ".claude/settings.json": json.dumps(settings),
+        project / ".mcp.json": '{"mcpServers": {"db": {"url": "http://me:token@db.invalid/?token"}}}',
+        own / "commands/go.md": "Go on.",
+        own / "skills/pdf/SKILL.md": "Fill.",
+        own / "agents/a.md": agent,
+        own / "settings.json": '{"permissions": {"allow": ["Bash(b)"]}}',
+    }
+    for path, text in files.items():
+        write(path, text)
+    remember_answer(folders := Folders.of(project), consents(folders)[0], False)
+    lines = check("--trust")[1]
+    for start, words in [
+        ("ok instructions style.md", "imported by AGENTS.md"),
+        ("skip instructions @gone.md", "no such file"),
+        (f"skip instructions {project}/CLAUDE.md", "AGENTS.md takes its place"),
+        ("ok skills", "pdf"),
+        ("ok commands", "/go (from .claude/commands)"),
+        ("skip commands", "takes its place"),
+        ("ok agents", "a (from"),
+        ("skip agents", "WebSearch"),
+        ("ok hooks", "Run at Stop: lint (from .claude/settings.json)"),
+        ("skip hooks", "no such event"),
+        ("ok rules", "allow Bash(a) (from .claude/settings.json)"),
+        ("skip rules", "you said no"),
+        ("ok mcp", "db: db.invalid;"),
+        ("skip other env", "only hooks and rules"),
+        (f"skip other {project}/.claude/rules", "does not read it"),
+    ]:
+        assert words in having(lines, start)
+    assert "not agreed to it yet" in having(check("--trust", "--ask-again")[1], "skip rules")

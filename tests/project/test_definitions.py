@@ -130,7 +130,7 @@ async def test_the_model_sees_descriptions_and_loads_a_body_on_request(folders):
     write(skills / "lore/SKILL.md", "---\nuser-invocable: false\n---\nOld facts.")
     assert sorted(load_prompt_commands(folders)[0]) == ["deploy", "init", "pdf"]
     tool = SkillTool(load_skills(folders)[0], Gate(Policy(folders, Settings()), None, print))
-    assert tool.spec.description.endswith("\n- lore: Old facts.\n- pdf: Fill in forms")
+    assert tool.listing.endswith("\n- lore: Old facts.\n- pdf: Fill in forms")
     loaded = await tool.run({"skill": "/PDF", "args": "a.pdf"}, None)
     assert loaded.text.endswith(f"{skills / 'pdf'}\n\nRun fill.py.\n\nArguments: a.pdf")
     with pytest.raises(ToolError, match="There are: lore, pdf"):
