@@ -38,17 +38,20 @@ async def reply_to_whole(
         cause = f"The conversation is too long for the {served.window:,} tokens of {model.choice.label}."
         raise ContextTooLong(cause, await model.limits.remedy(served.window))
     reply = await model.reply(request, listener, spent)
-    if model.choice.is_local and _has_stopped_growing(list(_steps(request, records, reply))):
-        # Counts also fall where a server leaves out earlier reasoning, but never far below the text itself.
-        sent, counted = prefix_tokens(request) + _text_tokens(request.messages), reply.usage.input_tokens
-        if counted < sent * _LEAST_WHOLE_SHARE and not (served.window and served.window > 2 * sent):
-            await spent(SubagentUsage(model=reply.model, usage=reply.usage))
-            cause = (
-                f"{model.choice.host} is cutting the conversation: its count of tokens has stopped growing,"
-                f" at {counted:,} of about {sent:,}. The last reply was not used."
-            )
-            raise ModelError(cause, await model.limits.remedy(sent))
-    return reply
+    steps = list(_steps(request, records, reply)) if model.choice.is_local else []
+    if not _has_stopped_growing(steps):
+        return reply
+    sent, counted = prefix_tokens(request) + _text_tokens(request.messages), reply.usage.input_tokens
+    # Counts also fall where a server leaves out earlier reasoning, but never far below the text itself.
+    lacks_text = counted < sent * _LEAST_WHOLE_SHARE or _stays_at_a_window(steps[0], steps[1])
+    if not lacks_text or (served.window and served.window > 2 * sent):
+        return reply
+    await spent(SubagentUsage(model=reply.model, usage=reply.usage))
+    cause = (
+        f"{model.choice.host} is cutting the conversation: its count of tokens has stopped growing,"
+        f" at {counted:,}. The last reply was not used."
+    )
+    raise ModelError(cause, await model.limits.remedy(sent))
 
 
 def prefix_tokens(request: Request) -> int:
@@ -123,6 +126,10 @@ def _has_stopped_growing(steps: Sequence[_Step]) -> bool:
 
 
 def _may_count_only_news(step: _Step, before: _Step) -> bool:
-    """Some servers count only what their cache lacked. Those do not stay at the round size of a window."""
-    at_a_window = step.counted == before.counted and -step.counted % 1024 <= 8
-    return not at_a_window and step.added / 2 <= step.counted <= step.added * 2
+    """Some servers count only what their cache lacked."""
+    return step.added / 2 <= step.counted <= step.added * 2 and not _stays_at_a_window(step, before)
+
+
+def _stays_at_a_window(step: _Step, before: _Step) -> bool:
+    """Windows have round sizes, of which a server may keep a few tokens for itself."""
+    return step.counted == before.counted and -step.counted % 1024 <= 8
