@@ -42,9 +42,13 @@ class UseTool(_OfTool):
 
 
 class UseOutsideTool(_OfTool):
-    """A tool of an MCP server or an outside agent, whose effects are unknown."""
+    """A tool of an MCP server or an outside agent, whose effects are unknown.
+
+    `acts_as` names one of our tools whose work it does, on a command, path or address that it does not give.
+    """
 
     arguments: str
+    acts_as: str = ""
 
 
 class FetchUrl(_OfTool):
