@@ -21,6 +21,7 @@ snapshots: .venv/installed-dev
 
 interop: .venv/installed-dev
 	tests/interop/run.sh
+	tests/interop/agents/run.sh $(ARGS)
 
 vscode:
 	editors/vscode/build.sh

@@ -48,6 +48,11 @@ class EngineSwitch:
     async def run_turn(self, turn: Turn) -> None:
         if (name := outside_agent(self.model)) is None:
             return await self._loop.run_turn(turn)
+        settings = self._models.settings
+        for flag, limit in (("--max-cost", settings.max_cost), ("--max-turns", settings.max_turns)):
+            if limit is not None:
+                cause = f"The agent {name} makes its own model requests, so {flag} cannot be enforced."
+                raise UsageError(cause, "Leave that limit out; in print mode, --max-time holds.")
         if name not in self._outside:
             self._outside[name] = self._make_outside(name, _settings_of(name, self._models))
         async with self._writing():

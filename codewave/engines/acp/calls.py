@@ -6,21 +6,26 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from secrets import token_hex
-from typing import Any
+from typing import Any, Literal
 
 from acp import schema
 
 from codewave.agent.turn import RunningCall
+from codewave.base.text import plain
 from codewave.engines.acp.prompt import shortened
+from codewave.engines.acp.quirks import Quirks
 from codewave.files.diff import unified_diff
 from codewave.files.disk import shown
 from codewave.records import ToolCall
 
 MAX_TEXT_CHARACTERS = 30_000
 
+_KEPT_OUTPUT = MAX_TEXT_CHARACTERS - 1000
 _MAX_DIFFED_CHARACTERS = 1_000_000
 # In any other form, the agent might read another host than we do.
 _PLAIN_URL = re.compile(r"https?://[A-Za-z0-9.-]+(:\d+)?([/?#]|\Z)")
+# How Gemini CLI names the folder of a command.
+_IN_FOLDER = re.compile(r"\[in (.*?)\](?: \(| \[background\]\Z|\Z)", re.DOTALL)
 _FIELDS = ("title", "name", "kind", "status", "content", "locations", "raw_input", "raw_output")
 _NAMES = {"execute": "Bash", "fetch": "WebFetch", "switch_mode": "SwitchMode", "other": "Tool"}
 
@@ -32,16 +37,29 @@ class OutsideCall:
     """`state` is the sum of the agent's reports. `id` is ours, since theirs may repeat in a session."""
 
     state: schema.ToolCallUpdate
+    quirks: Quirks
     id: str = ""
     running: RunningCall | None = None
     our_tool: str = ""  # Where the agent is a CodeWave too.
 
-    def take(self, report: Report) -> None:
+    permission: Literal["unasked", "withheld", "given"] = "unasked"
+    printed: str = ""  # The end of what a terminal of the agent's own has shown.
+
+    def take(self, report: Report, *, asking: bool = False) -> None:
         changed = {name: value for name in _FIELDS if (value := getattr(report, name)) is not None}
+        if asking:  # A question may repeat only part of the call, such as the command without its folder.
+            self.permission = "withheld"
+            changed["locations"] = report.locations or self.state.locations
+            if isinstance(report.raw_input, dict):
+                changed["raw_input"] = self.arguments | report.raw_input
         self.state = self.state.model_copy(update=changed)
         match report.field_meta:
             case {"codewave": {"tool": str(name)}}:
                 self.our_tool = name
+            case {"terminal_output_delta": {"data": str(data)}} | {"terminal_output": {"data": str(data)}}:
+                self.printed += data
+                if len(self.printed) > _KEPT_OUTPUT:
+                    self.printed = f"[The start is left out.]\n{self.printed[-_KEPT_OUTPUT:]}"
 
     @property
     def has_ended(self) -> bool:
@@ -50,7 +68,15 @@ class OutsideCall:
     @property
     def awaits_arguments(self) -> bool:
         """Agents announce a call while their model is still writing it."""
-        return self.state.status in (None, "pending") and self.state.raw_input == {}
+        lacks_command = self.state.kind == "execute" and not (self.command or self.terminals)
+        return self.state.status in (None, "pending") and (self.state.raw_input == {} or lacks_command)
+
+    @property
+    def is_running_command(self) -> bool:
+        began = self.permission == "given" or (
+            self.permission == "unasked" and self.state.status == "in_progress"
+        )
+        return self.state.kind == "execute" and began and not self.has_ended
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -59,10 +85,19 @@ class OutsideCall:
 
     @property
     def command(self) -> str:
-        command = self.arguments.get("command") if self.state.kind == "execute" else None
+        if self.state.kind != "execute":
+            return ""
+        command = self.arguments.get("command", self.quirks.title_is_command and self.state.title)
         if isinstance(command, list):
             return shlex.join(map(str, command))
         return command if isinstance(command, str) else ""
+
+    @property
+    def folder(self) -> str:
+        """Where its command runs."""
+        if self.quirks.title_is_command and (named := _IN_FOLDER.match(self.text)):
+            return named[1]
+        return str(self.arguments.get("workdir") or self.arguments.get("cwd") or ".")
 
     @property
     def url(self) -> str:
@@ -87,6 +122,8 @@ class OutsideCall:
     def text(self) -> str:
         parts = self.state.content or ()
         text = "\n".join(text_of(p.content) for p in parts if isinstance(p, schema.ContentToolCallContent))
+        if self.printed:
+            return f"{plain(self.printed).rstrip()}\n{text}".rstrip()
         if not text and not self.terminals and (raw := self.state.raw_output) is not None:
             return _as_text(raw)
         return text
@@ -101,7 +138,7 @@ class OutsideCall:
         arguments = {key: _bounded(value) for key, value in self.arguments.items()}
         if self.command:
             arguments["command"] = _bounded(self.command)
-        elif self.paths and kind != "search":
+        elif self.paths and kind not in ("search", "execute"):
             arguments.setdefault("file_path", shown(project, Path(self.paths[0])))
         if not ToolCall(id=self.id, name=name, arguments=arguments).subject:
             arguments["description"] = _bounded(self.state.title or "")

@@ -12,8 +12,10 @@ from codewave.agent.turn import Turn
 from codewave.engines.acp.calls import MAX_TEXT_CHARACTERS, OutsideCall, text_of
 from codewave.engines.acp.engine import Loan
 from codewave.engines.acp.files import read_file, write_file
+from codewave.engines.acp.modes import Modes
 from codewave.engines.acp.narration import Narration
 from codewave.engines.acp.permissions import Permissions, option_of
+from codewave.engines.acp.quirks import Quirks
 from codewave.engines.acp.terminals import Terminals
 from codewave.errors import CodeWaveError
 from codewave.events import Warned
@@ -31,9 +33,9 @@ _PAUSE_SECONDS = 0.5
 class Client:
     """From a cancel until the next turn, it shows nothing new and starts no work."""
 
-    def __init__(self, loan: Loan, on_release: Callable[[], None]) -> None:
-        self.agents_mode = ""
-        self._loan, self._on_release = loan, on_release
+    def __init__(self, loan: Loan, on_change: Callable[[], None]) -> None:
+        self.modes, self.quirks = Modes(), Quirks()
+        self._loan, self._on_change = loan, on_change
         self._permissions = Permissions(loan)
         self.terminals = Terminals(loan, self._permissions, self._show_terminal)
         self._narration: Narration | None = None
@@ -46,7 +48,7 @@ class Client:
         self.show_unprompted()
         self._permissions.begin_turn()
         self.terminals.begin_turn()
-        self._narration, self._muted = Narration(turn, self._loan, self.terminals), False
+        self._narration, self._muted = Narration(turn, self._loan, self.terminals, self.quirks), False
         return self._narration
 
     def end_turn(self) -> None:
@@ -93,14 +95,26 @@ class Client:
 
     def _hear(self, update: object) -> None:
         if isinstance(update, schema.CurrentModeUpdate):
-            self.agents_mode = update.current_mode_id
+            self.modes.hear_mode(update.current_mode_id)
+        elif isinstance(update, schema.ConfigOptionUpdate):
+            self.modes.hear_options(update.config_options)
+        elif mode := self._mode_told_by(update):
+            self.modes.hear_mode(mode)
         elif self._narration:
             self._narration.hear(update)
+            if self._narration.is_stopping:
+                self._on_change()
         elif isinstance(update, schema.AgentMessageChunk) and not self._muted:
             self._unprompted = (self._unprompted + text_of(update.content))[-MAX_TEXT_CHARACTERS:]
             if self._pause:
                 self._pause.cancel()
             self._pause = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self.show_unprompted)
+
+    def _mode_told_by(self, update: object) -> str:
+        if self.quirks.mode_message and isinstance(update, schema.AgentMessageChunk):
+            told = self.quirks.mode_message.fullmatch(text_of(update.content))
+            return told[1] if told else ""
+        return ""
 
     async def _answer(self, method: str, params: Any) -> object:
         loan, permissions = self._loan, self._permissions
@@ -109,7 +123,7 @@ class Client:
                 return await self._decide(schema.RequestPermissionRequest.model_validate(params))
             case "fs/read_text_file":
                 reading = schema.ReadTextFileRequest.model_validate(params)
-                return {"content": await read_file(loan, permissions, reading)}
+                return {"content": await read_file(loan, permissions, reading, self.quirks)}
             case "fs/write_text_file":
                 await write_file(loan, permissions, schema.WriteTextFileRequest.model_validate(params))
             case "terminal/create":
@@ -131,7 +145,7 @@ class Client:
 
     async def _decide(self, request: schema.RequestPermissionRequest) -> object:
         narration, asked = self._narration, request.tool_call
-        call = narration.track(asked, asking=True) if narration else OutsideCall(asked)
+        call = narration.track(asked, asking=True) if narration else OutsideCall(asked, self.quirks)
         calling.set(call.id or None)
         if call.running:
             pausing.set(call.running.paused)
@@ -151,7 +165,7 @@ class Client:
             return await self.terminals.wait(terminal_id)
 
         def release() -> bool:
-            self._on_release()
+            self._on_change()
             return self.terminals.send_to_background(terminal_id)
 
         with narration.turn.releasable(release):

@@ -18,11 +18,14 @@ from codewave.engines.acp.client import Client
 from codewave.engines.acp.engine import Loan
 from codewave.engines.acp.narration import Narration
 from codewave.engines.acp.prompt import Heard
-from codewave.errors import CodeWaveError, LimitReached, ModelError
+from codewave.engines.acp.quirks import quirks_of
+from codewave.errors import CodeWaveError, LimitReached, ModelError, ReplyRefused
 from codewave.events import Warned
 from codewave.tasks.stdio_program import StdioProgram
 
 START_SECONDS = 60
+# How long after a cancelled turn the end of its commands may be reported.
+LATE_REPORT_SECONDS = 0.3
 
 _AUTH_REQUIRED = RequestError.auth_required().code
 _AFRESH = "The next prompt starts it afresh."
@@ -49,8 +52,7 @@ class AgentConnection:
         self._program: StdioProgram | None = None
         self._connection: Connection | None = None
         self._hello = schema.InitializeResponse(protocol_version=PROTOCOL_VERSION)
-        self._session_id = self._usual_mode = ""
-        self._modes: list[str] = []
+        self._session_id = ""
         self._ending = False
         self._failure = f"{self._agent} was stopped."
         self._serving = asyncio.create_task(self._serve(command, environment), name=loan.label)
@@ -107,6 +109,7 @@ class AgentConnection:
         except asyncio.CancelledError:
             try:
                 await self._stop(turn, answer, None)
+                await self._stop_own_commands(narration)
             finally:  # the worker keeps the time, and cancels again at the limit
                 self._kill_unless(answer.done())
             raise
@@ -119,10 +122,10 @@ class AgentConnection:
             raise failure
         if reason == "max_turn_requests":
             raise LimitReached(f"{self._agent} reached its own limit of requests.", "Ask it to go on.")
-        if reason in ("refusal", "cancelled"):
-            raise ModelError(
-                f"{self._agent} {'refused to go on' if reason == 'refusal' else 'gave up the turn'}."
-            )
+        if reason == "refusal":
+            raise ReplyRefused(f"{self._agent} refused to go on.")
+        if reason == "cancelled" and not narration.has_denied:  # After a no, Codex waits for the person.
+            raise ModelError(f"{self._agent} gave up the turn.")
 
     async def _stop(self, turn: Turn, answer: "asyncio.Task[Any]", seconds: float | None) -> None:
         self._heard.catch_up(turn.history)
@@ -133,6 +136,18 @@ class AgentConnection:
         await asyncio.wait([answer], timeout=seconds)
         self._kill_unless(answer.done())
         await self._client.terminals.stopped()
+
+    async def _stop_own_commands(self, narration: Narration) -> None:
+        """The protocol has no way to stop just them."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(LATE_REPORT_SECONDS):
+                await self._changes.until(lambda: self._ending or not narration.own_commands)
+        if narration.own_commands and self._program and not self._ending:
+            self._program.kill()
+            self.end()
+            stopped = f"{self._agent} left a command running, so it was stopped with all that it started."
+            self._loan.listener(Warned(f"{stopped} {_AFRESH}"))
+            await self.gone()
 
     def _kill_unless(self, stopped: bool) -> None:
         if self._program and not stopped and not self._ending:
@@ -150,25 +165,26 @@ class AgentConnection:
             raise self._error(
                 f"{self._agent} speaks version {spoken} of ACP.", "Use one that speaks version 1."
             )
+        self._client.quirks = quirks_of(self._hello.agent_info)
         request = schema.NewSessionRequest(cwd=str(self._loan.project), mcp_servers=[])
         session = await self._ask("session/new", request, schema.NewSessionResponse)
         self._session_id = session.session_id
-        if modes := session.modes:
-            self._modes = [mode.id for mode in modes.available_modes]
-            self._client.agents_mode = modes.current_mode_id
-            # In its default mode an agent asks, which lets our rules decide.
-            self._usual_mode = "default" if "default" in self._modes else modes.current_mode_id
+        self._client.modes.offer(session)
 
     async def _match_mode(self, turn: Turn) -> None:
-        wanted = self._usual_mode
-        if self._loan.mode() == "plan":
-            wanted = next((mode for mode in ("plan", "read-only") if mode in self._modes), "")
-            if not wanted:
-                turn.emit(Warned(f"{self._agent} has no plan mode. Only what it asks for can be refused."))
-        if wanted and wanted != self._client.agents_mode:
-            request = schema.SetSessionModeRequest(session_id=self._session_id, mode_id=wanted)
-            await self._ask("session/set_mode", request, schema.SetSessionModeResponse)
-            self._client.agents_mode = wanted
+        modes, planning = self._client.modes, self._loan.mode() == "plan"
+        if planning and not modes.can_plan:
+            turn.emit(Warned(f"{self._agent} has no plan mode. Only what it asks for can be refused."))
+        for selector, value in modes.changes(planning):
+            if selector.option:
+                setting = schema.SetSessionConfigOptionSelectRequest(
+                    session_id=self._session_id, config_id=selector.option, value=value
+                )
+                await self._ask("session/set_config_option", setting, schema.SetSessionConfigOptionResponse)
+            else:
+                request = schema.SetSessionModeRequest(session_id=self._session_id, mode_id=value)
+                await self._ask("session/set_mode", request, schema.SetSessionModeResponse)
+            selector.current = value
 
     async def _ask(self, method: str, request: BaseModel, answer: type[Answer]) -> Answer:
         params = request.model_dump(mode="json", by_alias=True, exclude_none=True, exclude_unset=True)

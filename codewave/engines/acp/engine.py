@@ -13,6 +13,7 @@ from codewave.errors import ModelError
 from codewave.events import Approver, Listener
 from codewave.files.writer import FileWriter
 from codewave.permissions.actions import Permit
+from codewave.project.known_agents import known_agent
 from codewave.tasks.scope import TaskScope
 
 if TYPE_CHECKING:
@@ -75,4 +76,5 @@ class OutsideEngine:
             raise ModelError(f"The agent {name} would start itself.", "Give its command another --model.")
         if inherited.get("CODEWAVE_MODEL") == self._loan.label:
             del inherited["CODEWAVE_MODEL"]
-        return inherited | self._settings.env | {_CHAIN: "\n".join([*chain, name])}
+        usual = known.environment if (known := known_agent(self._settings.command)) else {}
+        return {**usual, **inherited} | self._settings.env | {_CHAIN: "\n".join([*chain, name])}

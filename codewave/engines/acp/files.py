@@ -8,6 +8,7 @@ from acp import RequestError, schema
 
 from codewave.engines.acp.engine import Loan
 from codewave.engines.acp.permissions import Permissions
+from codewave.engines.acp.quirks import Quirks
 from codewave.errors import FileError
 from codewave.files.diff import split_lines
 from codewave.files.disk import MAX_FILE_BYTES, locate, read_bytes, real, shown
@@ -16,10 +17,15 @@ from codewave.files.revision import changes_line_ends, revision_diff
 from codewave.files.text import EncodingNeeded, TextFile, printable
 
 
-async def read_file(loan: Loan, permissions: Permissions, request: schema.ReadTextFileRequest) -> str:
+async def read_file(
+    loan: Loan, permissions: Permissions, request: schema.ReadTextFileRequest, quirks: Quirks
+) -> str:
     path = locate(loan.project, request.path)
     await permissions.check_read(path)
-    return await asyncio.to_thread(_read_lines, path, request.line or 1, request.limit)
+    text = await asyncio.to_thread(_read_lines, path, request.line or 1, request.limit)
+    if text is None and not quirks.reads_missing_as_empty:
+        raise RequestError.resource_not_found(str(path))
+    return text or ""
 
 
 async def write_file(loan: Loan, permissions: Permissions, request: schema.WriteTextFileRequest) -> None:
@@ -55,7 +61,7 @@ async def write_file(loan: Loan, permissions: Permissions, request: schema.Write
     await loan.writer.change(path, land)
 
 
-def _read_lines(path: Path, first: int, limit: int | None) -> str:
+def _read_lines(path: Path, first: int, limit: int | None) -> str | None:
     if (data := read_bytes(path)) is None:
-        raise RequestError.resource_not_found(str(path))
+        return None
     return printable("".join(split_lines(TextFile.decode(data, path).text)[first - 1 :][:limit]))

@@ -8,6 +8,7 @@ from codewave.agent.turn import Turn
 from codewave.engines.acp.calls import MAX_TEXT_CHARACTERS, OutsideCall, Report, new_call_id, text_of
 from codewave.engines.acp.engine import Loan
 from codewave.engines.acp.prompt import shortened
+from codewave.engines.acp.quirks import Quirks
 from codewave.engines.acp.terminals import Terminals
 from codewave.events import ReasoningDelta, TextDelta
 from codewave.records import Reply, ToolCall, ToolResult
@@ -18,9 +19,10 @@ _PROGRESS_CHARACTERS = 2000
 class Narration:
     """Each call is recorded as it begins, in a reply that holds the text before it."""
 
-    def __init__(self, turn: Turn, loan: Loan, terminals: Terminals) -> None:
+    def __init__(self, turn: Turn, loan: Loan, terminals: Terminals, quirks: Quirks) -> None:
         self.turn = turn
-        self._loan, self._terminals = loan, terminals
+        self.has_denied = False
+        self._loan, self._terminals, self._quirks = loan, terminals, quirks
         self._text: list[str] = []
         self._thoughts: list[str] = []
         self._calls: dict[str, OutsideCall] = {}
@@ -30,6 +32,11 @@ class Narration:
     @property
     def is_stopping(self) -> bool:
         return bool(self.turn.outcome or self.turn.released)
+
+    @property
+    def own_commands(self) -> list[OutsideCall]:
+        """Those that the agent runs by itself, and has not reported the end of."""
+        return [call for call in self._calls.values() if call.is_running_command and self._is_own(call)]
 
     def hear(self, update: object) -> None:
         match update:
@@ -51,18 +58,23 @@ class Narration:
         key = report.tool_call_id
         call = self._calls.get(key)
         if call is None or (call.has_ended and (asking or isinstance(report, schema.ToolCallStart))):
-            call = self._calls[key] = OutsideCall(schema.ToolCallUpdate(tool_call_id=key))
-        call.take(report)
+            call = self._calls[key] = OutsideCall(schema.ToolCallUpdate(tool_call_id=key), self._quirks)
+        call.take(report, asking=asking)
         if not call.id and not self.is_stopping and (asking or not call.awaits_arguments):
             self._begin(call)
         # A call that fails while the agent stops was interrupted, and is closed as that.
-        if call.state.status == "completed" or (call.has_ended and not self.is_stopping):
+        # So is any command after a cancel, since agents report one that they have killed as completed.
+        may_be_killed = self.turn.outcome and call.state.kind == "execute"
+        if (call.state.status == "completed" and not may_be_killed) or (
+            call.has_ended and not self.is_stopping
+        ):
             self._finish(call, "ok" if call.state.status == "completed" else "error")
         else:
             self._show_progress(call)
         return call
 
     def deny(self, call: OutsideCall, reason: str) -> None:
+        self.has_denied = True
         if self._open.pop(call.id, None):
             self.turn.finish(ToolResult(call_id=call.id, text=reason, status="denied"))
 
@@ -73,10 +85,17 @@ class Narration:
 
     def conclude(self, *, truncated: bool = False, failed: bool = False) -> None:
         """A turn that fails records its unfinished text by itself, marked as interrupted."""
+        running = [] if failed else self.own_commands
         for call in list(self._open.values()):
-            self._finish(call, "interrupted", "The agent gave no result. The call may have taken effect.")
+            if call in running:
+                self._finish(call, "background", "The agent left it running. It ends with the agent.")
+            else:
+                self._finish(call, "interrupted", "The agent gave no result. The call may have taken effect.")
         if not failed and (self._text or self._thoughts or truncated):
             self._record(truncated=truncated)
+
+    def _is_own(self, call: OutsideCall) -> bool:
+        return not any(map(self._terminals.has, call.terminals))
 
     def _begin(self, call: OutsideCall) -> None:
         self._record(ours := call.as_ours(self._loan.project))
@@ -89,7 +108,7 @@ class Narration:
             call.running.progress(text[-_PROGRESS_CHARACTERS:])
 
     def _finish(
-        self, call: OutsideCall, status: Literal["ok", "error", "interrupted"], note: str = ""
+        self, call: OutsideCall, status: Literal["ok", "error", "interrupted", "background"], note: str = ""
     ) -> None:
         if not self._open.pop(call.id, None):
             return

@@ -17,6 +17,13 @@ from codewave.files.disk import locate
 from codewave.files.replace import flatten
 from codewave.permissions.actions import Action, EditPath, FetchUrl, ReadPath, RunCommand, UseOutsideTool
 
+_OUR_TOOLS = {
+    "execute": "Bash",
+    "fetch": "WebFetch",
+    "read": "Read",
+    **dict.fromkeys(("edit", "delete", "move"), "Edit"),
+}
+
 
 class Permissions:
     """An agent may ask first and then have us do the same thing. That is one question, not two."""
@@ -36,6 +43,7 @@ class Permissions:
             await self._loan.permit.check(action)
         # "Always" is kept in our rules: told so, the agent would stop asking, and denies would not hold.
         option = option_of(options, "allow_once") or await self._confirm_always(call, options)
+        call.permission = "given"
         self._granted += actions
         self._edits += call.edits
         return option.option_id
@@ -71,8 +79,7 @@ class Permissions:
     def _actions(self, call: OutsideCall) -> list[Action]:
         project, state = self._loan.project, call.state
         if call.command:
-            folder = call.arguments.get("cwd") or call.arguments.get("workdir") or "."
-            return [RunCommand("Bash", call.command, locate(project, str(folder)))]
+            return [RunCommand("Bash", call.command, locate(project, call.folder))]
         if call.url:
             return [FetchUrl("WebFetch", call.url)]
         if call.edits or (state.kind == "edit" and call.paths):
@@ -85,7 +92,9 @@ class Permissions:
         tool = f"acp__{_word(self._loan.name)}__{_word(state.name or state.title or 'tool')}"
         title = state.title or ""
         details = json.dumps(call.arguments, ensure_ascii=False) if call.arguments else call.text
-        asked = UseOutsideTool(tool, title if details in title else f"{title}\n{details}".strip())
+        is_placed = call.paths and state.kind not in ("execute", "fetch")
+        acts_as = "" if is_placed else _OUR_TOOLS.get(state.kind or "", "")
+        asked = UseOutsideTool(tool, title if details in title else f"{title}\n{details}".strip(), acts_as)
         if state.kind in ("delete", "move"):
             return [*(EditPath("Edit", locate(project, path), "") for path in call.paths), asked]
         if state.kind == "search":

@@ -85,6 +85,9 @@ class Terminals:
         await self.kill(terminal_id)
         self._released.add(terminal_id)
 
+    def has(self, terminal_id: str) -> bool:
+        return terminal_id in self._terminals
+
     def is_attached(self, terminal_id: str) -> bool:
         return not self._find(terminal_id).task.background
 

@@ -20,6 +20,34 @@ numbers = itertools.count()
 writing = threading.Lock()
 
 
+def modes(current, *others):
+    return {"currentModeId": current, "availableModes": [{"id": m, "name": m} for m in (current, *others)]}
+
+
+def option(name, current, *others):
+    values = [{"value": value, "name": value} for value in (current, *others)]
+    return {
+        "id": name,
+        "name": name,
+        "category": name,
+        "type": "select",
+        "currentValue": current,
+        "options": values,
+    }
+
+
+CODEX_MODES = ("agent", "read-only", "workspace-write", "agent-full-access")
+OFFERS = {
+    "modes": {"modes": modes("yolo", "default", "plan")},
+    "gemini-cli": {"modes": modes("default", "autoEdit", "yolo", "plan")},
+    "OpenCode": {"configOptions": [option("model", "a/b", "plan"), option("mode", "build", "plan")]},
+    "codex-acp": {
+        "modes": modes(*CODEX_MODES),
+        "configOptions": [option("mode", *CODEX_MODES), option("collaboration_mode", "default", "plan")],
+    },
+}
+
+
 def write(line):
     with writing:
         print(line, flush=True)
@@ -92,19 +120,15 @@ def take(message):
         case "initialize":
             login = {"id": "key", "name": "Key", "description": "Run `scripted login`"}
             if quirk != "mute":
-                send(
-                    id=number,
-                    result={"protocolVersion": 9 if quirk == "future" else 1, "authMethods": [login]},
-                )
+                hello = {"agentInfo": {"name": quirk or "scripted", "version": "1"}, "authMethods": [login]}
+                send(id=number, result={"protocolVersion": 9 if quirk == "future" else 1, **hello})
         case "session/new" if quirk == "login" and not os.path.exists("logged-in"):
             print("no token found", file=sys.stderr, flush=True)
             send(id=number, error={"code": -32000, "message": "Authentication required"})
         case "session/new":
-            modes = [{"id": mode, "name": mode} for mode in ("yolo", "default", "plan")]
-            offered = (
-                {"modes": {"currentModeId": "yolo", "availableModes": modes}} if quirk == "modes" else {}
-            )
-            send(id=number, result={"sessionId": "s", **offered})
+            send(id=number, result={"sessionId": "s", **OFFERS.get(quirk, {})})
+        case "session/set_config_option":
+            send(id=number, result={"configOptions": []})
         case "session/set_mode":
             send(id=number, result={})
         case "session/prompt":
