@@ -223,6 +223,13 @@ def _judge_outside_tool(action: UseOutsideTool, judge: PathJudge) -> Verdict:
     server = "__".join(action.tool.split("__")[:2])
     if rule := naming(judge.deny, action.tool, server):
         return denied_by(rule)
+    unknown = "The agent does not say what this call acts on, and {} may deny it."
+    if rule := next((rule for rule in judge.deny if rule.tool == action.acts_as), None):
+        return Verdict("deny", unknown.format(rule.text), rule=rule.text)
+    if action.acts_as == "Bash" and (
+        rule := next((r for r in judge.deny if r.tool in ("Read", "Edit")), None)
+    ):
+        return Verdict("ask", unknown.format(rule.text), (), True, None, rule.text)
     if judge.is_lenient or naming(judge.allow, action.tool, server):
         return Verdict("allow", changes=True)
     rules = (action.tool,) if re.fullmatch(r"(mcp|acp)__[\w-]+", action.tool) else ()
