@@ -31,6 +31,10 @@ class UsageError(CodeWaveError):
     exit_code = 2
 
 
+class KeyMissing(UsageError):
+    fault = "key"
+
+
 class NeedsTrust(UsageError):
     """It would run the project's code. A front end can ask the person for the `grant`, and try again."""
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from codewave.config import Effort, Folders, RetrySettings, Settings, WireName
-from codewave.errors import UsageError
+from codewave.errors import KeyMissing, UsageError
 from codewave.project.saving import keys_file, read_record, update_record
 
 # A shorter key is a placeholder such as "none", which ordinary text may well contain.
@@ -133,7 +133,7 @@ def choose_model(spec: str, settings: Settings) -> ModelChoice:
     )
     if not key and not url and provider.key_variables:
         remedy = f"Set {provider.key_variables[0]}, or paste one in the app's /setup."
-        raise UsageError(f"There is no key for {provider_name}.", remedy)
+        raise KeyMissing(f"There is no key for {provider_name}.", remedy)
     if key and not (key.isascii() and key.isprintable()):
         raise UsageError(f"The key for {provider_name} holds a character that no key has.", "Copy it again.")
 
