@@ -193,6 +193,8 @@ class _Reader:
         if len(targets) != 1 - closes or b"\n" in self._source[node.start_byte : node.end_byte]:
             self.doubt("has arguments after a redirection")
         if not targets or (operator.endswith("&") and re.fullmatch(r"\d+-?|-", targets[0].text)):
+            if targets and len(targets[0].text.rstrip("-")) > 1:  # One of them takes what carries over.
+                self.doubt("uses a descriptor that is the shell's own")
             return
         if node.children[-1].type == "process_substitution":
             return

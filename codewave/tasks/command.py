@@ -5,10 +5,10 @@ import contextlib
 import os
 import re
 import signal
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any
 
+from codewave.base.concurrency import despite_cancel
 from codewave.base.confinement import Confinement
 from codewave.base.locks import is_held
 from codewave.base.text import plain
@@ -16,6 +16,7 @@ from codewave.errors import TaskError
 from codewave.records import Stopper, now_ms
 from codewave.tasks.keeper.files import TAIL_BYTES
 from codewave.tasks.keeper.held import ANSWER_SECONDS
+from codewave.tasks.keeper.state import Changed
 from codewave.tasks.keeper_connection import KeeperConnection
 from codewave.tasks.store import MAIN, Tails, TaskRecord, read_record, save_unheld
 from codewave.tasks.survivors import as_stopped, end_processes, wake
@@ -39,10 +40,9 @@ class CommandTask(Task):
     def __init__(self, record: TaskRecord, on_change: Callable[[Task], None], link: KeeperConnection) -> None:
         super().__init__(record, on_change)
         self.link = link
-        self.environment: dict[str, str] = {}
         self.confinement: Confinement | None = None
         self.explain: Explain | None = None
-        self.final_shell: dict[str, Any] | None = None
+        self.final_shell: Changed | None = None
         self.unfinished_input = ""
         self._live_tails: Tails | None = None
         self._unreachable = False
@@ -64,6 +64,7 @@ class CommandTask(Task):
         self._order("stop", by=by)
         if self._stopped_by is None:
             self._stopped_by = by
+            self.changes.announce()
             self._enforcing = asyncio.create_task(self._enforce_stop(), name=f"enforce the stop of {self.id}")
         # The held lock proves that the id is still the keeper's.
         if self._unreachable and self.record.keeper_pid and is_held(self.record.stem):
@@ -144,6 +145,24 @@ class CommandTask(Task):
                     return
         await self._learn_end_from_disk()
 
+    async def prepared_by(self, preparing: Awaitable[str]) -> str | None:
+        """Waits ahead of the start. A stop meanwhile ends the task at once, and gives None."""
+        work = asyncio.ensure_future(preparing)
+        work.add_done_callback(lambda _: self.changes.announce())
+        try:
+            await self.changes.until(lambda: work.done() or self._stopped_by)
+            if not self._stopped_by:
+                return work.result()
+            self._update(
+                self.record.with_task(status="killed", stopped_by=self._stopped_by, end_time=now_ms())
+            )
+            return None
+        finally:
+            pending = [work, *([self._enforcing] if self._enforcing and not self.running else [])]
+            for each in pending:
+                each.cancel()
+            await despite_cancel(asyncio.wait(pending))
+
     def fail_to_start(self, cause: object) -> None:
         reason = f"It could not be started: {cause}."
         self._update(self.record.with_task(status="failed", reason=reason, end_time=now_ms()))
@@ -193,7 +212,7 @@ class CommandTask(Task):
             if not record.task.running and not is_held(record.stem):
                 save_unheld(record)
         if record.background and not record.task.running:  # it stays in the list, and nothing carries over
-            self.environment, self.final_shell, self._live_tails = {}, None, None
+            self.final_shell = self._live_tails = None
         self._update(record)
 
     def _require_running(self) -> None:

@@ -65,6 +65,7 @@ class LocalTasks:
             was.interactive,
             task.record.notify_on,
             task.record.unsandboxed,
+            task.record.is_persons and approved,  # Else the rules judge its text, which no alias may change.
         )
         folder, network = Path(task.record.folder), was.sandbox == "online"
         confinement = await scope.clear(command.text, folder, approved, network, command.unsandboxed)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -34,6 +34,7 @@ class ShellCommand:
     interactive: bool = False
     notify_on: str | None = None
     unsandboxed: bool = False
+    is_persons: bool = False
 
     def __post_init__(self) -> None:
         if not self.text.strip():
@@ -118,12 +119,17 @@ class TaskScope:
 
     def start_command(self, command: ShellCommand, folder: Path | None = None) -> CommandTask:
         """Only for a command that the person wrote, which no rule and no sandbox holds."""
-        return self.start_cleared(command, folder or self.shell.folder_for_person(), None)
+        return self.start_cleared(
+            replace(command, is_persons=True), folder or self.shell.folder_for_person(), None
+        )
 
     def start_cleared(
         self, command: ShellCommand, folder: Path, confinement: Confinement | None
     ) -> CommandTask:
         """`confinement` is what the rules answered."""
+        is_persons = command.is_persons and not confinement
+        if not is_persons:
+            self.shell.check_path(confinement)
         record = self._supervisor.new_record(
             "shell",
             self.owner,
@@ -136,7 +142,12 @@ class TaskScope:
             sandbox=("online" if confinement.network else "offline") if confinement else None,
         )
         record = record.model_copy(
-            update={"folder": str(folder), "notify_on": command.notify_on, "unsandboxed": command.unsandboxed}
+            update={
+                "folder": str(folder),
+                "notify_on": command.notify_on,
+                "unsandboxed": command.unsandboxed,
+                "is_persons": is_persons,
+            }
         )
         return self._supervisor.start_command(record, command.text, self.shell, confinement)
 
@@ -155,18 +166,12 @@ class TaskScope:
 
     async def collect(self, task: CommandTask, size: int) -> str:
         """The output of an attached command that has ended. Its log stays only if the text points to it."""
-        too_large = []
+        notes = []
         if task.final_shell and task.state.status != "killed":
-            too_large = self.shell.carry_over(
-                task.record.folder, task.environment, task.final_shell, task.confinement
-            )
+            notes = self.shell.carry_over(task.record, task.final_shell, task.confinement)
         text, whole = await task.excerpt(size)
         self._supervisor.forget(task, remove_log=whole)
-        if too_large:
-            text += (
-                f"\n[{', '.join(too_large)[:300]} does not carry over: exported variables may total 120 kB.]"
-            )
-        return text
+        return "\n".join([text, *(f"[{note}]" for note in notes)])
 
     def forget(self, task: Task) -> None:
         """Drops an attached command that has ended, but not its log."""

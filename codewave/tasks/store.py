@@ -47,6 +47,7 @@ class TaskRecord(Stored):
     marker: str = Field("", description="What its processes have in their environment, if not its id.")
     notify_on: str | None = None
     unsandboxed: bool = Field(False, description="It asked to run outside the sandbox.")
+    is_persons: bool = Field(False, description="The person wrote it, so it runs in their own shell.")
     inputs: int = 0
     input_offset: int = 0
     leftover_id: str | None = None

@@ -65,21 +65,20 @@ class Supervisor:
     ) -> CommandTask:
         task = CommandTask(record, self._changed, KeeperConnection())
         task.confinement, task.explain = confinement, self._explain
-        task.environment = shell.task_environment(record.task.interactive, confinement)
         spare = self._new_identity("shell")
         leftover = {"id": spare["id"], "outputPath": spare["output_path"]}
         leftover["description"] = f"Left running by: {record.task.title}"
         order = {
             "record": record.model_dump(),
-            "bash": shell.program,
-            "script": f"{shell.preparation(record.folder, confinement)}\0{command}",
+            "shell": shell.persons_program if record.is_persons else shell.program,
+            "script": f"{shell.preparation(record, confinement)}\0{command}",
             "secrets": list(self._secrets()),
-            "environment": task.environment,
+            "environment": shell.task_environment(record.task.interactive, confinement, record.is_persons),
             "leftover": leftover,
             "confinement": asdict(confinement) if confinement else None,
         }
         self._add(task)
-        self._own(self._start(task, order))
+        self._own(self._start(task, order, shell))
         return task
 
     def start_hosted(self, record: TaskRecord, work: Work) -> HostedTask:
@@ -147,7 +146,11 @@ class Supervisor:
         self._followers.add(follower)
         follower.add_done_callback(self._followers.discard)
 
-    async def _start(self, task: CommandTask, order: dict[str, Any]) -> None:
+    async def _start(self, task: CommandTask, order: dict[str, Any], shell: Shell) -> None:
+        if task.record.is_persons and shell.has_rc_files:
+            if (definitions := await task.prepared_by(shell.rc_code())) is None:
+                return
+            order["script"] = f"{definitions}\n{order['script']}"
         confinement, loopback = task.confinement, []
         if confinement and confinement.system_calls and not confinement.network:
             loopback = await self._loopback.namespaces(confinement.prefix[0])

@@ -71,6 +71,8 @@ def judge(policy, project):
         "PATH=. git status",
         "env GIT_PAGER=./m git log",
         "export GIT_PAGER=./m",
+        r"printf 'xNODE_OPTIONS=-r./m\0\0' >&213",
+        "printf x 3<&213 >&3",
         "PATH=.; git status",
         "for PATH in .; do git status; done",
         "a='b[$(touch m)]'; git log -$((a))",

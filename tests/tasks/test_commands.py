@@ -49,13 +49,21 @@ async def test_a_foreign_signal_is_named(run):
 
 
 @pytest.mark.parametrize(
-    "ending", ["", "; exit 4", "; trap 'true' EXIT", "; set -eux", "; IFS=a", "; PATH=/none"]
+    "ending",
+    ["", "; exit 4", "; trap 'true' EXIT", "; set -eux", "; IFS=a", "; PATH=/none", "; set -o posix"],
 )
 async def test_folder_and_exports_carry_over(run, project, ending):
     (project / "a b").mkdir()
     await run(f"cd 'a b'; export A=$'x\\ny=é' EMPTY=; B=private; unset LANG{ending}")
     _, output = await run('echo "$PWD|$A|${EMPTY-unset}|${B-unset}|${LANG-unset}"')
     assert output == f"{project}/a b|x\ny=é||unset|unset\n"
+
+
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+async def test_any_value_carries_over(run, locale):
+    values = r"""A=$'\e\t\x80\xff\\1é\'"\ndeclare -x B="no"' B='$x `y` \\ \n "é"'"""
+    show = 'printf "%s|%s" "$A" "$B" | od -c'
+    assert (await run(f"export LC_ALL={locale}; export {values}; {show}"))[1] == (await run(show))[1]
 
 
 async def test_a_background_command_changes_nothing_for_the_next(tasks, run, project):

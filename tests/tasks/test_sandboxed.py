@@ -150,7 +150,7 @@ async def test_what_it_sets_reaches_only_the_sandbox(auto, project, init):
     await agent.talk.conversation.run_command("export MINE=yes MY_TOKEN=private")
     await agent.bash(f"cd sub; f() {{ :; }}; export -f f; export SET=inside BASH_ENV={project}/first.sh")
     show = 'echo "$PWD|$SET|$MINE|$MY_TOKEN|$(type -t f)"'
-    assert await agent.bash(show) == f"steered\n{project}/sub|inside|yes||"
+    assert await agent.bash(show) == f"{project}/sub|inside|yes||function"
     assert await agent.bash(show, unsandboxed=True) == f"{project}/sub||yes|private|"
     assert "It runs in sub" in agent.asked[-1].why
     await agent.talk.conversation.run_command(f"{show} > seen")

@@ -18,7 +18,8 @@ from codewave.tasks.keeper.files import MEND_SECONDS
 from codewave.tasks.keeper.held import HeldTask
 from codewave.tasks.keeper.loop import Loop, Outbox
 from codewave.tasks.keeper.peer import Message, Peer
-from codewave.tasks.keeper.shell import MAX_STATE_BYTES, Shell, parse_state
+from codewave.tasks.keeper.shell import Shell
+from codewave.tasks.keeper.state import MAX_STATE_BYTES, changes
 
 SECONDS_UNTIL_SIGKILL = 1.0
 
@@ -60,12 +61,13 @@ class Keeper:
         task = self._held.task
         self._marker = task["id"]
         self._leftover: dict[str, Any] | None = order["leftover"]
-        environment = {**order["environment"], tree.MARKER: self._marker}
+        self._environment = {**order["environment"], tree.MARKER: self._marker}
+        self._is_prepared = not order["script"].startswith("\0")
         self._shell = Shell(
-            order["bash"],
+            order["shell"],
             order["script"],
             record["folder"],
-            environment,
+            self._environment,
             task["interactive"],
             None if order["confinement"] is None else Confinement(**order["confinement"]),
             order["loopback"],
@@ -255,11 +257,11 @@ class Keeper:
     def _report_end(self, reason: str | None = None, successor: dict[str, Any] | None = None) -> None:
         for descriptor in list(self._shell.outputs):
             self._copy(descriptor, _READS_TO_DRAIN)
-        code = None
+        code, changed = None, changes(bytes(self._state), self._environment, self._is_prepared)
         if self._shell_status is not None and self._leftover is not None:
             code = os.waitstatus_to_exitcode(self._shell_status)
             # Bubblewrap gives a signal as 128 + its number. A shell that exits by itself leaves its state.
-            if self._shell.is_wrapped and 128 < code < 128 + signal.NSIG and not self._state:
+            if self._shell.is_wrapped and 128 < code < 128 + signal.NSIG and not changed:
                 code = 128 - code
             if code < 0 and not self._stopped_by:
                 reason = reason or f"It was ended by signal {-code} ({signal.strsignal(-code)})."
@@ -269,5 +271,5 @@ class Keeper:
         if self._ended and self._held.stored:
             self._close_socket()
         for peer in self._peers:
-            shell = parse_state(bytes(self._state)) if peer is self._owner else None
+            shell = changed if peer is self._owner else None
             peer.send({"record": self._held.record, "shell": shell, "successor": successor})

@@ -1,4 +1,4 @@
-"""Starts a command's shell, and reads back the folder and variables that it ended with."""
+"""Starts a command's shell."""
 
 import contextlib
 import fcntl
@@ -12,28 +12,10 @@ from collections.abc import Callable, Sequence
 
 from codewave.base.confinement import Confinement, Launch
 from codewave.tasks.keeper import namespaces, tree
+from codewave.tasks.keeper.state import COMMAND_FD, STATE_FD, arguments
 
-# The command can write whatever it likes there.
-MAX_STATE_BYTES = 8_000_000
-
-_COMMAND_FD, _STATE_FD = 212, 213
 _LOCAL_MODES = 3
 _ROWS, _COLUMNS = 40, 120
-
-# One line, so that bash's messages count lines as the command does. The command arrives on a pipe
-# because an argument is limited to 128 kB. The trap covers `exit`; the direct call covers a command
-# that sets a trap of its own.
-_SCRIPT = (
-    "__codewave_save() { local IFS=$'\\n' __name; set +eux; "
-    "builtin printf '%s\\0' \"$PWD\"; "
-    'for __name in $(builtin compgen -e); do builtin printf \'%s=%s\\0\' "$__name" "${!__name}"; done; '
-    "builtin printf '\\0'; __codewave_save() { :; }; }; "
-    f"trap '{{ __codewave_save >&{_STATE_FD}; }} 2>/dev/null' EXIT; "
-    f"IFS= read -r -d '' __codewave_init <&{_COMMAND_FD}; "
-    f"IFS= read -r -d '' __codewave_command <&{_COMMAND_FD}; exec {_COMMAND_FD}<&-; "
-    'eval "$__codewave_init"; eval "$__codewave_command"; '
-    f"{{ __codewave_status=$?; __codewave_save >&{_STATE_FD}; exit $__codewave_status; }} 2>/dev/null"
-)
 
 
 class Shell:
@@ -46,7 +28,7 @@ class Shell:
 
     def __init__(
         self,
-        bash: str,
+        program: str,
         script: str,
         folder: str,
         environment: dict[str, str],
@@ -67,11 +49,11 @@ class Shell:
             given = [os.open(os.devnull, os.O_RDONLY), stdout_inside, stderr_inside]
             self.outputs = {stdout: "stdout", stderr: "stderr"}
         (command_inside, command_pipe), (state, state_inside) = os.pipe(), os.pipe()
-        passed = [os.dup2(command_inside, _COMMAND_FD), os.dup2(state_inside, _STATE_FD)]
+        passed = [os.dup2(command_inside, COMMAND_FD), os.dup2(state_inside, STATE_FD)]
         self.outputs[state] = "state"
         self.pid: int | None = None
         environment = {**environment, "PWD": folder}
-        argv = [bash, "-c", _SCRIPT, "bash"]
+        argv = arguments(program)
 
         def start(launch: Launch, cwd: str, first: Callable[[], None] | None) -> subprocess.Popen[bytes]:
             return subprocess.Popen(
@@ -112,7 +94,9 @@ class Shell:
                 self._process = start(launch, folder, _take_terminal if interactive else None)
             self.pid = self._process.pid
         except (OSError, ValueError, subprocess.SubprocessError) as error:
-            os.write(given[2], os.fsencode(f"Cannot start bash in {folder}: {error}\n"))
+            os.write(
+                given[2], os.fsencode(f"Cannot start {os.path.basename(program)} in {folder}: {error}\n")
+            )
         for descriptor in {*given, *passed, command_inside, state_inside}:
             os.close(descriptor)
         with contextlib.suppress(BrokenPipeError), open(command_pipe, "wb") as pipe:
@@ -132,15 +116,6 @@ class Shell:
         if termios.tcgetattr(self.terminal)[_LOCAL_MODES] & termios.ICANON:
             return re.sub(rb"[^\r\n\x04]{1000}(?=[^\x04])", b"\\g<0>\x04", keys)
         return keys
-
-
-def parse_state(data: bytes) -> dict[str, object] | None:
-    """None if the shell ended without saying, as after `exec` or a signal."""
-    whole, end, _ = data.partition(b"\0\0")
-    if not end:
-        return None
-    folder, *variables = os.fsdecode(whole).split("\0")
-    return {"folder": folder, "environment": dict(pair.split("=", 1) for pair in variables if "=" in pair)}
 
 
 def _take_terminal() -> None:
