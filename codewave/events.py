@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, dataclass_transform
 
 from codewave.config import Effort, PermissionMode
+from codewave.errors import Fault
 from codewave.records import BackgroundTask, Notice, Record, ToolCall
 
 AgentStatus = Literal["idle", "running", "terminating", "disposed"]
@@ -35,6 +36,7 @@ class Outcome(Frozen):
     status: Literal["completed", "backgrounded", "cancelled", "failed", "limit"]
     text: str = ""
     reason: str = ""
+    fault: Fault | None = None
 
 
 class StatusChanged(Event):

@@ -10,6 +10,7 @@ from typing import Literal
 
 from codewave.agent.inbox import PendingPrompt
 from codewave.agent.session import Session, unanswered_calls
+from codewave.errors import Fault
 from codewave.events import (
     CallProgress,
     CallStarted,
@@ -121,11 +122,13 @@ class Turn:
             self.close_calls()
             self._settle(self.outcome)
 
-    def interrupt(self, status: Literal["cancelled", "failed", "limit"], reason: str) -> None:
+    def interrupt(
+        self, status: Literal["cancelled", "failed", "limit"], reason: str, fault: Fault | None = None
+    ) -> None:
         if self.outcome:
             return
         partial = "".join(self._streamed)
-        self.outcome = Outcome(status, partial or self.last_text, reason)
+        self.outcome = Outcome(status, partial or self.last_text, reason, fault)
         if self._releases:
             self._releases.clear()
             self._listener(ReleasableChanged(False))

@@ -228,9 +228,10 @@ class Worker:
             turn.interrupt("cancelled", "cancelled")
         elif (error := step.exception()) is None:
             turn.complete()
+        elif isinstance(error, CodeWaveError):
+            turn.interrupt("limit" if isinstance(error, LimitReached) else "failed", str(error), error.fault)
         else:
-            reason = str(error) if isinstance(error, CodeWaveError) else f"CodeWave failed: {error!r}."
-            turn.interrupt("limit" if isinstance(error, LimitReached) else "failed", reason)
+            turn.interrupt("failed", f"CodeWave failed: {error!r}.")
 
     def _end_turn(self) -> None:
         if self._turn:
