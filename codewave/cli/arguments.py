@@ -10,6 +10,7 @@ other commands:
                                          see and control the conversations of every project
   codewave tasks [list|logs|wait|stop]   see and control this folder's background tasks
   codewave cancel [SESSION | --all]      cancel running turns
+  codewave mcp [list|login|logout]       see the MCP servers, and log in to them
   codewave acp                           serve an editor over the Agent Client Protocol
   codewave doctor                        check the settings, model, shell and terminal"""
 

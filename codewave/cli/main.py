@@ -8,7 +8,7 @@ from codewave.cli.arguments import app_parser, given_settings
 from codewave.errors import CodeWaveError, UsageError
 
 # Each is a module of this package with `main(argv) -> int`.
-_SUBCOMMANDS = ("acp", "attach", "cancel", "doctor", "sessions", "tasks")
+_SUBCOMMANDS = ("acp", "attach", "cancel", "doctor", "mcp", "sessions", "tasks")
 
 
 def main() -> int:

@@ -13,6 +13,7 @@ from codewave.events import Event, Listener
 from codewave.files.restoring import ChangedSince
 from codewave.project.workflows import workflow_names
 from codewave.protocol import requests as r
+from codewave.protocol.mcp import CompleteArgument, ListResources
 from codewave.protocol.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ class LocalClient:
         more_warnings: tuple[str, ...] = (),
     ) -> None:
         session, options = conversation.agent.session, conversation.agent.options
+        self._mcp = workspace.mcp_desk(conversation)
         self.snapshot = Snapshot(
             session.id,
             conversation.notes.name,
@@ -40,7 +42,7 @@ class LocalClient:
             options.model,
             options.permission_mode,
             workspace.models.effort,
-            own_commands(conversation),
+            own_commands(conversation, self._mcp),
             (*more_warnings, *conversation.warnings),
             conversation.audience.activity.copy(),
         )
@@ -64,13 +66,17 @@ class LocalClient:
         handle, tasks, checkpoints = conversation.handle, conversation.tasks, conversation.checkpoints
         match request:
             case r.Submit():
-                return await submit(workspace, conversation, request)
+                return await submit(workspace, conversation, self._mcp, request)
             case r.TakeBack(prompt_id):
                 return conversation.worker.take_back(prompt_id)
             case r.RunOwnCommand(command):
                 await conversation.run_line(command)
             case r.Cancel():
-                return conversation.cancel()
+                return self._mcp.cancel() | conversation.cancel()
+            case ListResources():
+                return await self._mcp.resources()
+            case CompleteArgument(line):
+                return await self._mcp.complete(line)
             case r.Background():
                 return handle.background()
             case r.AnswerApproval(approval_id, approval):

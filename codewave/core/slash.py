@@ -2,15 +2,17 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, cast, get_args
 
 from codewave.base.text import plain
 from codewave.config import Effort, PermissionMode
 from codewave.core.conversation import Conversation
 from codewave.core.costs import cost_report
+from codewave.core.mcp_desk import McpDesk, Stopped
 from codewave.core.merging import merge
 from codewave.errors import FileError, UsageError
-from codewave.events import Renamed
+from codewave.events import PromptsReturned, Queued, Renamed
 from codewave.project.workflows import load_workflow, workflow_names
 from codewave.protocol.requests import Answer, Submit
 from codewave.protocol.slash import COMMANDS, SlashCommand, parse
@@ -22,20 +24,43 @@ _MAX_NAME_CHARACTERS = 80
 _EFFORTS = ("default", *get_args(Effort))
 
 
-def own_commands(conversation: Conversation) -> dict[str, SlashCommand]:
-    """The person's commands and skills, less those that a built-in one hides."""
-    return {
+def own_commands(conversation: Conversation, mcp: McpDesk) -> dict[str, SlashCommand]:
+    """The servers' prompts and the person's commands and skills, less those that a built-in one hides."""
+    return mcp.commands | {
         name: SlashCommand(name, own.description, f"[{own.argument_hint.strip('[]<>') or '…'}]")
         for name, own in conversation.prompt_commands.items()
         if name not in COMMANDS
     }
 
 
-async def submit(workspace: "Workspace", conversation: Conversation, line: Submit) -> Answer | None:
-    if invocation := parse(line.text, own_commands(conversation)):
+async def submit(
+    workspace: "Workspace", conversation: Conversation, mcp: McpDesk, line: Submit
+) -> Answer | None:
+    typed = line.text
+    settled = partial(workspace.tools_settled, mcp.servers) if line.waits_for_tools else None
+    if settled and typed.lower().startswith("/mcp"):
+        await settled()
+    try:
+        if not isinstance(prompt := await _prompt_in(workspace, conversation, mcp, line), Submit):
+            return prompt
+        prompt = await mcp.attach(prompt, typed)
+    except Stopped:
+        conversation.audience.emit(PromptsReturned((Queued(line.id, typed),)))
+        return None
+    await conversation.submit(prompt, settled)
+    return None
+
+
+async def _prompt_in(
+    workspace: "Workspace", conversation: Conversation, mcp: McpDesk, line: Submit
+) -> Submit | Answer | None:
+    """Carries out a line that is no prompt."""
+    if invocation := parse(line.text, own_commands(conversation, mcp)):
         name, argument = invocation.command.name, invocation.argument
         if name == "steer":
             line = replace(line, text=argument, steer=True)
+        elif name in mcp.commands and name not in conversation.prompt_commands:
+            line = await mcp.prompt(line, name, argument)
         elif name not in COMMANDS:
             line = replace(line, text=conversation.prompt_commands[name].expand(argument))
         elif line.piped.strip():
@@ -44,14 +69,15 @@ async def submit(workspace: "Workspace", conversation: Conversation, line: Submi
             conversation.worker.compact(argument, line.id)
             return None
         else:
-            return await _run(workspace, conversation, name, argument)
+            return await _run(workspace, conversation, mcp, name, argument)
     elif not (line.text + line.piped).strip():
         raise UsageError("There is no prompt.", "Give some text.")
-    await conversation.submit(line, workspace.tools_settled if line.waits_for_tools else None)
-    return None
+    return line
 
 
-async def _run(workspace: "Workspace", conversation: Conversation, name: str, argument: str) -> Answer:
+async def _run(
+    workspace: "Workspace", conversation: Conversation, mcp: McpDesk, name: str, argument: str
+) -> Answer:
     handle, folders = conversation.handle, workspace.folders
     match name:
         case "background":
@@ -59,7 +85,7 @@ async def _run(workspace: "Workspace", conversation: Conversation, name: str, ar
                 "Sent to the background." if handle.background() else "Nothing is running in the foreground."
             )
         case "cancel":
-            return Answer("Cancelled." if conversation.cancel() else "No turn is running.")
+            return Answer("Cancelled." if mcp.cancel() | conversation.cancel() else "No turn is running.")
         case "model":
             if argument:
                 handle.set_model(argument)
@@ -93,7 +119,7 @@ async def _run(workspace: "Workspace", conversation: Conversation, name: str, ar
         case "languages":
             return Answer(conversation.languages.report())
         case "mcp":
-            return Answer(workspace.mcp.report(), True)
+            return await mcp.command(argument)
         case "workflow" if argument:
             task = await conversation.start_workflow(
                 argument, *await asyncio.to_thread(load_workflow, folders, argument)

@@ -14,21 +14,25 @@ from codewave.core.audience import Audience
 from codewave.core.client import LocalClient
 from codewave.core.conversation import Conversation
 from codewave.core.handle import AgentHandle
+from codewave.core.mcp_desk import McpDesk
 from codewave.core.repositories import Repositories
+from codewave.core.slash import own_commands
 from codewave.core.wiring import wire_conversation
 from codewave.core.worktree_store import WorktreeStore
 from codewave.engines.switch import check_model, outside_agent
-from codewave.errors import SessionError, UsageError
+from codewave.errors import AgentDisposed, SessionError, UsageError
 from codewave.events import Approver, EffortChanged, Event, Listener, StatusChanged, TaskChanged, Warned
 from codewave.files import checkpoint_store
 from codewave.files.buffers import Buffers
 from codewave.files.writer import FileWriter
 from codewave.llm.pool import ModelPool
 from codewave.mcp.servers import McpServers
+from codewave.permissions.gate import Gate
 from codewave.project.mcp_file import load_mcp_file
 from codewave.project.privacy import make_state_private
 from codewave.project.trust import is_trusted
 from codewave.protocol.client import Client
+from codewave.protocol.mcp import CommandsChanged
 from codewave.records import BackgroundTask, Interruption, Notice, SessionSummary
 from codewave.tasks.pruning import prune
 from codewave.tasks.spawner import Spawner
@@ -52,14 +56,16 @@ class Workspace:
         from_file, problems = load_mcp_file(self.folders.project, settings.trust)
         self.warnings += problems
         self.models, self.writer = ModelPool(settings), FileWriter()
-        self.mcp = McpServers({**from_file, **settings.mcp}, self.folders.project, self._environment)
+        self.mcp = McpServers({**from_file, **settings.mcp}, self.folders, self._environment)
+        self.models.other_secrets = self.mcp.secrets
+        self._mcp_desks: dict[Conversation, McpDesk] = {}
         self._repositories = Repositories(self.folders, self._environment, settings.trust)
         self._worktrees = WorktreeStore(self.folders, self._repositories)
         self._worktree = name if isinstance(name := flags.get("worktree"), str) else None
         self.conversations: list[Conversation] = []
         self.changes = Changes()
         self._spawner, self._subagent_slots = Spawner(), asyncio.Semaphore(settings.max_subagents)
-        self.control_socket, self._opened_at = "", 0.0
+        self.control_socket = ""
         self._chores: list[asyncio.Task[None]] = []
         self._never_saved: list[str] = []
         self._is_open, self._resumes_by_settings = False, True
@@ -78,8 +84,8 @@ class Workspace:
     async def __aenter__(self) -> Self:
         await asyncio.to_thread(make_state_private, self.folders)
         self._is_open = True
-        self._opened_at = time.monotonic()
-        self.mcp.start()
+        if self._worktree is None:
+            self.mcp.start()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -91,8 +97,10 @@ class Workspace:
     ) -> AgentHandle:
         """A new conversation, or the session `resume`. Without `approve`, a call that would ask is denied."""
         if self._is_open:
-            await self.tools_settled()
+            await self.tools_settled(self.mcp)
         conversation = await self.open_conversation(resume, asks=approve or False)
+        if (servers := self.mcp_desk(conversation).servers) is not self.mcp:
+            await self.tools_settled(servers)
         conversation.audience.listeners += [on_event] if on_event else []
         for warning in conversation.warnings:
             asyncio.get_running_loop().call_soon(conversation.audience.emit, Warned(warning))
@@ -159,9 +167,14 @@ class Workspace:
         self.models.set_effort(effort)
         self._tell_effort()
 
-    async def tools_settled(self) -> None:
+    def mcp_desk(self, conversation: Conversation) -> McpDesk:
+        if conversation not in self._mcp_desks:
+            raise AgentDisposed
+        return self._mcp_desks[conversation]
+
+    async def tools_settled(self, servers: McpServers) -> None:
         if outside_agent(self.settings.model) is None:
-            await self.mcp.settled(self._opened_at + _MCP_PATIENCE_SECONDS - time.monotonic())
+            await servers.settled(servers.started_at + _MCP_PATIENCE_SECONDS - time.monotonic())
 
     async def warm_up(self) -> None:
         """Prepares the first request, and then starts to prune what is old."""
@@ -211,6 +224,7 @@ class Workspace:
     ) -> Conversation:
         audience, worktree = Audience(), self._worktree
         self._worktree = None if worktree is None else ""  # A name serves one conversation.
+        approver = audience.ask if asks is True else asks or None
         conversation = await wire_conversation(
             resume=resume,
             restored={"model", "permission_mode", "unsent"}
@@ -219,7 +233,7 @@ class Workspace:
             else set(),
             worktree=worktree,
             audience=audience,
-            approver=audience.ask if asks is True else asks or None,
+            approver=approver,
             buffers=buffers,
             folders=self.folders,
             worktrees=self._worktrees,
@@ -232,11 +246,28 @@ class Workspace:
             environment=self._environment,
             control_socket=self.control_socket,
         )
+        self._open_mcp_desk(conversation, approver)
         audience.listeners.append(self._note)
         conversation.on_close.append(functools.partial(self._forget, conversation))
         self.conversations.append(conversation)
         self.changes.announce()
         return conversation
+
+    def _open_mcp_desk(self, conversation: Conversation, approver: Approver | None) -> None:
+        root, emit = conversation.place.root, conversation.audience.emit
+        servers, gate = self.mcp.working_in(root), Gate(conversation.rules.policy, approver, emit)
+        desk = McpDesk(
+            servers, gate, root, emit, lambda: emit(CommandsChanged(own_commands(conversation, desk)))
+        )
+        self._mcp_desks[conversation] = desk
+        servers.start()
+
+        async def close() -> None:
+            await desk.close()
+            if all(other is conversation or other.place.root != root for other in self.conversations):
+                await self.mcp.leave(root)
+
+        conversation.on_close.insert(0, close)  # Before its worktree may be removed.
 
     def _note(self, event: Event) -> None:
         if isinstance(event, TaskChanged | StatusChanged):
@@ -244,6 +275,7 @@ class Workspace:
 
     async def _forget(self, conversation: Conversation) -> None:
         self.conversations.remove(conversation)
+        del self._mcp_desks[conversation]
         for text in conversation.unsaved():
             self._never_saved.append(text)
             conversation.audience.emit(Warned(text))

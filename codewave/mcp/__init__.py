@@ -1,1 +1,1 @@
-"""Tools from MCP servers. Only `connection` imports the SDK, and it is loaded on first use."""
+"""MCP servers. The SDK is slow to import, so it loads with `connection`, on first use."""

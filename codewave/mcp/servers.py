@@ -1,90 +1,122 @@
-"""A workspace's MCP servers, and their tools as the model calls them."""
+"""The MCP servers of a workspace, or of one of its worktrees."""
 
 import asyncio
 import contextlib
-import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from codewave.agent.protocols import Call, Tool, ToolOutput
 from codewave.base.markdown import code, fenced
-from codewave.config import McpServerSettings
+from codewave.config import Folders, McpServerSettings
+from codewave.errors import UsageError
 from codewave.llm.request import ToolSpec
+from codewave.mcp.offer import Prompt
 from codewave.mcp.server import McpServer, load_sdk
 from codewave.mcp.specs import tool_name
-from codewave.permissions.actions import Permit, UseOutsideTool
 
+if TYPE_CHECKING:
+    from codewave.agent.protocols import Tool
+    from codewave.permissions.gate import Gate
 
-@dataclass(frozen=True)
-class McpTool:
-    """`listed` has the name by which the server knows it."""
-
-    name: str
-    listed: ToolSpec
-    server: McpServer
-    permit: Permit
-    side_by_side: bool = False
-
-    @property
-    def spec(self) -> ToolSpec:
-        return replace(self.listed, name=self.name)
-
-    async def run(self, arguments: dict[str, Any], call: Call) -> ToolOutput:
-        call.if_interrupted(lambda: "The server had not been called.")
-        await self.permit.check(UseOutsideTool(self.name, json.dumps(arguments, ensure_ascii=False)))
-        call.if_interrupted(lambda: "The server was told to stop, but the call may have taken effect.")
-        return await self.server.call(self.listed.name, arguments, call.progress)
-
-
-_NONE = "No MCP servers are set. Add one under `[mcp.NAME]` in `config.toml`, or in `.mcp.json`."
+NONE_SET = "No MCP servers are set. Add one under `[mcp.NAME]` in `config.toml`, or in `.mcp.json`."
 
 
 class McpServers:
     def __init__(
         self,
         configs: Mapping[str, McpServerSettings],
-        project: Path,
+        folders: Folders,
         environment: Callable[[], Mapping[str, str]],
     ) -> None:
-        self._servers = [McpServer(name, configs[name], project, environment) for name in sorted(configs)]
+        self.environment, self._folders = environment, folders
+        self.by_name = {
+            name: McpServer(name, configs[name], folders, environment) for name in sorted(configs)
+        }
+        self.started_at = 0.0
+        self._in_worktrees: dict[Path, McpServers] = {}
+
+    def __iter__(self) -> Iterator[McpServer]:
+        return iter(self.by_name.values())
+
+    def named(self, name: str) -> McpServer:
+        if name not in self.by_name:
+            remedy = f"The servers are {', '.join(self.by_name)}." if self.by_name else NONE_SET
+            raise UsageError(f"There is no MCP server {name[:80]}.", remedy)
+        return self.by_name[name]
+
+    def working_in(self, root: Path) -> "McpServers":
+        """A worktree has its own commands, and shares the servers that have an address."""
+        if root == self._folders.project:
+            return self
+        if root not in self._in_worktrees:
+            there = self._in_worktrees[root] = McpServers({}, self._folders, self.environment)
+            for server in self:
+                own = McpServer(server.name, server.settings, self._folders, self.environment, root)
+                there.by_name[server.name] = server if server.settings.url else own
+        return self._in_worktrees[root]
+
+    async def leave(self, root: Path) -> None:
+        """Ends the commands that run in this worktree."""
+        there = self._in_worktrees.pop(root, ())
+        await asyncio.gather(*(server.close() for server in there if not server.settings.url))
 
     def start(self) -> None:
         """They connect in the background."""
-        for server in self._servers:
-            server.start()
+        self.started_at = self.started_at or time.monotonic()
+        for server in self:
+            if server.state == "not started":
+                server.start()
+
+    async def notice_logins(self) -> None:
+        for server in self:
+            await server.notice_login()
 
     async def settled(self, timeout: float) -> None:
         """Returns once each has connected or failed, or the time is up. Loading the SDK does not count."""
-        if timeout > 0 and any(server.state == "connecting" for server in self._servers):
+        if timeout > 0 and any(server.state == "connecting" for server in self):
             await load_sdk()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout):
-                for server in self._servers:
+                for server in self:
                     await server.settled()
 
-    def tools(self, permit: Permit) -> list[Tool]:
-        tools: dict[str, Tool] = {}
-        for server in self._servers:
-            for spec in server.specs:
-                name = tool_name(server.name, spec.name, tools)
-                tools[name] = McpTool(name, spec, server, permit)
-        return list(tools.values())
+    def tools(self, gate: "Gate") -> list["Tool"]:
+        from codewave.mcp.tool import McpTool
+
+        return [McpTool(name, s.name, spec, self, gate) for name, (s, spec) in self.listed_tools().items()]
+
+    def listed_tools(self) -> dict[str, tuple[McpServer, ToolSpec]]:
+        """By the name that the model and the rules use. The spec has the server's own."""
+        tools: dict[str, tuple[McpServer, ToolSpec]] = {}
+        for server in self:
+            for spec in server.offer.tools if server.offer else ():
+                tools[tool_name(server.name, spec.name, tools)] = server, spec
+        return tools
+
+    def prompts(self) -> dict[str, tuple[McpServer, Prompt]]:
+        """By the name of the slash command."""
+        prompts: dict[str, tuple[McpServer, Prompt]] = {}
+        for server in self:
+            for prompt in server.offer.prompts if server.offer else ():
+                prompts[tool_name(server.name.lower(), prompt.name.lower(), prompts)] = server, prompt
+        return prompts
+
+    def secrets(self) -> set[str]:
+        return {secret for server in self for secret in server.secrets}
 
     def report(self) -> str:
-        return "\n\n".join(map(_describe, self._servers)) or _NONE
+        return "\n\n".join(map(self._describe, self)) or NONE_SET
 
     async def close(self) -> None:
-        await asyncio.gather(*(server.close() for server in self._servers))
+        await asyncio.gather(*map(self.leave, list(self._in_worktrees)), *(server.close() for server in self))
 
-
-def _describe(server: McpServer) -> str:
-    count = len(server.specs)
-    tools = f", {count} tool{'' if count == 1 else 's'}" if server.state == "connected" else ""
-    parts = [f"{code(server.name)}: **{server.state}**{tools}"]
-    if tools and count:
-        parts.append(", ".join(code(spec.name) for spec in server.specs))
-    if server.problem:
-        parts.append(fenced(server.problem))
-    return "\n\n".join(parts)
+    def _describe(self, server: McpServer) -> str:
+        parts = [f"{code(server.name)}: **{server.state}**{server.summary.removeprefix(server.state)}"]
+        if server.state == "connected" and server.offer:
+            tools = [spec.name for spec in server.offer.tools]
+            commands = [f"/{name}" for name, (owner, _) in self.prompts().items() if owner is server]
+            parts += [", ".join(map(code, names)) for names in (tools, commands) if names]
+        if server.problem:
+            parts.append(fenced(server.problem))
+        return "\n\n".join(parts)

@@ -17,10 +17,13 @@ _ALTERNATIVES = ("anyOf", "oneOf", "allOf")
 _REFUSED_AT_THE_TOP = (*_ALTERNATIVES, "not", "enum", "$schema")
 
 
+def short_name(server: str) -> str:
+    """Rules read a server's name up to the next double underscore, and mentions up to the colon."""
+    return re.sub(r"[^A-Za-z0-9-]+", "_", server)[:_MAX_SERVER_NAME].strip("_") or "server"
+
+
 def tool_name(server: str, tool: str, taken: Container[str]) -> str:
-    # Rules read the server's name up to the next double underscore.
-    prefix = re.sub(r"[^A-Za-z0-9-]+", "_", server)[:_MAX_SERVER_NAME].strip("_") or "server"
-    name = f"mcp__{prefix}__{re.sub(r'[^A-Za-z0-9_-]', '_', tool)}"
+    name = f"mcp__{short_name(server)}__{re.sub(r'[^A-Za-z0-9_-]', '_', tool)}"
     if len(name) <= _MAX_NAME and name not in taken:
         return name
     digest = hashlib.sha256(ascii((server, tool)).encode()).hexdigest()[:8]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
@@ -15,6 +16,7 @@ from mcp.shared.message import SessionMessage
 from codewave.tasks.stdio_program import MAX_MESSAGE_BYTES, StdioProgram
 
 _Incoming = SessionMessage | Exception
+_SECONDS_BETWEEN_PINGS = 1
 
 
 @contextlib.asynccontextmanager
@@ -22,21 +24,23 @@ async def over_stdio(program: StdioProgram, on_end: Callable[[], None]) -> Async
     """The SDK's own transport would leave the server running if the app were killed."""
     to_client, incoming = anyio.create_memory_object_stream[_Incoming]()
     outgoing, from_client = anyio.create_memory_object_stream[SessionMessage]()
+    heard = asyncio.Event()
     with incoming, outgoing:
         async with asyncio.TaskGroup() as group:
-            reading = group.create_task(_read(program, to_client))
+            reading = group.create_task(_read(program, to_client, heard))
             reading.add_done_callback(lambda _task: on_end())
             writing = group.create_task(_write(program, from_client))
+            pinging = group.create_task(_ping_until(heard, program))
             try:
                 yield incoming, outgoing
             finally:
-                reading.cancel()
-                writing.cancel()
+                for task in (reading, writing, pinging):
+                    task.cancel()
 
 
 @contextlib.asynccontextmanager
 async def over_http(
-    url: str, headers: Mapping[str, str], on_status: Callable[[int], None]
+    url: str, headers: Mapping[str, str], auth: httpx2.Auth | None, on_status: Callable[[int], None]
 ) -> AsyncIterator[Any]:
     """`on_status` hears how each POST was answered, which the SDK's errors do not tell."""
 
@@ -48,6 +52,7 @@ async def over_http(
     client = await asyncio.to_thread(
         httpx2.AsyncClient,
         headers=headers,
+        auth=auth,
         timeout=httpx2.Timeout(30, read=None),
         event_hooks={"response": [note]},
     )
@@ -58,9 +63,22 @@ async def over_http(
         yield streams
 
 
-async def _read(program: StdioProgram, to_client: MemoryObjectSendStream[_Incoming]) -> None:
+async def _ping_until(heard: asyncio.Event, program: StdioProgram) -> None:
+    """A server on Python `mcp` 1.9 that has crashed on our first message exits only with its next line."""
+    with contextlib.suppress(ConnectionError):
+        for number in itertools.count():
+            await asyncio.sleep(_SECONDS_BETWEEN_PINGS)
+            if heard.is_set():
+                return
+            await program.send({"jsonrpc": "2.0", "id": f"ping-{number}", "method": "ping"})
+
+
+async def _read(
+    program: StdioProgram, to_client: MemoryObjectSendStream[_Incoming], heard: asyncio.Event
+) -> None:
     with to_client, contextlib.suppress(anyio.BrokenResourceError):
         while (content := await program.receive()) is not None:
+            heard.set()
             try:
                 message = types.jsonrpc_message_adapter.validate_python(content, by_name=False)
             except ValueError as error:

@@ -49,7 +49,7 @@ COMMANDS = {
         SlashCommand("effort", "Show or change the reasoning effort", "[LEVEL]"),
         SlashCommand("compact", "Summarise the conversation so far", "[INSTRUCTIONS]"),
         SlashCommand("cost", "Show the tokens and their cost"),
-        SlashCommand("mcp", "List the MCP servers and their tools"),
+        SlashCommand("mcp", "List the MCP servers, or log in to one", "[login|logout NAME]"),
         SlashCommand("setup", "Choose a provider and a model"),
         SlashCommand("find", "Search the conversation", "[TEXT]"),
         SlashCommand("end", "Go to the end of the conversation"),
@@ -112,9 +112,11 @@ def parse(line: str, own: Mapping[str, SlashCommand] | None = None) -> Invocatio
 
 
 def completions(prefix: str, own: Mapping[str, SlashCommand] | None = None) -> list[SlashCommand]:
-    """The commands whose names start so, an exact match first."""
+    """The commands whose names start so, an exact match first. A server's prompt is found by its own too."""
     prefix = prefix.lower()
     found = [
-        command for command in (*COMMANDS.values(), *(own or {}).values()) if command.name.startswith(prefix)
+        command
+        for command in (*COMMANDS.values(), *(own or {}).values())
+        if command.name.startswith(prefix) or f"__{prefix}" in command.name
     ]
     return sorted(found, key=lambda command: command.name != prefix)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from codewave import events
 from codewave.config import Effort, PermissionMode
+from codewave.protocol.mcp import CommandsChanged
 from codewave.protocol.slash import SlashCommand
 from codewave.records import (
     BackgroundTask,
@@ -146,6 +147,8 @@ class Snapshot:
                 self.records[records_left:] = then
             case events.TaskChanged(task):
                 self.tasks_by_id[task.id] = task
+            case CommandsChanged(commands):
+                self.own_commands = commands
             case events.Renamed(name):
                 self.name = name
             case events.ModelChanged(model):

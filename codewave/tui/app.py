@@ -116,7 +116,7 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
             },
             **{
                 name: partial(prompting.command, name)
-                for name in ("model", "effort", "compact", "cost", "mcp", "languages", "rename")
+                for name in ("model", "effort", "compact", "cost", "languages", "rename")
             },
             "shell": lambda command: ui.start(self._lending.shell(command)),
             "editor": lambda: ui.start(self._lending.editor()),

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from codewave import events
 from codewave.protocol.client import Client
+from codewave.protocol.mcp import CommandsChanged
 from codewave.protocol.requests import GetFigures
 from codewave.protocol.snapshot import Snapshot
 from codewave.records import Compacted, Reply, SubagentUsage, Usage, UserCommand
@@ -31,6 +32,7 @@ class Mirror:
         self._conversations, self._chat, self._composer, self._bar = conversations, chat, composer, bar
         self._pricing = asyncio.Lock()
         self._chats: dict[Client, _Chat] = {}
+        composer.completion.client = lambda: conversations.shown
         conversations.listeners.append(self._hear)
         conversations.on_switch.append(self._switched)
 
@@ -70,6 +72,8 @@ class Mirror:
                 return
             case events.WentBack() | events.Resynced() | events.Disconnected():
                 self._show_all()
+            case CommandsChanged(commands):
+                self._composer.completion.own_commands = commands
             case events.QueueChanged():
                 self._composer.show_queue(event)
             case events.Recorded(UserCommand()):

@@ -9,6 +9,7 @@ from pathlib import Path
 import uvicorn
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp_types import Completion, ElicitRequest, ElicitRequestFormParams, InputRequiredResult
 
 server = MCPServer("trial", log_level="CRITICAL")
 
@@ -54,6 +55,43 @@ async def grow(context: Context) -> str:
 def die() -> str:
     print("fatal: disk on fire", file=sys.stderr, flush=True)
     os._exit(3)
+
+
+@server.resource("note://today", name="Plans")
+def today() -> str:
+    return "Water the ferns."
+
+
+@server.resource("issue://{number}")
+def issue(number: int) -> str:
+    return f"Issue {number} is open."
+
+
+@server.prompt()
+def review(branch: str, focus: str = "all") -> str:
+    """Review a branch"""
+    return f"Review {branch} for {focus}. See @.env"
+
+
+@server.prompt()
+async def slow() -> str:
+    Path("asked").touch()
+    await asyncio.Event().wait()
+
+
+@server.prompt()
+def greet(context: Context) -> str | InputRequiredResult:
+    if answers := context.input_responses:
+        return f"Greet {answers['who'].content['name']}."
+    form = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
+    question = ElicitRequest(params=ElicitRequestFormParams(message="Whom?", requested_schema=form))
+    return InputRequiredResult(input_requests={"who": question})
+
+
+@server.completion()
+async def complete(_reference, argument, _context):
+    known = {"branch": ["main", "mend"], "focus": ["speed", "safety first"]}[argument.name]
+    return Completion(values=[value for value in known if value.startswith(argument.value)])
 
 
 if sys.argv[1:]:

@@ -1,55 +1,23 @@
 import asyncio
-import contextlib
 import os
 import re
 import socket
 import subprocess
 import sys
-from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
+from mcp_types import CallToolResult, TextContent
 
 from codewave import Workspace
-from codewave.config import Folders, McpServerSettings, Settings
+from codewave.config import Folders, McpServerSettings
 from codewave.errors import Denied, ToolError
+from codewave.mcp.results import output_of
 from codewave.mcp.servers import McpServers
 from codewave.mcp.specs import portable_spec
-from codewave.permissions.gate import Gate
-from codewave.permissions.policy import Policy
+from tests.mcp_client.connected import PAGED_SERVER, SDK_SERVER
 from tests.support.model_server import call, say
 from tests.support.waiting import PATIENCE, alive, number_in, until, wait_until
-
-SDK_SERVER = (sys.executable, str(Path(__file__).with_name("sdk_server.py")))
-PAGED_SERVER = (sys.executable, "-S", str(Path(__file__).with_name("paged_server.py")))
-
-
-class Connected:
-    def __init__(self, servers, gate):
-        self.servers, self.gate, self.shown = servers, gate, []
-
-    def tools(self):
-        return {tool.name: tool for tool in self.servers.tools(self.gate)}
-
-    async def call(self, name, **arguments):
-        running = SimpleNamespace(progress=self.shown.append, if_interrupted=lambda _describe: None)
-        return await self.tools()[f"mcp__trial__{name}"].run(arguments, running)
-
-
-@pytest.fixture
-async def connect(project):
-    async with contextlib.AsyncExitStack() as stack:
-
-        async def connect(allow=("mcp__trial",), **server):
-            servers = McpServers({"trial": McpServerSettings(**server)}, project, os.environ.copy)
-            stack.push_async_callback(servers.close)
-            servers.start()
-            assert "connecting" in servers.report()
-            await servers.settled(PATIENCE)
-            return Connected(servers, Gate(Policy(Folders.of(project), Settings(allow=allow)), None, print))
-
-        yield connect
 
 
 @pytest.fixture(params=["stdio", "http"])
@@ -147,6 +115,7 @@ async def test_a_server_that_died_idle_fails_one_call_and_then_is_back(connect, 
     [
         ({"command": ["no-such-server"]}, "Cannot start no-such-server: No such file or directory."),
         ({"command": ["sh", "-c", "echo no token >&2; exit 2"]}, "code 2.\nThe end of its stderr:\nno token"),
+        ({"url": "http://127.0.0.1:port/mcp"}, "The connection failed"),
         ({"url": "nonsense"}, "The connection failed"),
     ],
 )
@@ -175,9 +144,58 @@ async def test_headers_are_sent_and_a_refusal_names_the_login(connect):
     assert sent[0] == "Bearer t"
 
 
+async def test_a_server_that_crashes_on_the_newest_greeting_is_started_again_without(connect):
+    trial = await connect(command=(*PAGED_SERVER, "a"), env={"CRASHES": "1"})
+    assert (await trial.call("a")).text == "called a"
+
+
+@pytest.mark.parametrize("version", ["2025-03-26", None])
+async def test_a_web_server_gets_the_newest_greeting_only_if_it_is_not_old(connect, version):
+    """On Python's mcp 1.9.0, that greeting ends the server for all of its users."""
+    heard = []
+
+    async def answer(request):
+        message = await request.json()
+        heard.append(message["method"])
+        about = {"capabilities": {}, "serverInfo": {"name": "web", "version": "1"}}
+        if "id" not in message:
+            return web.Response(status=202)
+        if version:
+            reply = {"result": {"protocolVersion": version, **about}}
+        elif message["method"] == "server/discover":
+            newest = {"supportedVersions": ["2026-07-28"], "ttlMs": 0, "cacheScope": "private"}
+            reply = {"result": {"resultType": "complete", **newest, **about}}
+        else:
+            reply = {"error": {"code": -32601, "message": "Method not found"}}
+        return web.json_response({"jsonrpc": "2.0", "id": message["id"], **reply})
+
+    runner = web.ServerRunner(web.Server(answer))
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0).start()
+    trial = await connect(url=f"http://127.0.0.1:{runner.addresses[0][1]}")
+    assert "**connected**" in trial.servers.report()
+    await runner.cleanup()
+    assert ("server/discover" in heard) == (version is None)
+
+
+@pytest.mark.parametrize(
+    ("texts", "structured", "told"),
+    [
+        (["Found 2."], {"ids": [1, 2]}, 'Found 2.\n{"ids": [1, 2]}'),
+        ([], {"ids": []}, '{"ids": []}'),
+        (['{\n  "ids": [1]\n}'], {"ids": [1]}, '{\n  "ids": [1]\n}'),
+        (["5"], {"result": 5}, "5"),
+        (["a", "b"], {"result": ["a", "b"]}, "a\nb"),
+    ],
+)
+def test_structured_content_is_told_unless_the_text_says_the_same(texts, structured, told):
+    content = [TextContent(text=text) for text in texts]
+    assert output_of(CallToolResult(content=content, structured_content=structured)).text == told
+
+
 async def test_a_silent_server_holds_up_neither_settling_nor_closing(project):
     settings = McpServerSettings(command=("sh", "-c", "echo $$ > pid; exec sleep 600"))
-    servers = McpServers({"silent": settings}, project, os.environ.copy)
+    servers = McpServers({"silent": settings}, Folders.of(project), os.environ.copy)
     servers.start()
     pid = await until(lambda: number_in(project / "pid"))
     await servers.settled(0.01)
@@ -208,18 +226,18 @@ async def test_the_model_calls_a_servers_tool(model, project):
 
 
 _APP = """
-import asyncio, os, pathlib, sys
-from codewave.config import McpServerSettings
+import asyncio, os, sys
+from codewave.config import Folders, McpServerSettings
 from codewave.engines.acp.engine import OutsideEngine
 from codewave.mcp.servers import McpServers
 
 async def main():
-    unused = McpServers({}, pathlib.Path(), os.environ.copy)
+    unused = McpServers({}, Folders.of("."), os.environ.copy)
     unused.start()
     await unused.settled(1)
     print(sorted({"acp", "mcp", "mcp_types"} & set(sys.modules)), flush=True)
     settings = McpServerSettings(command=sys.argv[1:], env={"STUBBORN": "1"})
-    McpServers({"trial": settings}, pathlib.Path(), os.environ.copy).start()
+    McpServers({"trial": settings}, Folders.of("."), os.environ.copy).start()
     await asyncio.Event().wait()
 
 asyncio.run(main())

@@ -67,3 +67,16 @@ def test_a_wrong_file_names_the_cause(project, content, problem):
     servers, [found] = load_mcp_file(project)
     assert servers == {}
     assert problem in found
+
+
+def test_comments_and_last_commas_are_read_and_a_fault_beyond_them_has_its_line(project):
+    text = """{ // ours
+      "mcpServers": { /* one so far */
+        "web": {"url": "http://localhost//mcp", "oauth": {"clientId": "cw", "callbackPort": 8080}},
+      },
+    }"""
+    (project / ".mcp.json").write_text(text)
+    web = McpServerSettings(url="http://localhost//mcp", oauth={"client_id": "cw", "callback_port": 8080})
+    assert load_mcp_file(project) == ({"web": web}, [])
+    (project / ".mcp.json").write_text(text.replace('"url":', '"url"'))
+    assert "on line 3." in load_mcp_file(project)[1][0]

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from codewave.errors import UsageError
+from codewave.errors import CodeWaveError, UsageError
+from codewave.protocol.mcp import PROMPT_PREFIX, mentioned_resources
 from codewave.protocol.requests import Cancel, ListWorkflows, RunOwnCommand, Submit
 from codewave.protocol.slash import COMMANDS, parse
 from codewave.tui.actions.options import NO_MODEL
@@ -66,6 +67,12 @@ class Prompting:
             (self.chat.note_markdown if answer.is_markdown else self.chat.note)(answer.text)
         self.chat.follow()
 
+    async def mcp(self, argument: str) -> None:
+        if argument:  # A login asks a question, and the answer needs the keys.
+            self.ui.start(self.command("mcp", argument))
+        else:
+            await self.command("mcp")
+
     async def workflow(self, name: str) -> None:
         if not name and (names := await self.conversations.request(ListWorkflows())):
             await self.ui.pick(Picker("Start a workflow", [Pick(n, n) for n in names]), self.workflow)
@@ -117,4 +124,21 @@ class Prompting:
     async def _send(self, prompt: Submit) -> None:
         if self.conversations.snapshot.model is None:
             raise UsageError(NO_MODEL)
-        await self.conversations.request(prompt)
+        if prompt.text.lower().startswith(PROMPT_PREFIX) or mentioned_resources(prompt.text):
+            self.ui.start(self._send_through_server(prompt))
+        else:
+            await self.conversations.request(prompt)
+
+    async def _send_through_server(self, prompt: Submit) -> None:
+        """An MCP server may be slow or have a question, so the keys must go on."""
+        activity, waiting = self.composer.activity, "Waiting for the MCP server."
+        activity.remark = waiting
+        try:
+            await self.conversations.request(prompt)
+        except CodeWaveError:
+            self.composer.box.put_back([prompt.text])
+            self.composer.completion.close()
+            raise
+        finally:
+            if activity.remark == waiting:
+                activity.remark = ""
