@@ -11,6 +11,7 @@ from codewave.core.costs import Meter
 from codewave.core.slash import own_commands, submit
 from codewave.events import Event, Listener
 from codewave.files.restoring import ChangedSince
+from codewave.llm.menu import model_menu
 from codewave.project.workflows import workflow_names
 from codewave.protocol import requests as r
 from codewave.protocol.mcp import CompleteArgument, ListResources
@@ -110,6 +111,8 @@ class LocalClient:
                 return tuple(workspace.models.secrets())
             case r.GetShell():
                 return conversation.scope.shell.folder_for_person(), conversation.scope.shell.environment
+            case r.ListModels(asks_server):
+                return await model_menu(handle.agent.options.model, workspace.settings, asks_server)
             case r.GetFigures():
                 return await self._meter.figures(handle.agent.options.model, workspace.settings)
             case r.ListWorkflows():

@@ -184,6 +184,12 @@ class GetShell(Request[tuple[Path, dict[str, str]]]):
     """The folder and the variables for a program that borrows the terminal."""
 
 
+class ListModels(Request[tuple[str, ...]]):
+    """What `SetOptions` could switch to. Only if it `asks_server` is anything contacted."""
+
+    asks_server: bool = False
+
+
 class GetFigures(Request[tuple[int, float]]):
     """The model's window in tokens, and the dollars spent. Either is 0 if unknown."""
 

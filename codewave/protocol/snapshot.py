@@ -120,6 +120,16 @@ class Snapshot:
         return sorted(self.tasks_by_id.values(), key=lambda task: task.start_time)
 
     @property
+    def context_tokens(self) -> int:
+        """As of the last reply. After a summary, the size is unknown until the next."""
+        for record in reversed(self.records):
+            if isinstance(record, Compacted):
+                break
+            if isinstance(record, Reply) and record.usage.input_tokens:
+                return record.usage.input_tokens + record.usage.output_tokens
+        return 0
+
+    @property
     def state(self) -> ConversationState:
         """It is working while a turn, a command or a task that will end by itself runs."""
         running = [task for task in self.tasks_by_id.values() if task.running]

@@ -13,7 +13,7 @@ from codewave.tui.chat.transcript import Transcript
 from codewave.tui.chat.view import ChatView
 from codewave.tui.conversations import TASK_NEWS, Conversations, title_of
 from codewave.tui.prompt.composer import Composer
-from codewave.tui.status_bar import StatusBar, context_tokens
+from codewave.tui.status_bar import StatusBar
 
 _WAYS_ON = "Enter resumes it, and /new starts another."
 
@@ -129,7 +129,7 @@ class Mirror:
         self._composer.strip.show(running)
 
     def _show_meter(self) -> None:
-        self._bar.context_tokens = context_tokens(self._conversations.snapshot.records)
+        self._bar.context_tokens = self._conversations.snapshot.context_tokens
         self._conversations.start(self._show_figures())
 
     async def _show_figures(self) -> None:

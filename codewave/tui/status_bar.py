@@ -1,7 +1,6 @@
 """The last line of the screen: the conversation's facts, and the keys that matter now."""
 
 import asyncio
-from collections.abc import Sequence
 from pathlib import Path
 
 from textual.content import Content
@@ -9,7 +8,6 @@ from textual.reactive import reactive
 from textual.widget import Widget
 
 from codewave.files.git import ask_git
-from codewave.records import Compacted, Record, Reply
 from codewave.tui.keymap import Keymap
 from codewave.tui.text import counted, one_line
 
@@ -101,16 +99,6 @@ class StatusBar(Widget):
 
     async def _read_branch(self) -> None:
         self.branch = (await asyncio.to_thread(ask_git, self._project, "branch", "--show-current")).strip()
-
-
-def context_tokens(records: Sequence[Record]) -> int:
-    """As of the last reply. After a summary, the size is unknown until the next."""
-    for record in reversed(records):
-        if isinstance(record, Compacted):
-            break
-        if isinstance(record, Reply) and record.usage.input_tokens:
-            return record.usage.input_tokens + record.usage.output_tokens
-    return 0
 
 
 def _joined(facts: list[Content]) -> Content:
