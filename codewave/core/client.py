@@ -114,7 +114,7 @@ class LocalClient:
             case r.ListModels(asks_server):
                 return await model_menu(handle.agent.options.model, workspace.settings, asks_server)
             case r.GetFigures():
-                return await self._meter.figures(handle.agent.options.model, workspace.settings)
+                return await self._meter.figures(handle.agent.options.model, workspace.models)
             case r.ListWorkflows():
                 return tuple(await asyncio.to_thread(workflow_names, workspace.folders))
             case r.ListKeptElsewhere():

@@ -5,10 +5,9 @@ import contextlib
 from collections.abc import Sequence
 
 from codewave.base.markdown import escaped
-from codewave.config import Settings
 from codewave.errors import CodeWaveError
-from codewave.llm.choice import choose_model
-from codewave.llm.prices import context_window, cost
+from codewave.llm.pool import ModelPool
+from codewave.llm.prices import cost
 from codewave.records import Paid, Usage
 
 
@@ -18,13 +17,13 @@ class Meter:
     def __init__(self, spending: Sequence[Paid]) -> None:
         self._spending, self._prices = spending, list[float]()
 
-    async def figures(self, model: str | None, settings: Settings) -> tuple[int, float]:
+    async def figures(self, model: str | None, models: ModelPool) -> tuple[int, float]:
         start, window = len(self._prices), 0
-        if not settings.base_url:  # List prices say nothing of a server that the person has named.
+        if not models.settings.base_url:  # List prices say nothing of a server that the person has named.
             new = await asyncio.to_thread(list, (cost(p.model, p.usage) or 0 for p in self._spending[start:]))
             self._prices[start : start + len(new)] = new
         with contextlib.suppress(CodeWaveError):  # An outside agent's model is its own affair.
-            window = await asyncio.to_thread(lambda: context_window(choose_model(model or "", settings)))
+            window = await models.get(model).limits.window()
         return window, sum(self._prices)
 
 
