@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from codewave.agent.protocols import ToolOutput
+from codewave.base.locations import repository_root
 from codewave.errors import CodeWaveError, Denied, FileError
 from codewave.events import Listener, Warned
 from codewave.files.disk import real, shown
@@ -18,7 +19,6 @@ from codewave.files.seen import SeenFiles
 from codewave.files.text import printable
 from codewave.permissions.actions import Action, Permit, ReadPath
 from codewave.permissions.gate import Gate
-from codewave.project.places import repository_root
 from codewave.protocol.requests import InView, Submit
 from codewave.records import Image
 from codewave.tools.read import ReadTool

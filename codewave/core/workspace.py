@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from codewave.agent import catalog
 from codewave.base.concurrency import Changes, despite_cancel
-from codewave.config import Effort, Folders, Settings, load_settings
+from codewave.config import Effort, Folders, Settings
 from codewave.core.audience import Audience
 from codewave.core.client import LocalClient
 from codewave.core.conversation import Conversation
@@ -28,9 +28,8 @@ from codewave.files.writer import FileWriter
 from codewave.llm.pool import ModelPool
 from codewave.mcp.servers import McpServers
 from codewave.permissions.gate import Gate
-from codewave.project.mcp_file import load_mcp_file
 from codewave.project.privacy import make_state_private
-from codewave.project.trust import is_trusted
+from codewave.project.settings import agreed_settings, all_mcp_servers
 from codewave.protocol.client import Client
 from codewave.protocol.mcp import CommandsChanged
 from codewave.records import BackgroundTask, Interruption, Notice, SessionSummary
@@ -53,10 +52,10 @@ class Workspace:
     def __init__(self, path: str | os.PathLike[str], flags: Mapping[str, Any]) -> None:
         self.folders, self._flags = Folders.of(path), flags
         settings, self.warnings = self._load_settings()
-        from_file, problems = load_mcp_file(self.folders.project, settings.trust)
+        servers, problems = all_mcp_servers(self.folders, settings)
         self.warnings += problems
         self.models, self.writer = ModelPool(settings), FileWriter()
-        self.mcp = McpServers({**from_file, **settings.mcp}, self.folders, self._environment)
+        self.mcp = McpServers(servers, self.folders, self._environment)
         self.models.other_secrets = self.mcp.secrets
         self._mcp_desks: dict[Conversation, McpDesk] = {}
         self._repositories = Repositories(self.folders, self._environment, settings.trust)
@@ -207,7 +206,7 @@ class Workspace:
             self._worktrees.tidy()
 
     def _load_settings(self) -> tuple[Settings, list[str]]:
-        return load_settings(self.folders, self._flags, is_trusted(self.folders))
+        return agreed_settings(self.folders, self._flags)
 
     def _environment(self) -> dict[str, str]:
         """For commands and other programs: ours, without the model's key."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from codewave.base.concurrency import Changes, load_module
+from codewave.base.locations import repository_root
 from codewave.base.redaction import redact_text
 from codewave.config import Folders, McpServerSettings
 from codewave.errors import CodeWaveError, ToolError, UsageError
@@ -133,10 +134,9 @@ class McpServer:
                     await connection.serve_http(settings.url, settings.headers, mode)
             else:
                 environment = {**self._environment(), **settings.env}
-                command = await asyncio.to_thread(self._command) if self._worktree else settings.command
+                command, folder = await asyncio.to_thread(self._command_and_folder)
                 for mode in ("auto", "legacy"):
                     # The server starts first, so that it gets ready while the SDK loads.
-                    folder = self._worktree or self._folders.project
                     async with StdioProgram.running(command, folder, environment) as program:
                         await (await self._new_connection()).serve_stdio(program, mode)
         except CodeWaveError as error:
@@ -144,15 +144,19 @@ class McpServer:
         finally:
             self._settle("needs a login" if connection and connection.needs_login else "failed")
 
-    def _command(self) -> tuple[str, ...]:
+    def _command_and_folder(self) -> tuple[tuple[str, ...], Path]:
         """A worktree lacks what git ignores, such as `node_modules/.bin/server`. The project has it."""
-        assert self._worktree
-        project, worktree = self._folders.project, self._worktree
+        command, project = self.settings.command, self._folders.project
+        usual = Path(os.path.normpath(project / (self.settings.folder or "")))
+        if not self._worktree or not usual.is_relative_to(repository_root(project)):
+            return command, usual
+        folder = Path(os.path.normpath(self._worktree / os.path.relpath(usual, project)))
 
-        def is_only_in_project(word: str) -> bool:
-            return "/" in word and os.path.isfile(project / word) and not os.path.lexists(worktree / word)
+        def is_missing(word: str) -> bool:
+            return "/" in word and os.path.isfile(usual / word) and not os.path.lexists(folder / word)
 
-        return tuple(str(project / w) if is_only_in_project(w) else w for w in self.settings.command)
+        words = tuple(str(usual / word) if is_missing(word) else word for word in command)
+        return words, folder if os.path.isdir(folder) else usual
 
     async def _load_login(self) -> "Login | None":
         """None for a server that has a command, or credentials in its settings."""

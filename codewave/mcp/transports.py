@@ -48,13 +48,18 @@ async def over_http(
         if response.request.method == "POST":
             on_status(response.status_code)
 
+    async def spare_old_servers(request: httpx2.Request) -> None:
+        """The goodbye ends a server on Python `mcp` 1.9.0, for all of its users."""
+        if request.method == "DELETE" and request.headers.get("mcp-protocol-version", "") < "2025-06-18":
+            raise httpx2.RequestError("The session is left to expire.")
+
     # It reads the certificates from disk. A call may take any time, since Esc ends it.
     client = await asyncio.to_thread(
         httpx2.AsyncClient,
         headers=headers,
         auth=auth,
         timeout=httpx2.Timeout(30, read=None),
-        event_hooks={"response": [note]},
+        event_hooks={"request": [spare_old_servers], "response": [note]},
     )
     async with (
         client,

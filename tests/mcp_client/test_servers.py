@@ -151,10 +151,13 @@ async def test_a_server_that_crashes_on_the_newest_greeting_is_started_again_wit
 
 @pytest.mark.parametrize("version", ["2025-03-26", None])
 async def test_a_web_server_gets_the_newest_greeting_only_if_it_is_not_old(connect, version):
-    """On Python's mcp 1.9.0, that greeting ends the server for all of its users."""
-    heard = []
+    """On Python's mcp 1.9.0, that greeting or a goodbye ends the server for all of its users."""
+    heard, session = [], {"mcp-session-id": "1"} if version else {}
 
     async def answer(request):
+        heard.append(request.method)
+        if request.method != "POST":
+            return web.Response(status=405)
         message = await request.json()
         heard.append(message["method"])
         about = {"capabilities": {}, "serverInfo": {"name": "web", "version": "1"}}
@@ -167,15 +170,16 @@ async def test_a_web_server_gets_the_newest_greeting_only_if_it_is_not_old(conne
             reply = {"result": {"resultType": "complete", **newest, **about}}
         else:
             reply = {"error": {"code": -32601, "message": "Method not found"}}
-        return web.json_response({"jsonrpc": "2.0", "id": message["id"], **reply})
+        return web.json_response({"jsonrpc": "2.0", "id": message["id"], **reply}, headers=session)
 
     runner = web.ServerRunner(web.Server(answer))
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0).start()
     trial = await connect(url=f"http://127.0.0.1:{runner.addresses[0][1]}")
     assert "**connected**" in trial.servers.report()
+    await trial.servers.close()
     await runner.cleanup()
-    assert ("server/discover" in heard) == (version is None)
+    assert ("server/discover" in heard, "DELETE" in heard) == (version is None, False)
 
 
 @pytest.mark.parametrize(
