@@ -69,6 +69,12 @@ class FileWriter:
         run = self._runs.get(path, deque())
         return earlier == now or (earlier in run and run[-1] == now)
 
+    def adopt(self, path: Path, before: Version, after: Version) -> None:
+        """Counts a change as an agent's, as one that its hook made is."""
+        if path not in self._runs or self._runs[path][-1] != before:
+            self._runs[path] = deque([before], maxlen=1000)
+        self._runs[path].append(after)
+
     async def _land(self, path: Path, revise: Revise) -> FileChange:
         change = await asyncio.to_thread(self._write, path, revise)
         if change.after != change.before:
@@ -79,10 +85,7 @@ class FileWriter:
         change = _plan(path, revise)
         if change.after != change.before:
             write_bytes(path, change.after)
-            before = version_of(change.before)
-            if path not in self._runs or self._runs[path][-1] != before:
-                self._runs[path] = deque([before], maxlen=1000)
-            self._runs[path].append(version_of(change.after))
+            self.adopt(path, version_of(change.before), version_of(change.after))
         return change
 
 

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from codewave.agent import catalog
-from codewave.config import Folders, load_settings
+from codewave.config import Folders
 from codewave.errors import SessionError
 from codewave.events import Listener
 from codewave.host.registry import App, last_lines, live_conversations, running_apps
 from codewave.host.remote import PATIENCE_SECONDS, HostGone, RemoteClient
 from codewave.host.starting import start_host
-from codewave.project.trust import is_trusted
+from codewave.project.settings import agreed_settings
 from codewave.protocol import codec
 from codewave.protocol.requests import Leave, SetOptions
 from codewave.records import LiveConversation, SessionSummary, UnmergedWorktree
@@ -51,7 +51,7 @@ class HostOpener:
         self._has_opened_one = False
 
     def reload_settings(self) -> None:
-        self.settings = load_settings(self.folders, self._flags, is_trusted(self.folders))[0]
+        self.settings = agreed_settings(self.folders, self._flags)[0]
 
     async def __aenter__(self) -> Self:
         return self

@@ -107,7 +107,7 @@ def read_records(folder: Path, pattern: str = "*.json") -> list[TaskRecord]:
 
 
 def remove_files(stem: str) -> None:
-    for suffix in (".json", ".log", ".jsonl", ".lock", ".new"):
+    for suffix in (".json", ".log", ".jsonl", ".tools", ".lock", ".new"):
         with contextlib.suppress(OSError):
             os.unlink(stem + suffix)
 
