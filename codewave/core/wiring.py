@@ -9,7 +9,7 @@ from codewave.agent.agent import Agent, AgentIdentity, AgentOptions
 from codewave.agent.briefing import Briefing, Source, fixed
 from codewave.agent.catalog import LOG_NAME
 from codewave.agent.notes import Notes
-from codewave.agent.protocols import Tool
+from codewave.agent.protocols import Admission, Tool
 from codewave.agent.session import Session
 from codewave.agent.worker import Worker
 from codewave.base.concurrency import despite_cancel
@@ -50,6 +50,11 @@ from codewave.files.checkpoints import Checkpoints
 from codewave.files.snapshot_store import SnapshotStore, folder_for
 from codewave.files.snapshots import Snapshots
 from codewave.files.writer import FileWriter
+from codewave.hooks.calls import CallHooks
+from codewave.hooks.notifying import NotificationHooks
+from codewave.hooks.runner import HookRunner
+from codewave.hooks.tidying import Tidying
+from codewave.hooks.turns import PromptHooks, StopHooks
 from codewave.languages.servers import LanguageServers
 from codewave.llm.pool import ModelPool
 from codewave.mcp.servers import McpServers
@@ -157,6 +162,14 @@ async def wire_conversation(
     supervisor.observers.append(partial(note_task, checkpoints.watcher))
     approver = approver and unwatched(approver)
     undoable_writer = writer.observed(checkpoints.record)
+    hooks = HookRunner(
+        lambda: models.settings.hooks,
+        main_session.path,
+        main_place.root,
+        lambda: policy.mode,
+        environment,
+        emit,
+    )
     budget = Budget(settings.max_turns, settings.max_cost)
 
     # What the session had when it was last open.
@@ -179,6 +192,7 @@ async def wire_conversation(
         kind: AgentType | None = None,
         more_tools: Sequence[Tool] = (),
         more_sources: Sequence[Source] = (),
+        admission: Admission | None = None,
         on_close: Sequence[Callable[[], Awaitable[None]]] = (),
     ) -> tuple[AgentHandle, Worker]:
         """The main agent has no `kind`."""
@@ -228,16 +242,23 @@ async def wire_conversation(
                 return True
             return kind is None and (notice.task.stopped_by == "user" or engine.model is None)
 
+        def halt(reason: str) -> None:
+            emit(Warned(reason))
+            worker.cancel(reason)
+
+        tidying = Tidying(files, writer, writing.call)
+        call_hooks = CallHooks(hooks, root, tidying, halt, emit)
         loop = ModelLoop(
             lambda: models.get(engine.model),
             briefing,
-            lambda: [writing.watched(tool) for tool in tools_now()],
+            lambda: [call_hooks.around(writing.watched(tool)) for tool in tools_now()],
             Compactor(lambda: (task.state for task in scope.own() if task.background)),
             budget,
             scope.owner,
         )
         engine: EngineSwitch = EngineSwitch(model, models, loop, outside_engine, writing.call)
-        worker = Worker(session, engine, session.listener, settings.cancel_timeout, starts_no_turn)
+        hooked = engine if kind else StopHooks(engine, hooks, root, tidying)
+        worker = Worker(session, hooked, session.listener, settings.cancel_timeout, starts_no_turn, admission)
         scope.report_to(lambda task: worker.hear(task.notices()))
         if kind is None or place is not main_place:
             place.set_up(settings, lambda: policy.mode, scope, worker, emit)
@@ -315,9 +336,22 @@ async def wire_conversation(
         if kept := await main_place.leave():
             emit(Warned(kept))
 
-    on_close: list[Callable[[], Awaitable[None]]] = [supervisor.close, checkpoints.close, leave_place]
+    prompt_hooks = PromptHooks(hooks, main_place.root, main_scope, bool(resume))
+    notifications = NotificationHooks(hooks, main_place.root)
+    audience.listeners += [prompt_hooks.hear, notifications.hear]
+    on_close: list[Callable[[], Awaitable[None]]] = [prompt_hooks.close, notifications.close, hooks.close]
+    on_close += [supervisor.close, checkpoints.close, leave_place]
     main, main_worker = wire_agent(
-        main_session, main_place, main_scope, main_gate, main_model, None, main_tools, [listings], on_close
+        main_session,
+        main_place,
+        main_scope,
+        main_gate,
+        main_model,
+        None,
+        main_tools,
+        [listings, prompt_hooks.after_compaction],
+        prompt_hooks,
+        on_close,
     )
     supervisor.observers.insert(0, lambda task: emit(TaskChanged(task.state)) if task.background else None)
     for task in main_scope.own():

@@ -1,0 +1,1 @@
+"""The commands that people have run at fixed points of a conversation, as Claude Code runs them."""

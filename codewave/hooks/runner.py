@@ -1,0 +1,116 @@
+"""Owns one conversation's running hooks."""
+
+import asyncio
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from codewave.config import HookEvent, HookSettings, PermissionMode
+from codewave.errors import CodeWaveError
+from codewave.events import Listener, Warned
+from codewave.hooks.answers import Answers
+from codewave.hooks.process import Exit, run_command
+
+_CLAUDE_MODES = {"accept-edits": "acceptEdits", "bypass": "bypassPermissions"}
+_OTHER_NAMES = {"Agent": "Task"}
+_WITHOUT_MATCHERS = ("UserPromptSubmit", "Stop")
+
+
+class HookRunner:
+    """`environment` is the launch's, so that nothing which the model exports can mislead a hook."""
+
+    def __init__(
+        self,
+        hooks: Callable[[], Sequence[HookSettings]],
+        log: Path,
+        project: Path,
+        mode: Callable[[], PermissionMode],
+        environment: Callable[[], Mapping[str, str]],
+        listener: Listener,
+    ) -> None:
+        self._hooks, self._log, self._project, self._mode = hooks, log, project, mode
+        self._environment, self._listener = environment, listener
+        self._running: set[asyncio.Task[None]] = set()
+
+    def matching(self, event: HookEvent, subject: str = "") -> list[HookSettings]:
+        """A command that is listed twice runs once."""
+        hooks = (hook for hook in self._hooks() if hook.event == event)
+        found = (hook for hook in hooks if event in _WITHOUT_MATCHERS or _matches(hook.matcher, subject))
+        return list({hook.command: hook for hook in found}.values())
+
+    async def run(
+        self,
+        event: HookEvent,
+        subject: str,
+        facts: Mapping[str, object],
+        folder: Path,
+        variables: Mapping[str, str] | None = None,
+    ) -> Answers:
+        """Runs those that match, side by side, and tells the person their warnings."""
+        answers = Answers()
+        if not (hooks := self.matching(event, subject)):
+            return answers
+        common = {
+            "session_id": self._log.parent.name,
+            "transcript_path": str(self._log),
+            "cwd": str(folder),
+            "permission_mode": _CLAUDE_MODES.get(self._mode(), self._mode()),
+            "hook_event_name": event,
+        }
+        given = json.dumps({**common, **facts}, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+        environment = {**self._environment(), "CLAUDE_PROJECT_DIR": str(self._project), **(variables or {})}
+        endings = await asyncio.gather(*(self._ending_of(hook, given, folder, environment) for hook in hooks))
+        for hook, ending in zip(hooks, endings, strict=True):
+            name = f"The {event} hook `{' '.join(hook.command.split())[:100]}`"
+            if isinstance(ending, Exit):
+                answers.add(event, name, ending)
+            else:
+                answers.warnings.append(f"{name} {ending}")
+        for warning in answers.warnings:
+            self._listener(Warned(warning))
+        return answers
+
+    async def close(self) -> None:
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
+
+    async def _ending_of(
+        self, hook: HookSettings, given: bytes, folder: Path, environment: Mapping[str, str]
+    ) -> Exit | str:
+        """Its exit, or the rest of a sentence on why there is none."""
+        ending = asyncio.Future[Exit | str]()
+
+        def end(how: Exit | str) -> None:
+            if not ending.done():
+                ending.set_result(how)
+
+        async def supervise() -> None:
+            try:
+                async with asyncio.timeout(hook.timeout):
+                    await run_command(hook.command, given, folder, environment, end)
+            except TimeoutError:
+                end(f"was stopped after {hook.timeout:g} s. Raise its timeout if it needs longer.")
+            except (CodeWaveError, OSError) as error:
+                end(f"did not run. {error}")
+            finally:
+                end("was stopped.")
+
+        self._running.add(task := asyncio.create_task(supervise(), name="hook"))
+        task.add_done_callback(self._running.discard)
+        try:
+            return await ending
+        except asyncio.CancelledError:
+            task.cancel()
+            raise
+
+
+def _matches(matcher: str, subject: str) -> bool:
+    """Plain names must match whole; anything else is a pattern that may match a part."""
+    names = {subject, _OTHER_NAMES.get(subject, subject)}
+    if matcher.strip() in ("", "*"):
+        return True
+    if re.fullmatch(r"[\w\s|,-]+", matcher):
+        return not names.isdisjoint(re.split(r"[\s|,]+", matcher))
+    return any(re.search(matcher, name) for name in names)
