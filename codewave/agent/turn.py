@@ -22,7 +22,16 @@ from codewave.events import (
     TextDelta,
     TurnEnded,
 )
-from codewave.records import Compacted, Context, Interruption, Record, Reply, ToolCall, ToolResult
+from codewave.records import (
+    Compacted,
+    Context,
+    Interruption,
+    Record,
+    Reply,
+    SubagentUsage,
+    ToolCall,
+    ToolResult,
+)
 
 
 class Turn:
@@ -42,6 +51,10 @@ class Turn:
     @property
     def history(self) -> Sequence[Record]:
         return self._session.records
+
+    @property
+    def session_id(self) -> str:
+        return self._session.id
 
     def emit(self, event: Event) -> None:
         if self.outcome:
@@ -70,6 +83,10 @@ class Turn:
     def record_context(self, context: Context) -> None:
         if not self.outcome:
             self._session.append(context)
+
+    def record_usage(self, usage: SubagentUsage) -> None:
+        if not self.outcome:
+            self._session.append(usage)
 
     def record_compaction(self, compacted: Compacted) -> None:
         if not self.outcome:

@@ -58,11 +58,13 @@ from codewave.hooks.turns import PromptHooks, StopHooks
 from codewave.languages.servers import LanguageServers
 from codewave.llm.pool import ModelPool
 from codewave.mcp.servers import McpServers
+from codewave.mcp.toolbox import Toolbox
 from codewave.permissions.gate import Gate, clear_command
 from codewave.permissions.modes import Modes
 from codewave.permissions.policy import Policy
 from codewave.permissions.sandbox import explain
-from codewave.project.agent_types import SUBAGENT_TOOLS, AgentType, load_agent_types
+from codewave.project.agent_types import AgentType, load_agent_types
+from codewave.project.folder_instructions import FolderInstructions
 from codewave.project.instructions import load_instructions
 from codewave.project.prompt_commands import load_prompt_commands
 from codewave.project.skills import load_skills
@@ -114,7 +116,9 @@ async def wire_conversation(
     policy = await asyncio.to_thread(Policy, folders, settings)
     guards, read = policy.guards, asyncio.to_thread
     modes = await read(Modes, policy, folders, emit)
-    agent_types, of_types = await read(load_agent_types, folders, guards, trusted=settings.trust)
+    agent_types, of_types = await read(
+        load_agent_types, folders, guards, trusted=settings.trust, trusted_above=settings.trusted_above
+    )
     instructions, of_instructions = await read(load_instructions, folders, guards)
     skills, of_skills = await read(load_skills, folders, guards)
     commands, of_commands = await read(load_prompt_commands, folders, guards)
@@ -217,17 +221,23 @@ async def wire_conversation(
         if servers and (kind is None or FindSymbolTool.name in kind.tools):
             basic_tools.append(symbols := FindSymbolTool(root, gate, servers))
             sources.append(symbols.briefing)
+        toolbox = Toolbox(mcp.working_in(main_place.root), gate, session.path)
+        if has_mcp := kind is None or kind.has_mcp:
+            sources.append(toolbox.brief)
         briefing = Briefing(
             session,
             role(kind.instructions if kind else None),
             [] if kind else [git_at_the_start(root, gate.hides)],
             [*sources, *more_sources],
-            [permission_mode(lambda: policy.mode)],
+            [
+                permission_mode(lambda: policy.mode),
+                FolderInstructions(root, place.rules(policy).guards, lambda text: emit(Warned(text))),
+            ],
         )
         tools = [*(tool for tool in basic_tools if kind is None or tool.name in kind.tools), *more_tools]
 
         def tools_now() -> list[Tool]:
-            return tools + (mcp.tools(gate) if kind is None or kind.tools == SUBAGENT_TOOLS else [])
+            return tools + (toolbox.tools() if has_mcp else [])
 
         def outside_engine(name: str, program: OutsideAgentSettings) -> OutsideEngine:
             def mode() -> PermissionMode:
@@ -290,7 +300,7 @@ async def wire_conversation(
         def hear(event: Event) -> None:
             job.show(event)
             match event:
-                case Recorded(Reply() | Compacted() as paid) if paid.model:
+                case Recorded(Reply() | Compacted() | SubagentUsage() as paid) if paid.model:
                     main_session.append(SubagentUsage(model=paid.model, usage=paid.usage))
 
         model = main.agent.options.model

@@ -59,7 +59,7 @@ class HookRunner:
             "hook_event_name": event,
         }
         given = json.dumps({**common, **facts}, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
-        environment = {**self._environment(), "CLAUDE_PROJECT_DIR": str(self._project), **(variables or {})}
+        environment = {**self._environment(), **(variables or {})}
         endings = await asyncio.gather(*(self._ending_of(hook, given, folder, environment) for hook in hooks))
         for hook, ending in zip(hooks, endings, strict=True):
             name = f"The {event} hook `{' '.join(hook.command.split())[:100]}`"
@@ -80,7 +80,8 @@ class HookRunner:
         self, hook: HookSettings, given: bytes, folder: Path, environment: Mapping[str, str]
     ) -> Exit | str:
         """Its exit, or the rest of a sentence on why there is none."""
-        ending = asyncio.Future[Exit | str]()
+        ending, project = asyncio.Future[Exit | str](), self._project / (hook.folder or "")
+        environment = {**environment, "CLAUDE_PROJECT_DIR": str(project)}
 
         def end(how: Exit | str) -> None:
             if not ending.done():
@@ -89,7 +90,9 @@ class HookRunner:
         async def supervise() -> None:
             try:
                 async with asyncio.timeout(hook.timeout):
-                    await run_command(hook.command, given, folder, environment, end)
+                    await run_command(
+                        hook.command, given, project if hook.folder else folder, environment, end
+                    )
             except TimeoutError:
                 end(f"was stopped after {hook.timeout:g} s. Raise its timeout if it needs longer.")
             except (CodeWaveError, OSError) as error:

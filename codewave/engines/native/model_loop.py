@@ -10,11 +10,12 @@ from codewave.engines.native.budget import Budget
 from codewave.engines.native.calls import as_meant, run_calls
 from codewave.engines.native.compaction import Compactor
 from codewave.engines.native.transcript import in_view, to_messages
+from codewave.engines.native.window import reply_to_whole
 from codewave.errors import ContextTooLong, ModelError
 from codewave.events import Warned
-from codewave.llm.model import Model
+from codewave.llm.model import Model, Spent
 from codewave.llm.request import Request
-from codewave.records import Reply
+from codewave.records import Reply, SubagentUsage
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ class ModelLoop:
 
     def _request(self, turn: Turn, tools: Sequence[Tool]) -> Request:
         turn.join_steering()
-        return Request(self.briefing.system, to_messages(turn.history), [tool.spec for tool in tools])
+        specs = [tool.spec for tool in tools]
+        return Request(self.briefing.system, to_messages(turn.history), specs, turn.session_id)
 
     async def _ask(self, turn: Turn, model: Model, tools: Sequence[Tool]) -> Reply:
         request = self._request(turn, tools)
@@ -63,7 +65,7 @@ class ModelLoop:
         ways_to_compact = iter((False, True))
         while True:
             try:
-                return await model.reply(request, turn.emit)
+                return await reply_to_whole(model, request, turn.history, turn.emit, self._spent(turn))
             except ContextTooLong:
                 for tightly in ways_to_compact:
                     if await self._compact(turn, model, tightly=tightly):
@@ -76,6 +78,14 @@ class ModelLoop:
     async def _compact(
         self, turn: Turn, model: Model, instructions: str = "", *, tightly: bool = False
     ) -> bool:
-        if summary := await self.compactor.compact(turn, model, instructions, tightly=tightly):
+        spent = self._spent(turn)
+        if summary := await self.compactor.compact(turn, model, instructions, tightly=tightly, spent=spent):
             await self.budget.charge(summary)
         return summary is not None
+
+    def _spent(self, turn: Turn) -> Spent:
+        async def count(failed_reply: SubagentUsage) -> None:
+            turn.record_usage(failed_reply)
+            await self.budget.charge(failed_reply)
+
+        return count
