@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from codewave.base.locations import down_to
-from codewave.base.locations import repository_root as repository_root
 from codewave.config import Folders
 from codewave.errors import UsageError
 from codewave.files.disk import real

@@ -18,6 +18,7 @@ from codewave.config import Folders, HookSettings, read_definition, settings_nee
 from codewave.errors import CodeWaveError
 from codewave.project.agent_types import types_needing_trust
 from codewave.project.claude_settings import hook_in_words
+from codewave.project.mcp_file import read_entries
 from codewave.project.saving import read_record, update_record
 
 # An entry of that version is a bare list of digests, of these settings alone.
@@ -168,8 +169,8 @@ def _from_mcp_file(path: Path) -> list[tuple[str, object]]:
     except CodeWaveError:
         return []
     try:
-        servers = dict(json.loads(text)["mcpServers"]) if text else {}
-    except (ValueError, LookupError, TypeError, RecursionError):
+        servers = read_entries(path) if text else {}
+    except CodeWaveError:
         return [("Start whatever .mcp.json names; it is not in the usual form", text)]
     found = []
     for name, table in servers.items():

@@ -130,3 +130,8 @@ def test_an_unreadable_record_trusts_nothing_and_is_left_alone(folders, home, co
     with pytest.raises(FileError, match=words):
         remember_trust(folders)
     assert record.read_text() == content
+
+
+def test_servers_beside_a_comment_are_named(folders):
+    write(folders.project / ".mcp.json", '// ours\n{"mcpServers": {"db": {"command": "db"},}}')
+    assert needs_trust(folders) == ["Run the MCP server db: db"]
