@@ -101,6 +101,8 @@ class HookSettings(Strict):
     matcher: str = ""
     command: str = Field(min_length=1)
     timeout: float = Field(60, gt=0, le=86_400)
+    only_if: str = Field("", alias="if", description="A permission rule that the call must match.")
+    is_async: bool = Field(False, alias="async", description="Nothing waits for it, so it decides nothing.")
     folder: Path | None = Field(None, description="Where it runs, if not in the project.")
 
     @field_validator("matcher")
@@ -111,6 +113,12 @@ class HookSettings(Strict):
         except re.error as error:
             raise ValueError(f"it is no regular expression ({error})") from None
         return matcher
+
+    @model_validator(mode="after")
+    def _has_a_call_to_match(self) -> Self:
+        if self.only_if and not self.event.endswith("ToolUse"):
+            raise ValueError(f'"if" matches calls, and {self.event} has none')
+        return self
 
 
 class OutsideAgentSettings(Strict):

@@ -257,7 +257,7 @@ async def wire_conversation(
             worker.cancel(reason)
 
         tidying = Tidying(files, writer, writing.call)
-        call_hooks = CallHooks(hooks, root, tidying, halt, emit)
+        call_hooks = CallHooks(hooks, root, tidying, place.rules(policy).covers, halt, emit)
         loop = ModelLoop(
             lambda: models.get(engine.model),
             briefing,

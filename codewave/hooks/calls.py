@@ -9,24 +9,36 @@ from pathlib import Path
 from typing import Any
 
 from codewave.agent.protocols import Call, Tool, ToolOutput, Wrapped
+from codewave.config import HookEvent
 from codewave.errors import Denied
 from codewave.events import CallDenied, Listener
 from codewave.files.disk import locate, real, shown
 from codewave.hooks.answers import Answers
 from codewave.hooks.runner import HookRunner
 from codewave.hooks.tidying import Tidying
-from codewave.permissions.actions import HookRuling, calling, hook_ruling
+from codewave.permissions.actions import (
+    Action,
+    EditPath,
+    FetchUrl,
+    HookRuling,
+    ReadPath,
+    RunCommand,
+    UseOutsideTool,
+    calling,
+    hook_ruling,
+)
 from codewave.protocol.requests import listing
 from codewave.records import ToolCall
 
 
 @dataclass(frozen=True)
 class CallHooks:
-    """`halt` ends the agent's turn for a reason."""
+    """`halt` ends the agent's turn for a reason. `covers` says whether a rule reaches an action."""
 
     runner: HookRunner
     root: Path
     tidying: Tidying
+    covers: Callable[[str, Action], bool]
     halt: Callable[[str], None]
     listener: Listener
 
@@ -72,7 +84,7 @@ class CallHooks:
         if not self.runner.matching("PreToolUse", name):
             return Answers()
         with _showing(call, "PreToolUse"):
-            return await self.runner.run("PreToolUse", name, self._facts(name, arguments), self.root)
+            return await self._run_hooks("PreToolUse", self._facts(name, arguments))
 
     async def _after(self, name: str, arguments: dict[str, Any], output: ToolOutput, call: Call) -> list[str]:
         facts = self._facts(name, arguments)
@@ -84,11 +96,17 @@ class CallHooks:
         written = await asyncio.to_thread(real, Path(path)) if path else None
         with _showing(call, "PostToolUse"):
             async with self.tidying.allowed(written) as changed:
-                answers = await self.runner.run("PostToolUse", name, facts, self.root)
+                answers = await self._run_hooks("PostToolUse", facts)
         self._halt_if_told(answers)
         names = listing([shown(self.root, each) for each in changed])
         tidied = [f"It changed {names}. Read again what you are about to edit there."] * bool(changed)
         return [*answers.blocks, *answers.context, *tidied]
+
+    async def _run_hooks(self, event: HookEvent, facts: dict[str, Any]) -> Answers:
+        action = _action(facts["tool_name"], facts["tool_input"], self.root)
+        return await self.runner.run(
+            event, action.tool, facts, self.root, is_covered_by=lambda rule: self.covers(rule, action)
+        )
 
     def _facts(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         """Scripts count on whole paths, and one with `..` in it would slip past their patterns."""
@@ -109,6 +127,19 @@ def _showing(call: Call, event: str) -> Iterator[None]:
     call.progress(f"Running {event} hooks")
     yield
     call.progress("")
+
+
+def _action(name: str, arguments: dict[str, Any], root: Path) -> Action:
+    match name, arguments:
+        case "Bash", {"command": str(command)}:
+            return RunCommand(name, command, root)
+        case "Edit" | "Write", {"file_path": str(path)}:
+            return EditPath(name, Path(path), "")
+        case "Read" | "Glob" | "Grep", {"file_path": str(path)} | {"path": str(path)}:
+            return ReadPath(name, Path(path))
+        case "WebFetch", {"url": str(url)}:
+            return FetchUrl(name, url)
+    return UseOutsideTool(name, "")
 
 
 def _whole(path: Path) -> str:

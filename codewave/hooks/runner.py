@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 
 from codewave.config import HookEvent, HookSettings, PermissionMode
@@ -31,13 +31,11 @@ class HookRunner:
     ) -> None:
         self._hooks, self._log, self._project, self._mode = hooks, log, project, mode
         self._environment, self._listener = environment, listener
-        self._running: set[asyncio.Task[None]] = set()
+        self._running: set[asyncio.Task[object]] = set()
 
     def matching(self, event: HookEvent, subject: str = "") -> list[HookSettings]:
-        """A command that is listed twice runs once."""
         hooks = (hook for hook in self._hooks() if hook.event == event)
-        found = (hook for hook in hooks if event in _WITHOUT_MATCHERS or _matches(hook.matcher, subject))
-        return list({hook.command: hook for hook in found}.values())
+        return [hook for hook in hooks if event in _WITHOUT_MATCHERS or _matches(hook.matcher, subject)]
 
     async def run(
         self,
@@ -46,11 +44,14 @@ class HookRunner:
         facts: Mapping[str, object],
         folder: Path,
         variables: Mapping[str, str] | None = None,
+        is_covered_by: Callable[[str], bool] = lambda _rule: False,
     ) -> Answers:
-        """Runs those that match, side by side, and tells the person their warnings."""
-        answers = Answers()
-        if not (hooks := self.matching(event, subject)):
-            return answers
+        """Runs those that match, side by side, and tells the person their warnings.
+
+        `is_covered_by` judges an `if`, and blocks.
+        """
+        if not (hooks := await self._applying(self.matching(event, subject), is_covered_by)):
+            return Answers()
         common = {
             "session_id": self._log.parent.name,
             "transcript_path": str(self._log),
@@ -60,6 +61,44 @@ class HookRunner:
         }
         given = json.dumps({**common, **facts}, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
         environment = {**self._environment(), **(variables or {})}
+        for hook in hooks:
+            if hook.is_async:
+                self._own(self._answers_of(event, [hook], given, folder, environment))
+        return await self._answers_of(event, [h for h in hooks if not h.is_async], given, folder, environment)
+
+    async def close(self) -> None:
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
+
+    def _own(self, work: Coroutine[None, None, object]) -> asyncio.Task[object]:
+        self._running.add(task := asyncio.create_task(work, name="hook"))
+        task.add_done_callback(self._running.discard)
+        return task
+
+    async def _applying(
+        self, hooks: list[HookSettings], is_covered_by: Callable[[str], bool]
+    ) -> list[HookSettings]:
+        """A command that is listed twice runs once."""
+        applying = {}
+        for hook in hooks:
+            try:
+                if hook.only_if and not await asyncio.to_thread(is_covered_by, hook.only_if):
+                    continue
+            except ValueError as error:  # It may be a guard.
+                self._listener(Warned(f"A hook runs for every call, since its `if` is wrong: {error}."))
+            applying[hook.command, hook.folder] = hook
+        return list(applying.values())
+
+    async def _answers_of(
+        self,
+        event: HookEvent,
+        hooks: list[HookSettings],
+        given: bytes,
+        folder: Path,
+        environment: Mapping[str, str],
+    ) -> Answers:
+        answers = Answers()
         endings = await asyncio.gather(*(self._ending_of(hook, given, folder, environment) for hook in hooks))
         for hook, ending in zip(hooks, endings, strict=True):
             name = f"The {event} hook `{' '.join(hook.command.split())[:100]}`"
@@ -70,11 +109,6 @@ class HookRunner:
         for warning in answers.warnings:
             self._listener(Warned(warning))
         return answers
-
-    async def close(self) -> None:
-        for task in self._running:
-            task.cancel()
-        await asyncio.gather(*self._running, return_exceptions=True)
 
     async def _ending_of(
         self, hook: HookSettings, given: bytes, folder: Path, environment: Mapping[str, str]
@@ -100,8 +134,7 @@ class HookRunner:
             finally:
                 end("was stopped.")
 
-        self._running.add(task := asyncio.create_task(supervise(), name="hook"))
-        task.add_done_callback(self._running.discard)
+        task = self._own(supervise())
         try:
             return await ending
         except asyncio.CancelledError:

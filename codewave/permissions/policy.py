@@ -110,6 +110,11 @@ class Policy:
                 return replace(verdict, kind="ask", why=why, rules=(), mode=None, rule=rule)
         return verdict
 
+    def covers(self, text: str, action: Action) -> bool:
+        """Whether that rule, as a deny, would reach the action. Blocks. A bad rule is a ValueError."""
+        rule = parse_rule(text, self.project, denying=True)
+        return _judge(action, PathJudge(*self._places(), "bypass", (), [rule], True, False)).kind != "allow"
+
     def confinement(self, action: RunCommand, verdict: Verdict) -> Confinement:
         """Blocks."""
         return self._confined(self._open_folders if verdict.changes else (), action.network)

@@ -93,16 +93,20 @@ def read_claude_file(path: Path) -> dict[str, Any]:
 def rules_in(content: dict[str, Any], kind: str) -> Iterator[str]:
     """With our names for the tools."""
     for rule in _listed((content.get("permissions") or {}).get(kind)):
-        tool, bracket, pattern = str(rule).strip().partition("(")
-        if tool.startswith("Notebook") and not bracket:
-            bracket, pattern = "(", "*.ipynb)"
-        if tool not in _NOT_HERE:
-            yield f"{_OUR_NAMES.get(tool, tool)}{bracket}{pattern}"
+        if (ours := _in_our_names(rule)).partition("(")[0] not in _NOT_HERE:
+            yield ours
+
+
+def _in_our_names(rule: object) -> str:
+    tool, bracket, pattern = str(rule).strip().partition("(")
+    if tool.startswith("Notebook") and not bracket:
+        bracket, pattern = "(", "*.ipynb)"
+    return f"{_OUR_NAMES.get(tool, tool)}{bracket}{pattern}"
 
 
 def hook_in_words(hook: HookSettings) -> str:
-    only = f" ({hook.matcher})" if hook.matcher not in ("", "*") else ""
-    return f"Run at {hook.event}{only}: {hook.command}"
+    only = ", ".join(filter(None, [hook.matcher.strip("*") and hook.matcher, hook.only_if]))
+    return f"Run at {hook.event}{only and f' ({only})'}: {hook.command}"
 
 
 def _add_file(folder: ClaudeFolder, path: Path, project: Path) -> None:
@@ -115,7 +119,7 @@ def _add_file(folder: ClaudeFolder, path: Path, project: Path) -> None:
         except (UsageError, ValueError) as error:
             folder.unused_hooks.append(f"A {event} hook in {path}: {error}")
         else:
-            definition = [event, matcher, handler["command"], handler.get("args")]
+            definition = [event, matcher, handler["command"], handler.get("args"), handler.get("if")]
             folder.offers.append(Offer(path, hook_in_words(hook), definition, hook=hook))
     for rule in rules_in(content, "allow"):
         ours = _from_the_project(rule, folder, project)
@@ -149,9 +153,8 @@ def _hook(event: str, matcher: object, handler: object, holder: Path, project: P
         raise ValueError("CodeWave has no such event.")
     if (kind := handler.get("type")) != "command":
         raise ValueError(f"its type is {kind}, and CodeWave runs only commands.")
-    # Without its condition it would judge other calls, and one that is meant to run apart could block.
-    if lacking := next((key for key in ("if", "async", "asyncRewake") if handler.get(key)), None):
-        raise ValueError(f'CodeWave has no "{lacking}".')
+    if handler.get("asyncRewake"):
+        raise ValueError('CodeWave has no "asyncRewake".')
     command = handler.get("command")
     if isinstance(command, str) and isinstance(arguments := handler.get("args"), list):
         words = (shlex.quote(str(word)) for word in (command, *arguments))
@@ -166,6 +169,8 @@ def _hook(event: str, matcher: object, handler: object, holder: Path, project: P
         "matcher": matcher,
         "command": command,
         "timeout": min(seconds, _MAX_HOOK_SECONDS) if isinstance(seconds, int | float) else seconds,
+        "if": _in_our_names(handler.get("if") or ""),
+        "async": handler.get("async") or False,
         "folder": None if holder == project else holder,
     }
     return validate(HookSettings, fields, "in it")

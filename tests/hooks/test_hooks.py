@@ -10,6 +10,7 @@ from codewave.hooks import notifying
 from codewave.hooks.turns import MAX_CONTINUATIONS
 from codewave.records import ToolResult
 from tests.support.agents import pid_of, waits_for
+from tests.support.definitions import write
 from tests.support.model_server import call, say
 from tests.support.waiting import until
 
@@ -101,6 +102,22 @@ async def test_a_refusal_holds_even_in_bypass_and_beside_an_allow(start, model, 
     await talk.agent.send("go")
     assert [(r.status, "not that" in r.text) for r in talk.records(ToolResult)] == [("denied", True)]
     assert len(talk.seen(events.CallDenied)) == 1 and not talk.tasks and not (project / "made").exists()
+
+
+async def test_claude_codes_own_settings_with_if_and_async(start, model, project):
+    handlers = [
+        {"command": "echo no git >&2; exit 2", "if": "Bash(git *)"},
+        {"command": "echo no python >&2; exit 2", "if": "Edit(*.py)"},
+        {"command": waits_for("apart", "exit 2"), "async": True},
+    ]
+    settings = {"hooks": {"PreToolUse": [{"hooks": [{"type": "command", **each} for each in handlers]}]}}
+    write(project / ".claude/settings.json", json.dumps(settings))
+    model.script(call("Bash", command="cd . && git push"), call("Bash", command="echo git"))
+    model.script(*(call("Write", file_path=name, content="") for name in ("a.py", "a.txt")))
+    talk = await start(trust=True)
+    await talk.agent.send("go")
+    assert [result.status for result in talk.records(ToolResult)] == ["denied", "ok", "denied", "ok"]
+    assert psutil.pid_exists(await pid_of(project, "apart"))
 
 
 async def test_a_subagents_calls_are_hooked_too(start, model, project):

@@ -80,7 +80,7 @@ def test_a_yes_covers_only_what_was_shown(project):
         (hooks("SessionEnd"), "no such event"),
         (hooks(type="prompt"), "type is prompt"),
         (hooks(**{"if": "Bash(git *)"}), '"if"'),
-        (hooks(**{"async": True}), '"async"'),
+        (hooks(asyncRewake=True), '"asyncRewake"'),
         (hooks(matcher="("), "regular expression"),
         (hooks(command=None), "command"),
         (hooks(timeout="soon"), "timeout"),
