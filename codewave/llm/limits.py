@@ -50,7 +50,8 @@ class Limits:
     async def window(self) -> int:
         """By what is known so far. It asks no server."""
         reported = self._served.window or self._provider_window
-        return await asyncio.to_thread(context_window, self._choice, reported)
+        window = await asyncio.to_thread(context_window, self._choice, reported)
+        return min(window, reported) if reported and self._served.cuts_in_silence else window
 
     async def served(self) -> Served:
         """What a local server says of itself. A hosted one is not asked."""
@@ -62,8 +63,13 @@ class Limits:
         return self._served
 
     async def require_room(self, prefix_tokens: int) -> Served:
-        """Raises if the window has too little room beside the prefix. A person's own figure is believed."""
-        served = Served() if self._choice.context_window else await self.served()
+        """Raises if the window has too little room beside the prefix.
+
+        A person's own figure outranks the server's, unless that server would then cut without a word.
+        """
+        served = await self.served()
+        if self._choice.context_window and not served.cuts_in_silence:
+            return Served()
         if served.window and served.window < prefix_tokens + LEAST_ROOM:
             cause = (
                 f"{self._choice.host} gives {self._choice.name} a window of {served.window:,} tokens,"

@@ -34,9 +34,14 @@ async def test_a_server_that_cuts_in_silence_stops_the_turn(start, model, counts
     assert await outcomes(talk, "It is wider now.") == ["completed"]
 
 
+async def test_it_stops_again_for_as_long_as_the_server_cuts(start, model):
+    model.script(*(say("Noted.", usage=(count, 5)) for count in (3736, 3713, 3705, 3661)))
+    assert await outcomes(await start(), *[PAGE] * 4) == ["completed", "failed", "failed", "failed"]
+
+
 async def test_a_call_from_a_cut_conversation_does_not_run_and_the_remedy_fits(start, model, project):
-    ollama(model, 4096)
-    talk = await start(context_window=100_000)
+    ollama(model, None)
+    talk = await start()
     model.script(say("One.", usage=(4096, 5)), calls(("Bash", {"command": "touch ran"}), usage=(4096, 5)))
     await talk.agent.send(PAGE)
     assert "OLLAMA_CONTEXT_LENGTH" in (await talk.agent.send(PAGE)).reason

@@ -55,10 +55,20 @@ async def test_a_model_that_loads_on_first_use_is_asked_about_again(model, conne
         assert (await limits.served()).window == window
 
 
-async def test_a_hosted_model_and_a_window_that_is_set_cost_no_request(model, connect):
-    await Limits(ModelChoice("openai", "x", "https://api.openai.com/v1"), pytest.fail).require_room(3500)
-    await connect(context_window=5000).model.limits.require_room(3500)
-    assert model.looked_up == []
+async def test_a_hosted_model_costs_no_request():
+    limits = Limits(ModelChoice("openai", "x", "https://api.openai.com/v1"), pytest.fail)
+    assert (await limits.require_room(3500)).window is None
+
+
+@pytest.mark.parametrize(
+    ("pose", "setting", "window"),
+    [(llama_cpp, 50_000, 50_000), (ollama, 9000, 9000), (ollama, 50_000, 20_000)],
+)
+async def test_the_setting_wins_unless_the_server_would_cut_in_silence(model, connect, pose, setting, window):
+    pose(model, 20_000)
+    limits = connect(context_window=setting).model.limits
+    await limits.require_room(3500)
+    assert await limits.window() == window
 
 
 async def test_on_messages_the_longest_reply_fits_the_window(model, connect):

@@ -49,7 +49,7 @@ async def reply_to_whole(
     await spent(SubagentUsage(model=reply.model, usage=reply.usage))
     cause = (
         f"{model.choice.host} is cutting the conversation: its count of tokens has stopped growing,"
-        f" at {counted:,}. The last reply was not used."
+        f" at {counted:,}. The model saw only part of it."
     )
     raise ModelError(cause, await model.limits.remedy(sent))
 
@@ -91,11 +91,11 @@ def _text_tokens(messages: Iterable[Message]) -> int:
 
 def _steps(request: Request, records: Sequence[Record], reply: Reply) -> Iterator[_Step]:
     """This model's latest requests, newest first, as far back as a verdict needs and no compaction lies."""
-    earlier = (record for record in reversed(records) if isinstance(record, Compacted | Reply))
+    earlier = (r for r in reversed(records) if isinstance(r, Compacted | Reply) and r.model)
     usage, added, grown, replies = reply.usage, 0, 0, 0
     for message in reversed(request.messages):
         added += _text_tokens([message])
-        if not isinstance(message, Reply):
+        if not (isinstance(message, Reply) and message.model):  # An interrupted reply has no count.
             continue
         if message is not next(earlier, None) or message.model != reply.model:
             break
@@ -118,16 +118,22 @@ def _has_stopped_growing(steps: Sequence[_Step]) -> bool:
         if min(step.counted, before.counted) < _LEAST_CUT or _may_count_only_news(step, before):
             return False
         grown += step.added
-        stands_still = abs(step.counted - before.counted) <= step.counted // 100
         lags = steps[0].counted - before.counted < grown * _LEAST_GROWTH_SHARE
-        if lags and grown >= _TELLING_GROWTH and (place or stands_still):
+        if lags and grown >= _TELLING_GROWTH and (place or _stands_still(step, before)):
             return True
     return False
 
 
 def _may_count_only_news(step: _Step, before: _Step) -> bool:
-    """Some servers count only what their cache lacked."""
-    return step.added / 2 <= step.counted <= step.added * 2 and not _stays_at_a_window(step, before)
+    """Some servers count only what their cache lacked. Their count moves with the size of the news."""
+    has_other_size = abs(step.added - before.added) > step.added / 4
+    if _stays_at_a_window(step, before) or (has_other_size and _stands_still(step, before)):
+        return False
+    return step.added / 2 <= step.counted <= step.added * 2
+
+
+def _stands_still(step: _Step, before: _Step) -> bool:
+    return abs(step.counted - before.counted) <= step.counted * 0.03
 
 
 def _stays_at_a_window(step: _Step, before: _Step) -> bool:
