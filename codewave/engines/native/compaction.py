@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from codewave.agent.carried import task_lines, todo_lines
+from codewave.agent.carried import skill_texts, task_lines, todo_lines
 from codewave.agent.turn import Turn
 from codewave.engines.native.transcript import in_view, to_messages
 from codewave.engines.native.window import BYTES_PER_TOKEN, as_text, estimate, prefix_tokens, tokens_in
@@ -27,6 +27,7 @@ FULL_AT = 0.8
 # This fills no window in the price table, so a short conversation never loads that.
 _ALWAYS_FITS = 6000
 _SHARE_KEPT_WHOLE = 0.25
+_SHARE_FOR_SKILLS = 0.1
 _SHARE_FOR_SUMMARISING = 0.6
 _LEAST_TO_SUMMARISE = 2000
 _RESULT_CHARACTERS = 4000
@@ -83,7 +84,8 @@ class Compactor:
                 await spent(SubagentUsage(model=reply.model, usage=reply.usage))
             remedy = "Try /compact again, or raise max_output_tokens."
             raise ModelError("The model's summary was empty or cut off.", remedy)
-        facts = [self._running_tasks(), todo_lines(records), _last_request(records, kept)]
+        skills = skill_texts(records, kept, int(window * _SHARE_FOR_SKILLS) * BYTES_PER_TOKEN)
+        facts = [skills, self._running_tasks(), todo_lines(records), _last_request(records, kept)]
         # Unless it is told, the model asks for the same again, and the two go round for ever.
         cut = _RESULTS_CUT if _has_unread_results(records, older) else ""
         carried = "\n\n".join(filter(None, [*facts, cut]))
