@@ -1,6 +1,7 @@
 """One `Model` for each name in use, so that agents share its connections."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from codewave.llm.model import Model
 class ModelPool:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.other_secrets: Callable[[], set[str]] = set
         self._current: dict[str, Model] = {}
         self._models: list[Model] = []
         self._effort: dict[str, Any] = {}
@@ -42,7 +44,7 @@ class ModelPool:
             model.choice = replace(model.choice, effort=effort)
 
     def secrets(self) -> set[str]:
-        return {model.choice.secret for model in self._models if model.choice.secret}
+        return {model.choice.secret for model in self._models if model.choice.secret} | self.other_secrets()
 
     def secret_variables(self) -> set[str]:
         """The environment variables that hold a key in use."""
