@@ -1,6 +1,8 @@
 """`codewave acp`."""
 
 import argparse
+import os
+from typing import Any
 
 from codewave.cli.arguments import add_setting_flags, given_settings
 from codewave.errors import UsageError
@@ -13,8 +15,11 @@ def main(argv: list[str]) -> int:
         allow_abbrev=False,
     )
     add_setting_flags(parser)
+    parser.add_argument("--setup", action="store_true", help="choose a model in this terminal, and exit")
     arguments = parser.parse_args(argv)
     flags = given_settings(arguments)
+    if flags.pop("setup"):
+        return _set_up(flags)
     if arguments.resume == "":
         raise UsageError("Here there is nobody to pick a session.", "Give --resume an id, or use --continue.")
     if "output_format" in flags or "max_time" in flags:
@@ -25,3 +30,19 @@ def main(argv: list[str]) -> int:
     from codewave.acp_server.server import serve
 
     return asyncio.run(serve(flags))
+
+
+def _set_up(flags: dict[str, Any]) -> int:
+    """An editor takes exit code 0 for a login."""
+    if not (os.isatty(0) and os.isatty(1)):
+        raise UsageError("The set-up needs a terminal.", "Run it in one, or set the model in config.toml.")
+    from codewave.cli.terminal import run_dialog
+    from codewave.config import Folders, load_settings
+    from codewave.project.trust import is_trusted
+    from codewave.tui.setup.app import SetupApp
+
+    folders = Folders.of(".")
+    settings, _ = load_settings(folders, flags, is_trusted(folders))
+    if saved := run_dialog(SetupApp(folders, settings)):
+        print(f"The model is {saved}.")
+    return 0 if saved else 1

@@ -12,17 +12,13 @@ _OPENCODE_ASKS = {"bash": "ask", "edit": "ask", "read": "ask", "webfetch": "ask"
 
 @dataclass(frozen=True)
 class KnownAgent:
-    """`package` is on npm. An adapter is one for the program that is called `name`."""
+    """`name` is its own program. `command` starts that or its adapter, from the npm `package`."""
 
     name: str
     title: str
     command: tuple[str, ...]
     package: str
     environment: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def is_adapter(self) -> bool:
-        return self.command[0] != self.name
 
     def is_started_by(self, command: Sequence[str]) -> bool:
         """By any path, or through a runner such as npx."""

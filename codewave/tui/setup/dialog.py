@@ -1,31 +1,30 @@
 """The set-up: choose a source, list its models, try one, and save it."""
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 
 from codewave.base.concurrency import despite_cancel
 from codewave.config import Folders, Settings
-from codewave.errors import CodeWaveError
+from codewave.errors import CodeWaveError, UsageError
 from codewave.llm.choice import PROVIDERS
-from codewave.llm.trial import model_names, try_model
-from codewave.tui.setup.offers import ModelOffer, ModelOffers, server_at
+from codewave.llm.menu import chat_models
+from codewave.llm.trial import try_model
+from codewave.project.known_agents import KnownAgent
+from codewave.tui.setup.offers import ModelOffer, ModelOffers, is_installed, server_at
 from codewave.tui.setup.pages import Page, PagedDialog, Row
 
 _TITLES = {"openai": "OpenAI", "openrouter": "OpenRouter", "deepseek": "DeepSeek"}
-_NOT_FOR_CHAT = re.compile(r"embed|whisper|dall-e|moderation|transcribe|realtime|\b(tts|imagen|veo|sora)\b")
-_WELCOME = """\
-Choose a model. Nothing is contacted until you do.
-Or just type: ! runs a command, and / opens CodeWave's own."""
+_WELCOME = "Choose a model. Nothing is contacted until you do."
+_OR_TYPE = "\nOr just type: ! runs a command, and / opens CodeWave's own."
 
 
 class SetupDialog(PagedDialog):
     """Answers with the model that it saved, such as `openai:NAME` or `acp:NAME`."""
 
-    def __init__(self, folders: Folders, settings: Settings) -> None:
-        super().__init__("Set up a model")
+    def __init__(self, folders: Folders, settings: Settings, has_prompt: bool = True) -> None:
+        super().__init__("Set up a model", has_prompt)
         self._sources = ModelOffers(folders, settings)
         self._agents = settings.agents
 
@@ -35,16 +34,42 @@ class SetupDialog(PagedDialog):
             for name in self._agents
         ]
         another = Row("An outside agent…", self._ask_command, "any program that speaks ACP")
-        return Page(_WELCOME, [*self._model_rows(), *agents, another])
+        found = [self._agent_row(agent) for agent in self._sources.agents_on_path()]
+        ready, others = self._model_rows()
+        return Page(_WELCOME + _OR_TYPE * self.has_prompt, [*ready, *agents, *found, *others, another])
 
-    def _model_rows(self) -> list[Row]:
+    def _agent_row(self, agent: KnownAgent) -> Row:
+        note = "installed; uses its own login" if is_installed(agent) else "installed; needs an adapter"
+        return Row(agent.title, partial(self._use_agent, agent), note)
+
+    def _use_agent(self, agent: KnownAgent) -> None:
+        if is_installed(agent):
+            self._save_agent(self._sources.free_name(agent.name), list(agent.command))
+            return
+        text = (
+            f"{agent.title} works here, with its own login, through an adapter.\n"
+            f"Install that in another terminal:\n\n  npm install -g {agent.package}"
+        )
+        rows = [
+            Row("Look again", partial(self._look_again, agent)),
+            Row("Start over", self.action_start_over),
+        ]
+        self.show(Page(text, rows))
+
+    def _look_again(self, agent: KnownAgent) -> None:
+        if not is_installed(agent):
+            raise UsageError(f"{agent.command[0]} is not on PATH yet.")
+        self._use_agent(agent)
+
+    def _model_rows(self) -> tuple[list[Row], list[Row]]:
+        """Those that are ready for use, and the others."""
         if url := self._sources.fixed_url:
             return [
                 Row(
                     "The server in your settings", partial(self._list_models, ModelOffer(provider, url)), wire
                 )
                 for provider, wire in (("openai", "Chat Completions"), ("anthropic", "Anthropic Messages"))
-            ]
+            ], []
         ready, others = [], []
         for name, provider in PROVIDERS.items():
             source, title = ModelOffer(name), _title(name)
@@ -56,7 +81,7 @@ class SetupDialog(PagedDialog):
             else:
                 others.append(Row(title, partial(self._ask_key, source), "paste a key"))
         server = Row("A local or other server…", self._ask_address, "llama.cpp, LM Studio, vLLM")
-        return [*ready, *others, server]
+        return ready, [*others, server]
 
     def _ask_key(self, source: ModelOffer) -> None:
         whose = "the server's" if source.base_url else f"your {_title(source.provider)}"
@@ -86,8 +111,7 @@ class SetupDialog(PagedDialog):
         choice = self._sources.choice(source)
 
         async def work() -> None:
-            names = [name for name in await model_names(choice) if not _NOT_FOR_CHAT.search(name)]
-            self._ask_name(source, list(dict.fromkeys(names)))
+            self._ask_name(source, await chat_models(choice))
 
         remedies = [
             Row("Try again", partial(self._list_models, source)),

@@ -14,6 +14,7 @@ from pydantic import SecretStr
 from codewave.config import Folders, Settings, read_toml
 from codewave.errors import CodeWaveError, UsageError
 from codewave.llm.choice import PROVIDERS, ModelChoice, choose_model, key_variable, store_key, stored_key
+from codewave.project.known_agents import KNOWN_AGENTS, KnownAgent
 from codewave.project.saving import save_settings
 
 # Stands for a server that needs no key, so that it is not sent the one for OpenAI.
@@ -43,6 +44,7 @@ class ModelOffers:
         # A key in the file belongs to the file's own model or address, if it has one.
         is_spoken_for = key == saved.get("api_key") and (saved.get("model") or saved.get("base_url"))
         self._fixed_key = None if is_spoken_for else key
+        self._wire_is_saved = "wire" in saved and not os.environ.get("CODEWAVE_WIRE")
         self._earlier: ModelChoice | None = None
         if key and is_spoken_for:
             with suppress(UsageError):
@@ -66,7 +68,7 @@ class ModelOffers:
 
         def with_key(key: str | None) -> ModelChoice:
             update = {"model": spec, "base_url": source.base_url, "api_key": SecretStr(key) if key else None}
-            return choose_model(spec, self._settings.model_copy(update=update))
+            return choose_model(spec, self._settings.model_copy(update=update | self._wire_change(source)))
 
         key, address = self._fixed_key or source.key, with_key(_NO_KEY).base_url
         if not key and self._earlier and self._earlier.base_url == address:
@@ -77,7 +79,7 @@ class ModelOffers:
 
     def save_model(self, source: ModelOffer, name: str) -> str:
         choice = self.choice(source, name)
-        changes: dict[str, object] = {"model": choice.label}
+        changes: dict[str, object] = {"model": choice.label, **self._wire_change(source)}
         if not self.fixed_url:
             changes["base_url"] = source.base_url
         if self._earlier and (source.key or self._earlier.base_url != choice.base_url):
@@ -88,6 +90,12 @@ class ModelOffers:
             store_key(choice.base_url, source.key or _NO_KEY)
         save_settings(self._folders, changes)
         return choice.label
+
+    def _wire_change(self, source: ModelOffer) -> dict[str, None]:
+        """A saved wire belongs to the server that it was saved with."""
+        provider = (self._settings.model or source.provider).partition(":")[0]
+        is_same = (provider, self._settings.base_url) == (source.provider, source.base_url)
+        return {"wire": None} if self._wire_is_saved and not is_same else {}
 
     def save_agent(self, name: str, command: list[str] | None = None) -> str:
         """Without a command, the agent is one that the settings have already."""
@@ -103,10 +111,22 @@ class ModelOffers:
             raise UsageError("The command is empty, or a quote is not closed.", "Correct it.") from None
         if not shutil.which(program := os.path.expanduser(program)):
             raise UsageError(f"There is no program {program}.", "Install it, or give its whole path.")
-        stem = re.sub(r"[^A-Za-z0-9_-]+", "-", Path(program).name)
-        names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-        name = next(name for name in names if name not in self._settings.agents)
+        name = self.free_name(re.sub(r"[^A-Za-z0-9_-]+", "-", Path(program).name))
         return name, [os.path.abspath(program) if os.sep in program else program, *rest]
+
+    def free_name(self, stem: str) -> str:
+        names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+        return next(name for name in names if name not in self._settings.agents)
+
+    def agents_on_path(self) -> list[KnownAgent]:
+        """Also those that still lack their adapter, but none that the settings have. Nothing is run."""
+        commands = [agent.command for agent in self._settings.agents.values()]
+        new = (agent for agent in KNOWN_AGENTS if not any(map(agent.is_started_by, commands)))
+        return [agent for agent in new if is_installed(agent) or shutil.which(agent.name)]
+
+
+def is_installed(agent: KnownAgent) -> bool:
+    return shutil.which(agent.command[0]) is not None
 
 
 def server_at(typed: str) -> ModelOffer:

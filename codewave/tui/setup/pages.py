@@ -64,13 +64,14 @@ class PagedDialog(ListDialog[str]):
         #problem { margin-top: 1; color: $error; max-height: 7; }
         _Line { margin-top: 1; }
         _Line.idle, _Line.idle:focus { height: 0; margin: 0; }
-        #frame OptionList { margin-top: 1; max-height: 11; text-wrap: nowrap; text-overflow: ellipsis; }
+        #frame OptionList { margin-top: 1; max-height: 12; text-wrap: nowrap; text-overflow: ellipsis; }
     }
     """
     BINDINGS = in_typed_order([("shift+tab", "start_over")])
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, has_prompt: bool) -> None:
         super().__init__(title)
+        self.has_prompt = has_prompt
         self._text, self._problem = Static(), Static(id="problem")
         self._line = _Line(self._hand_to_prompt)
         self._page = self._first = Page("")
@@ -120,6 +121,8 @@ class PagedDialog(ListDialog[str]):
             self._complain(str(error))
 
     def _hand_to_prompt(self, text: str) -> bool:
+        if not self.has_prompt:
+            return self._page.use is None
         is_answer = self._page.use and (self._line.value or text[0] not in self._page.for_prompt)
         # Past the first page, a stray letter must not throw away what was entered.
         is_stray = self._page is not self._first and text[0] not in self._page.for_prompt

@@ -14,13 +14,21 @@ from codewave.tui.setup.offers import ModelOffer, ModelOffers, server_at
 from codewave.tui.themes import load_themes
 from tests.support.definitions import write
 from tests.support.model_server import ModelServer, fail, say
-from tests.support.terminal import DOWN, ENTER, ESC, SHIFT_TAB, UP, pasted
+from tests.support.terminal import DOWN, ENTER, ESC, SHIFT_TAB, UP, Terminal, pasted
 from tests.support.waiting import until
 from tests.tui.driven import Driven, make_app
 
 ARMED = "Enter choose"
 SERVER, AGENT = UP + UP + ENTER, UP + ENTER
 KEY = "sk-pasted-0123456789"
+
+
+@pytest.fixture(autouse=True)
+def install(tmp_path, monkeypatch):
+    """Puts programs on a PATH that is otherwise empty, since this machine may have agents."""
+    (folder := tmp_path / "bin").mkdir()
+    monkeypatch.setenv("PATH", str(folder))
+    return lambda *names: [(folder / name).symlink_to("/bin/false") for name in names]
 
 
 @pytest.fixture
@@ -108,6 +116,43 @@ async def test_an_outside_agent_is_saved_by_its_command(project, server):
     assert load_settings(Folders.of(project), {})[0].agents["cat"].command == ("/bin/cat", "a b")
 
 
+async def test_an_agent_on_the_path_is_offered_once(project, server, install):
+    install("gemini", "opencode")
+    async with setup(project) as ui:
+        await ui.sees("Gemini CLI", "OpenCode", "uses its own login", without="Codex")
+        ui.send(ENTER)
+        assert await until(lambda: ui.answers) == ["acp:gemini"]
+    settings, _ = load_settings(Folders.of(project), {})
+    assert (settings.model, settings.agents["gemini"].command) == ("acp:gemini", ("gemini", "--acp"))
+    assert [agent.name for agent in ModelOffers(Folders.of(project), settings).agents_on_path()] == [
+        "opencode"
+    ]
+
+
+async def test_an_agent_without_its_adapter_says_how_to_get_it(project, server, install):
+    install("claude")
+    async with setup(project) as ui:
+        ui.send(ENTER, ENTER)
+        await ui.sees("npm install -g @agentclientprotocol/claude-agent-acp", "not on PATH yet")
+        install("claude-agent-acp")
+        ui.send(ENTER)
+        assert await until(lambda: ui.answers) == ["acp:claude"]
+
+
+def test_an_editors_login_is_the_set_up_by_itself(project, server):
+    with Terminal("acp", "--setup", cwd=project) as terminal:
+        terminal.sees(ARMED)
+        terminal.send(ESC)
+        assert terminal.exit_code() == 1
+    with Terminal("acp", "--setup", cwd=project) as terminal:
+        terminal.sees(ARMED)
+        terminal.send(f"x{ENTER}/{KEY}{ENTER}")
+        terminal.sees("large")
+        terminal.send(ENTER)
+        assert terminal.exit_code() == 0 and terminal.restored
+    assert (saved_choice(project).label, saved_choice(project).api_key) == ("anthropic:large", f"/{KEY}")
+
+
 @pytest.mark.parametrize(
     ("keys", "text"),
     [(ENTER + "!echo hi", "!echo hi"), ("/tasks", "/tasks"), ("你好", "你好"), (pasted("a\nb"), "a\nb")],
@@ -152,9 +197,12 @@ def test_what_variables_fix_is_tried_and_not_copied_into_the_file(project, home,
     assert (home / "config.toml").read_text() == 'model = "openai:a"\n'
 
 
-@pytest.mark.parametrize("page", ["sources", "models"])
-def test_setup(snap_compare, project, home, server, monkeypatch, page):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+@pytest.mark.parametrize("page", ["sources", "models", "agents", "adapter"])
+def test_setup(snap_compare, project, home, server, monkeypatch, install, page):
+    if page in ("agents", "adapter"):
+        install("claude", "codex-acp", "gemini", "opencode")
+    else:
+        monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     ui = Driven(app := App())
     app.register_theme(next(theme for theme in load_themes(home)[0] if theme.name == "dark"))
     app.theme = "dark"
@@ -162,8 +210,8 @@ def test_setup(snap_compare, project, home, server, monkeypatch, page):
     async def prepare(pilot):
         await app.push_screen(SetupDialog(Folders.of(project), Settings()))
         await ui.sees(ARMED)
-        if page == "models":
+        if next_page := {"models": "large", "adapter": "npm install"}.get(page):
             ui.send(ENTER)
-            await ui.sees("large")
+            await ui.sees(next_page)
 
     assert snap_compare(app, terminal_size=(80, 24), run_before=prepare)
