@@ -10,7 +10,7 @@ from typing import Literal
 from acp import RequestError, schema
 from pydantic import ValidationError
 
-from codewave.acp_server import calls
+from codewave.acp_server import calls, questions
 from codewave.acp_server.editor import Editor
 from codewave.acp_server.stdio import Json
 from codewave.base.markdown import escaped, fenced, one_line
@@ -81,6 +81,8 @@ class Approvals:
 
     async def _request(self, request: ApprovalRequest, call_id: str) -> Approval | None:
         """None if the editor dismissed the question."""
+        if request.choices:
+            return await questions.ask(self._editor, request, request.choices, call_id)
         names: dict[Literal["once", "session", "always", "auto", "deny"], str] = {"once": "Allow once"}
         if rules := ", ".join(request.always_rules):
             # A client that picks by kind takes the first, so "always" comes ahead of the others of its kind.

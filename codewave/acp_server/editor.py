@@ -15,8 +15,10 @@ from codewave.files.buffers import Buffers
 class Editor:
     """Notifications wait until `introduce`, because an editor drops those of a session it does not know."""
 
-    def __init__(self, stdio: Stdio, connection: Connection, files: schema.FileSystemCapabilities) -> None:
+    def __init__(self, stdio: Stdio, connection: Connection, abilities: schema.ClientCapabilities) -> None:
         self.session_id = ""
+        self.has_forms = bool(abilities.elicitation and abilities.elicitation.form)
+        files = abilities.fs or schema.FileSystemCapabilities()
         self.buffers = Buffers(
             self._read_buffer if files.read_text_file else None,
             self._write_buffer if files.write_text_file else None,

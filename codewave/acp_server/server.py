@@ -6,47 +6,27 @@ import signal
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from acp import PROTOCOL_VERSION, RequestError, schema
 from acp.connection import Connection
 from pydantic import BaseModel
 
-from codewave.acp_server import tasks
+from codewave.acp_server import login, tasks
 from codewave.acp_server.calls import meta
 from codewave.acp_server.editor import Editor
 from codewave.acp_server.prompts import read_prompt
 from codewave.acp_server.session import Session
 from codewave.acp_server.stdio import Json, Result, Stdio
-from codewave.config import PermissionMode, validate
+from codewave.config import validate
 from codewave.core.workspace import saved_sessions
 from codewave.errors import CodeWaveError, UsageError
 from codewave.host.server import ServedWorkspace
-from codewave.protocol.requests import Background, MeasureTasks, SetOptions
+from codewave.protocol.requests import Background, MeasureTasks
 from codewave.records import Stored
 
 Params = TypeVar("Params", bound=BaseModel)
 Opening = schema.NewSessionRequest | schema.LoadSessionRequest
-
-_MODES = [
-    {
-        "id": "default",
-        "name": "Ask",
-        "description": "Asks before edits, and before commands that change something",
-    },
-    {
-        "id": "accept-edits",
-        "name": "Accept edits",
-        "description": "Edits files in the project without asking",
-    },
-    {"id": "plan", "name": "Plan", "description": "Reads and plans, and changes nothing"},
-    {
-        "id": "auto",
-        "name": "Auto",
-        "description": "Edits files in the project, and runs commands in a sandbox, without asking",
-    },
-    {"id": "bypass", "name": "Bypass", "description": "Asks nothing; deny rules still hold"},
-]
 
 
 class AboutSession(Stored):
@@ -80,7 +60,8 @@ class Server:
         }
         self._connection = Connection(self._handle, stdio, listening=False)
         self._sessions: dict[str, Session] = {}
-        self._files = schema.FileSystemCapabilities()
+        self._abilities = schema.ClientCapabilities()
+        self._last_folder = "."
 
     async def run(self) -> None:
         async with self._connection:
@@ -102,7 +83,11 @@ class Server:
         except (RequestError, CodeWaveError) as error:
             if is_notification:  # It has no answer to carry the error.
                 return None
-            raise (error if isinstance(error, RequestError) else RequestError(-32602, str(error))) from None
+            if isinstance(error, RequestError):
+                raise
+            raise (
+                login.required(error.cause) if error.fault == "key" else RequestError(-32602, str(error))
+            ) from None
 
     async def _call(self, method: str, params: Any) -> Json:
         def read(model: type[Params]) -> Params:
@@ -116,6 +101,8 @@ class Server:
         match method:
             case "initialize":
                 return self._initialize(read(schema.InitializeRequest))
+            case "authenticate":
+                await self._authenticate(read(schema.AuthenticateRequest).method_id)
             case "session/new":
                 return await self._new(read(schema.NewSessionRequest))
             case "session/load":
@@ -129,8 +116,11 @@ class Server:
             case "session/cancel":
                 await session().cancel()
             case "session/set_mode":
-                mode = cast(PermissionMode, read(schema.SetSessionModeRequest).mode_id)  # The core checks it.
-                await session().client.request(SetOptions(mode=mode))
+                await session().options.set("mode", read(schema.SetSessionModeRequest).mode_id)
+            case "session/set_config_option":
+                setting, options = read(schema.SetSessionConfigOptionSelectRequest), session().options
+                await options.set(setting.config_id, setting.value)
+                return options.current()
             case "_codewave/listBackgroundTasks":
                 return tasks.listing(await session().client.request(MeasureTasks()))
             case "_codewave/getBackgroundTaskOutput":
@@ -145,8 +135,7 @@ class Server:
         return {}
 
     def _initialize(self, request: schema.InitializeRequest) -> Json:
-        if request.client_capabilities and request.client_capabilities.fs:
-            self._files = request.client_capabilities.fs
+        self._abilities = request.client_capabilities or self._abilities
         return {
             "protocolVersion": PROTOCOL_VERSION,
             "agentInfo": {"name": "codewave", "title": "CodeWave", "version": version("codewave")},
@@ -157,22 +146,37 @@ class Server:
                 "sessionCapabilities": {"list": {}, "close": {}, "additionalDirectories": {}},
                 **meta(backgroundTasks=True),
             },
-            "authMethods": [],
+            "authMethods": login.methods(self._abilities),
         }
+
+    async def _authenticate(self, method: str) -> None:
+        """The set-up runs in another process, so this only looks whether it has."""
+        if method != login.METHOD:
+            raise UsageError(f"There is no way to log in called {method[:80]!r}.", f"Use {login.METHOD}.")
+        if not ServedWorkspace(self._last_folder, self._flags).settings.model:
+            raise login.required()
 
     async def _new(self, request: schema.NewSessionRequest) -> Json:
         earlier, self._for_first_session = self._for_first_session, {}
-        session = await self._open(request, None, earlier)
+        try:
+            session = await self._open(request, None, earlier)
+        except (RequestError, CodeWaveError) as error:
+            if isinstance(error, RequestError) or error.fault == "key":  # It asks again after the login.
+                self._for_first_session = earlier
+            raise
         session.updates.replay(session.client.snapshot.records)
-        return Result({"sessionId": session.id, "modes": _modes(session)}, session.greet)
+        return Result({"sessionId": session.id, **session.options.at_opening()}, session.greet)
 
     async def _load(self, request: schema.LoadSessionRequest) -> Json:
         session = self._sessions.get(request.session_id) or await self._open(request, request.session_id, {})
         session.updates.replay(session.client.snapshot.records)
         session.editor.introduce()
-        return Result({"modes": _modes(session)}, session.greet)
+        return Result(session.options.at_opening(), session.greet)
 
     async def _open(self, request: Opening, resume: str | None, earlier: Mapping[str, Any]) -> Session:
+        folder = _absolute(request.cwd)
+        if await asyncio.to_thread(os.path.isdir, folder):
+            self._last_folder = folder
         servers = {server.name: _mcp_setting(server) for server in request.mcp_servers}
         flags = {
             **self._flags,
@@ -180,8 +184,8 @@ class Server:
             "mcp": {name: setting for name, setting in servers.items() if setting},
             "add_dir": [*self._flags.get("add_dir", ()), *(request.additional_directories or ())],
         }
-        editor = Editor(self._stdio, self._connection, self._files)
-        session = Session(editor, ServedWorkspace(_absolute(request.cwd), flags))
+        editor = Editor(self._stdio, self._connection, self._abilities)
+        session = Session(editor, ServedWorkspace(folder, flags))
         await session.open(resume)
         self._sessions[session.id] = session
         for name in (name for name, setting in servers.items() if not setting):
@@ -202,10 +206,6 @@ async def _list(folder: str) -> Json:
         for summary in await saved_sessions(folder)
     ]
     return {"sessions": sessions}
-
-
-def _modes(session: Session) -> Json:
-    return {"currentModeId": session.client.snapshot.mode, "availableModes": _MODES}
 
 
 def _absolute(folder: str) -> str:

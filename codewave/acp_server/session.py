@@ -5,15 +5,34 @@ import contextlib
 
 from acp import RequestError
 
-from codewave.acp_server import commands, tasks
+from codewave.acp_server import commands, login, tasks
 from codewave.acp_server.approvals import Approvals
 from codewave.acp_server.editor import Editor
+from codewave.acp_server.options import Options
 from codewave.acp_server.updates import Updates
+from codewave.acp_server.usage import UsageUpdates
 from codewave.errors import CodeWaveError, UsageError
-from codewave.events import Event, Outcome, PromptsReturned, TaskChanged, TurnEnded
+from codewave.events import (
+    Event,
+    ModeChanged,
+    ModelChanged,
+    Outcome,
+    PromptsReturned,
+    Recorded,
+    TaskChanged,
+    TurnEnded,
+)
 from codewave.host.server import ServedWorkspace
-from codewave.protocol.requests import Cancel, Submit, WarmUp
+from codewave.protocol.mcp import CommandsChanged
+from codewave.protocol.requests import Cancel, ReloadSettings, SetOptions, Submit, WarmUp
 from codewave.records import BackgroundTask, Compacted, Reply
+
+_STOP_REASONS = {
+    "refusal": "refusal",
+    "output_limit": "max_tokens",
+    "cancelled": "cancelled",
+    "limit": "max_turn_requests",
+}
 
 
 class Session:
@@ -25,6 +44,7 @@ class Session:
         self._answering: set[asyncio.Task[str]] = set()
         self._outcomes: dict[str, asyncio.Future[Outcome]] = {}
         self._tasks_sent: list[BackgroundTask] = []
+        self._is_greeted = self._awaits_login = False
 
     async def open(self, resume: str | None) -> None:
         editor, root = self.editor, self._workspace.folders.project
@@ -34,8 +54,12 @@ class Session:
             self.id = editor.session_id = self.client.snapshot.session_id
             self.updates = Updates(editor, self.client.snapshot.activity, root)
             self._approvals = Approvals(editor, self.client, root, self.updates.problem)
+            self.options, self._usage = Options(editor, self.client), UsageUpdates(editor, self.client)
             if resume not in (None, self.id):
                 raise UsageError(f"Session {resume!r} was not found in this folder.", "Give its whole id.")
+            await self.options.find_models()
+            if not self.options.models:
+                raise login.required()
             self._closing = on_failure.pop_all()
         self._warming = asyncio.create_task(self._warm_up())
         for warning in (*workspace.warnings, *self.client.snapshot.warnings):
@@ -46,13 +70,16 @@ class Session:
             self._warming.cancel()
             await self.cancel()
         await asyncio.wait([self._warming, *self._approvals.asking])
+        await self._usage.sent()
 
     def greet(self) -> None:
         """Sends what the editor can take once it has the answer to `session/new` or `session/load`."""
         self.editor.introduce()
-        self.editor.update("available_commands_update", availableCommands=commands.announcement(self.client))
+        self._is_greeted = True
+        self._send_commands()
         self._tasks_sent = []
         self._send_tasks()
+        self._usage.send()
 
     async def prompt(self, line: Submit) -> str:
         """Gives the stop reason."""
@@ -71,16 +98,29 @@ class Session:
     async def cancel(self) -> None:
         """Also ends the prompts that are not queued yet, and the slash commands that are under way."""
         await self.client.request(Cancel())
+        self._usage.drop()
         for answering in self._answering:
             answering.cancel()
 
     async def _warm_up(self) -> None:
         with contextlib.suppress(CodeWaveError):  # The first prompt reports it.
             await self.client.request(WarmUp())
+        if await self.options.find_models(asks_server=True):
+            self.options.announce()
+
+    async def _take_login(self) -> None:
+        """The set-up has run in another process, and may have saved a key or a model."""
+        before = self._workspace.settings.model
+        await self.client.request(ReloadSettings())
+        if (saved := self._workspace.settings.model) != before:
+            await self.client.request(SetOptions(model=saved))
+        self._awaits_login = False
 
     async def _answer(self, line: Submit) -> str:
         ended = self._outcomes[line.id] = asyncio.Future[Outcome]()
         try:
+            if self._awaits_login:
+                await self._take_login()
             if (answer := await commands.submit(self.client, line)) is not None:
                 self.updates.note(answer, note="info")
                 return "end_turn"
@@ -88,25 +128,39 @@ class Session:
             self.updates.problem(str(error))
             return "end_turn"
         outcome = await ended
+        await self._usage.sent()
+        if reason := _STOP_REASONS.get(outcome.fault or outcome.status):
+            return reason
         if outcome.status == "failed":
+            if outcome.fault == "key" or self.client.snapshot.model is None:
+                self._awaits_login = True
+                raise login.required(outcome.reason)
             raise RequestError(-32603, outcome.reason)
         if outcome.status == "completed":
             said = (r for r in reversed(self.client.snapshot.records) if isinstance(r, Reply | Compacted))
             return (
                 "max_tokens" if isinstance(last := next(said, None), Reply) and last.truncated else "end_turn"
             )
-        return {"cancelled": "cancelled", "limit": "max_turn_requests"}.get(outcome.status, "end_turn")
+        return "end_turn"
 
     def _hear(self, event: Event) -> None:
         self.updates.show(event)
         self._approvals.hear(event)
         match event:
+            case CommandsChanged() if self._is_greeted:
+                self._send_commands()
             case TaskChanged():
                 self._send_tasks()
+            case ModeChanged() | ModelChanged():
+                self.options.announce()
+            case Recorded(Reply()):
+                self._usage.send()
             case PromptsReturned(prompts):
                 self._settle(Outcome("cancelled"), *(prompt.id for prompt in prompts))
             case TurnEnded(outcome, prompt_ids):
-                if outcome.status == "limit":
+                if outcome.status == "cancelled":
+                    self._usage.drop()
+                elif outcome.status == "limit" or outcome.fault in _STOP_REASONS:
                     self.updates.problem(outcome.reason, "warning")
                 elif outcome.status == "failed" and self._outcomes.keys().isdisjoint(prompt_ids):
                     self.updates.problem(outcome.reason)  # No prompt of ours began it, to carry the error.
@@ -116,6 +170,9 @@ class Session:
         for prompt_id in prompt_ids:
             if (ended := self._outcomes.get(prompt_id)) and not ended.done():
                 ended.set_result(outcome)
+
+    def _send_commands(self) -> None:
+        self.editor.update("available_commands_update", availableCommands=commands.announcement(self.client))
 
     def _send_tasks(self) -> None:
         if (current := self.client.snapshot.tasks) != self._tasks_sent:

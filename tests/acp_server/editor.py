@@ -13,6 +13,7 @@ from tests.support.waiting import PATIENCE, wait_until
 _MODELS = {
     "session/update": schema.SessionNotification,
     "session/request_permission": schema.RequestPermissionRequest,
+    "elicitation/create": schema.CreateFormSessionElicitationRequest,
     "fs/read_text_file": schema.ReadTextFileRequest,
     "fs/write_text_file": schema.WriteTextFileRequest,
 }
@@ -74,9 +75,9 @@ class Editor:
         assert "error" not in answer, answer
         return answer["result"]
 
-    def initialize(self):
+    def initialize(self, **abilities):
         files = {"readTextFile": True, "writeTextFile": True}
-        return self.call("initialize", protocolVersion=1, clientCapabilities={"fs": files})
+        return self.call("initialize", protocolVersion=1, clientCapabilities={"fs": files, **abilities})
 
     def new(self, folder, **more):
         opened = self.call("session/new", **{"cwd": str(folder), "mcpServers": [], **more})

@@ -82,6 +82,7 @@ def test_a_cancel_is_answered_at_once_and_the_next_prompt_is_held(chat, model, p
     assert not alive(pid)
     assert "Two" in model.requests[1].fresh
     later = [u["sessionUpdate"] for u in updates_after(chat.editor, first)]
+    later.remove("usage_update")
     assert later == ["session_info_update", "agent_message_chunk", "session_info_update"]
 
 

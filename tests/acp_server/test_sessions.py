@@ -94,3 +94,13 @@ def test_additional_directories_are_part_of_the_project(editor, model, project, 
     model.script(call("Write", file_path=str(other / "a.txt"), content="a"))
     chat.prompt("Go")
     assert (other / "a.txt").read_text() == "a"
+
+
+def test_what_briefs_the_model_is_not_replayed(chat, model, project):
+    chat.call("session/set_mode", modeId="plan")
+    chat.prompt("Hello")
+    assert "plan mode" in model.requests[-1].said("user").lower()
+    chat.call("session/close")
+    chat.forget()
+    chat.call("session/load", cwd=str(project), mcpServers=[])
+    assert (chat.text("user_message_chunk"), chat.text()) == ("Hello", "Noted.")

@@ -61,7 +61,7 @@ def test_the_end_disposes_everything(model, project, number, code):
         assert not alive(pid)
 
 
-def test_requests_from_a_file_are_answered_before_the_exit(project, tmp_path):
+def test_requests_from_a_file_are_answered_before_the_exit(project, tmp_path, model):
     new = {
         "jsonrpc": "2.0",
         "id": 1,
