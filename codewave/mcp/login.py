@@ -22,9 +22,7 @@ LOGIN_SECONDS = 600
 
 _PAGE = b"HTTP/1.0 200 OK\r\nContent-Type: text/plain\r\n\r\nYou can close this tab and go back to CodeWave."
 _NOT_FOUND = b"HTTP/1.0 404 Not Found\r\n\r\n"
-_PASTE = (
-    "If the browser is on another machine, it ends on a page that does not load. Paste that page's address."
-)
+_PASTE = "If your browser is on another machine, it ends on a page that fails. Paste that page's address."
 
 
 class Login:
@@ -128,7 +126,7 @@ class Login:
         """Returns once the right address is pasted."""
         remark, options = _PASTE, (OPEN,) * person.has_browser
         while True:
-            question = f"To log in to the MCP server {self._name}, go to:\n\n{url}\n\n{remark}"
+            question = f"Log in to the MCP server {self._name} at this address.\n{remark}\n{url}"
             if (answer := await person.ask(question, Choices(options))) is None:
                 raise ToolError(f"The login to {self._name} was cancelled.")
             if options and answer == (OPEN.label,):

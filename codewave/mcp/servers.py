@@ -5,7 +5,6 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from codewave.base.markdown import code, fenced
 from codewave.config import Folders, McpServerSettings
@@ -14,10 +13,6 @@ from codewave.llm.request import ToolSpec
 from codewave.mcp.offer import Prompt
 from codewave.mcp.server import McpServer, load_sdk
 from codewave.mcp.specs import tool_name
-
-if TYPE_CHECKING:
-    from codewave.agent.protocols import Tool
-    from codewave.permissions.gate import Gate
 
 NONE_SET = "No MCP servers are set. Add one under `[mcp.NAME]` in `config.toml`, or in `.mcp.json`."
 
@@ -80,11 +75,6 @@ class McpServers:
             async with asyncio.timeout(timeout):
                 for server in self:
                     await server.settled()
-
-    def tools(self, gate: "Gate") -> list["Tool"]:
-        from codewave.mcp.tool import McpTool
-
-        return [McpTool(name, s.name, spec, self, gate) for name, (s, spec) in self.listed_tools().items()]
 
     def listed_tools(self) -> dict[str, tuple[McpServer, ToolSpec]]:
         """By the name that the model and the rules use. The spec has the server's own."""

@@ -66,8 +66,8 @@ def test_arguments_go_in_order_or_by_name(typed, values):
     assert read_arguments(Prompt("p", "", ("a", "b"), ()), typed) == values
 
 
-async def test_the_app_completes_them(model, project):
-    model.script(say("Reviewed."))
+async def test_the_app_completes_them_and_answers_a_servers_question(model, project):
+    model.script(say("Reviewed."), say("Greeted."))
     async with driven(project, mcp=MCP) as ui:
         await ui.sees("›")
         await until(lambda: "mcp__my_docs__review" in ui.app.composer.completion.own_commands)
@@ -86,3 +86,9 @@ async def test_the_app_completes_them(model, project):
         ui.submit("/mcp__my_docs__review focus=none")
         await ui.sees("needs branch")
         await ui.holds("/mcp__my_docs__review focus=none")
+        ui.box.value = ""
+        ui.submit("/mcp__my_docs__greet")
+        await ui.sees("The MCP server my docs asks: Whom?", "Enter choose")
+        ui.send(ENTER, "the team", ENTER)
+        await ui.sees("Greeted.")
+        assert "Greet the team." in model.requests[1].fresh
