@@ -125,6 +125,8 @@ class Connection:
             try:
                 output = await send(client)
             except MCPError as error:
+                if caller.was_unheard:
+                    raise ToolError(_UNHEARD, results.bounded(f"It then failed: {error}")) from None
                 if error.code != types.URL_ELICITATION_REQUIRED:
                     raise
                 for visit in UrlElicitationRequiredError.from_error(error.error).elicitations:

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from codewave import Workspace
-from codewave.errors import UsageError
+from codewave.errors import ToolError, UsageError
 from codewave.events import Warned
 from codewave.mcp.offer import Prompt
 from codewave.mcp.prompt_arguments import read_arguments
@@ -45,6 +45,10 @@ async def test_prompts_and_resources_reach_the_model(model, project):
         assert "[Attached: my_docs:issue://7]\nIssue 7 is open." in model.requests[1].fresh
         warned = [event.text.split()[0] for event in events if isinstance(event, Warned)]
         assert warned == ["@.env", "@my_docs:no://such"]
+
+        alone = await workspace.connect(events.append, asks=False)
+        with pytest.raises(ToolError, match="nobody is here to answer"):
+            await alone.request(Submit("/mcp__my_docs__greet"))
 
         slow = asyncio.create_task(client.request(Submit("/mcp__my_docs__slow")))
         await until((project / "asked").exists)
