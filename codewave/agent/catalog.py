@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import json
+import os
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -25,7 +26,8 @@ def locate_session(
 ) -> tuple[str, Path]:
     """The id and project of the session with that name or start of id; with None, of the folder's latest.
 
-    With `live`, those and other projects' sessions count too. What was typed never becomes a path.
+    With `live`, those and other projects' sessions count too. Without, one whose folder is gone is brought
+    here, as its project has moved. What was typed never becomes a path.
     """
     here = [(path.name, str(folders.project), path) for path, _ in _newest_first([folders.sessions])]
     if given is None:
@@ -37,7 +39,7 @@ def locate_session(
         running = [(line.id, line.project, line.name) for line in live or ()]
         yield [*running, *((each, project, "") for each, project, _ in here)]
         yield [(each, project, Notes.read(path).name) for each, project, path in here]
-        others = [] if live is None else _newest_first(folders.sessions.parent.glob("*"))
+        others = _newest_first(folders.sessions.parent.glob("*"))
         yield [
             (path.name, notes.project, notes.name)
             for path, _ in others
@@ -54,9 +56,23 @@ def locate_session(
                 f"Several sessions {how} {given!r}.", f"Use one of {', '.join(list(matches)[:5])}."
             )
         for session_id, project in matches.items():
+            if live is None and project != str(folders.project):
+                if os.path.isdir(project):
+                    raise UsageError(
+                        f"Session {given!r} was not found in this folder.", f"It belongs to {project}."
+                    )
+                return session_id, bring_here(folders, session_id)
             return session_id, Path(project)
     where = " in this folder" if live is None else ""
     raise UsageError(f"Session {given!r} was not found{where}.", "Pick one with codewave --resume.")
+
+
+def bring_here(folders: Folders, session_id: str) -> Path:
+    """For a session whose project has moved to this folder, which it gives."""
+    from codewave.agent.relocating import relocate
+
+    relocate(session_folder(folders, session_id) / LOG_NAME, folders)
+    return folders.project
 
 
 def session_folder(folders: Folders, session_id: str) -> Path:

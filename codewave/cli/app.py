@@ -4,12 +4,23 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from codewave.cli.early_prompt import EarlyPrompt
+from codewave.errors import UsageError
 
 if TYPE_CHECKING:
     from codewave.protocol.client import Opener
 
 
+def refuse_dumb_terminal(otherwise: str) -> None:
+    """As in Emacs's shell, or an editor's output pane: it would show every escape sequence."""
+    if (term := os.environ.get("TERM")) in ("dumb", "unknown") and os.isatty(0) and os.isatty(1):
+        raise UsageError(
+            f"This terminal cannot show a full screen (TERM={term}).",
+            f"If it can, set TERM=xterm-256color. Otherwise {otherwise}",
+        )
+
+
 def run_screen(folder: str, flags: dict[str, Any], *, pick_session: bool = False) -> int:
+    refuse_dumb_terminal('use: codewave -p "PROMPT".')
     with EarlyPrompt.start() as early:
         from codewave.host.starting import start_host
 

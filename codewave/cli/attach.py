@@ -30,5 +30,8 @@ def main(argv: list[str]) -> int:
         given = here[0]
     session_id, project = locate_session(folders, given, live)
     if not project.is_dir():
-        raise UsageError(f"The folder of session {session_id}, {project}, is gone.", "Put it back first.")
+        raise UsageError(
+            f"The folder of session {session_id}, {project}, is gone.",
+            f"If it was moved, run codewave --resume {session_id} in its new place.",
+        )
     return run_screen(str(project), flags | {"resume": session_id})

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeVar
 
+from codewave.cli.app import refuse_dumb_terminal
+
 if TYPE_CHECKING:
     from codewave.tui.compat.driver import TerminalApp
 
@@ -24,6 +26,8 @@ def table(rows: list[Sequence[str]]) -> str:
 
 
 def run_dialog(app: "TerminalApp[T]") -> T | None:
+    refuse_dumb_terminal("use: codewave sessions list, or codewave tasks list.")
+
     def leave(number: int) -> None:
         app.exit(return_code=128 + number)
 

@@ -1,11 +1,25 @@
 """Finds the files that a prompt names as `@path`."""
 
+import functools
+import itertools
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-_MENTION = re.compile(r'(?<![^\s(\[])@(?:"([^"\n]{1,1024})"(:\d+(?:[-:]\d+)?)?|((?:\\ |\S){1,1024}))')
+from codewave.files.look_alikes import look_alike, skeleton
+
+# Chinese, Japanese, Korean and Thai put no space between a name and the words around it.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_PUNCTUATION = "«»\u2010-\u2027\u3001-\u303f\u30fb\uff01-\uff0f\uff1a-\uff20\uff3b-\uff40\uff5b-\uff65،؛؟।"
+_MENTION = re.compile(
+    rf"(?<![^\s(\[,;{_UNSPACED}{_PUNCTUATION}])[@＠]"
+    r'(?:"([^"\n]{1,1024})"(:\d+(?:[-:]\d+)?)?|((?:\\ |\S){1,1024}))'
+)
+_END_OF_NAME = re.compile(rf"[,;)\]'{_PUNCTUATION}]|(?<=[!-.0-~])[{_UNSPACED}]")
+_ENDS_TRIED = 12
+_WORTH_A_SEARCH = re.compile(r"(?=.*[^!-~]).{1,250}\.[A-Za-z0-9]{1,5}")
 # As compilers write a place, perhaps with a column, and as editors and web pages do.
 _LINES = re.compile(r"(?::|#L)(\d{1,12})(?:-L?(\d{1,12})|:\d+)?$")
 _FROM_PROJECT = "\n\nFiles that the project's prompt mentions:\n"
@@ -22,13 +36,13 @@ class Mention:
 
 def may_mention(text: str) -> bool:
     """Told without a look at the disk."""
-    return "@" in text or _FROM_PROJECT in text
+    return "@" in text or "＠" in text or _FROM_PROJECT in text
 
 
 def mentioned(text: str, root: Path) -> dict[str, Mention]:
     """By the name that was written. A word that names no file is no mention."""
     own, _, listed = text.partition(_FROM_PROJECT)
-    found = dict(filter(None, (_meant(word, root) for word in dict.fromkeys(_written(own)))))
+    found = dict(_in_prose(own, root))
     for line in listed.split("\n"):
         if meant := _meant(line.removeprefix("- "), root):
             found.setdefault(meant[0], replace(meant[1], typed=False))
@@ -47,16 +61,31 @@ def set_apart(text: str, root: Path, typed: str) -> str:
         names = [name for name in mentioned(mention[0], root) if name not in own]
         listed.update(dict.fromkeys(names))
         # What remains of `@@a` or `@(@a` would be a mention again.
-        return mention[0].replace("@", "") if names else mention[0]
+        return _without_signs(mention[0]) if names else mention[0]
 
     text = _MENTION.sub(moved, text)
     if any(mention.typed and name not in own for name, mention in mentioned(text, root).items()):
-        text = text.replace("@", "")  # The shorter text reads as other mentions.
+        text = _without_signs(text)  # The shorter text reads as other mentions.
     return text + _FROM_PROJECT + "\n".join(f"- {name}" for name in listed) if listed else text
 
 
-def _written(text: str) -> list[str]:
-    return [quoted + lines or bare.replace("\\ ", " ") for quoted, lines, bare in _MENTION.findall(text)]
+def _without_signs(text: str) -> str:
+    return text.replace("@", "").replace("＠", "")
+
+
+def _in_prose(text: str, root: Path) -> Iterator[tuple[str, Mention]]:
+    """Where the sentence runs on without a space, the longest start of a word that names a file counts."""
+    meant, position = functools.cache(lambda word: _meant(word, root)), 0
+    while written := _MENTION.search(text, position):
+        quoted, lines, bare = written.groups("")
+        ends = [end.start() for end in itertools.islice(_END_OF_NAME.finditer(bare, 1), _ENDS_TRIED)]
+        # The next mention may stand in what is left of the word.
+        position = written.start(3) + ends[0] if ends else written.end()
+        for end in (len(bare), *reversed(ends)):
+            if found := meant(quoted + lines or bare[:end].replace("\\ ", " ")):
+                position = written.start(3) + end if bare else position
+                yield found
+                break
 
 
 def _meant(written: str, root: Path) -> tuple[str, Mention] | None:
@@ -71,6 +100,10 @@ def _meant(written: str, root: Path) -> tuple[str, Mention] | None:
 
 
 def _existing(name: str, root: Path) -> Path | None:
-    if name and "\0" not in name and os.path.exists(path := root / os.path.expanduser(name)):
+    if not name or "\0" in name:
+        return None
+    if os.path.exists(path := root / os.path.expanduser(name)):
         return path
-    return None
+    # Nobody types the narrow space in a screenshot's name, or an accent as a character of its own.
+    twin = look_alike(path) if _WORTH_A_SEARCH.fullmatch(name) else None
+    return twin if twin and skeleton(twin.name) == skeleton(path.name) else None

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from codewave.agent import catalog
+from codewave.base.moving import HeldFolder
 from codewave.config import Folders
 from codewave.errors import SessionError
 from codewave.events import Listener
@@ -46,6 +47,7 @@ class HostOpener:
             is_screen,
         )
         self.registry = self.folders.state / "apps"
+        self._held, self._moved_from = HeldFolder(self.folders.project), set[Path]()
         self.reload_settings()
         self._clients: list[RemoteClient] = []
         self._has_opened_one = False
@@ -115,6 +117,8 @@ class HostOpener:
     async def connect(
         self, listener: Listener, resume: str | None = None, *, worktree: str | None = None
     ) -> RemoteClient:
+        if moved := self._held.moved_to():
+            await asyncio.to_thread(self._follow, moved)
         first, self._has_opened_one = not self._has_opened_one, True
         flags = {key: value for key, value in self._flags.items() if first or key != "worktree"}
         flags |= {"resume": None} | ({} if worktree is None else {"worktree": worktree})
@@ -122,7 +126,9 @@ class HostOpener:
             resume = self.settings.resume or None
         if resume is None and not (first and self.settings.continue_last):
             return self._own(await self._launch(self.folders.project, flags, listener))
-        session_id, project = await asyncio.to_thread(self._find, resume)
+        session_id, project = await asyncio.to_thread(
+            self._find, resume, first and resume == self.settings.resume
+        )
         left_out = (
             "worktree",
             *(() if first else ("model", "permission_mode")),
@@ -145,9 +151,26 @@ class HostOpener:
             await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
         raise SessionError(f"Session {session_id} is still closing.", "Try again in a moment.")
 
-    def _find(self, given: str | None) -> tuple[str, Path]:
+    def _follow(self, moved: Path) -> None:
+        """It is the very same folder, so what the person agreed to for it holds."""
+        from codewave.agent.relocating import copy_agreements
+
+        old, self.folders, self._held.path = self.folders, Folders.of(moved), moved
+        self._moved_from.add(old.project)
+        copy_agreements(old, self.folders)
+
+    def _find(self, given: str | None, is_from_launch: bool) -> tuple[str, Path]:
         live = [app.conversation for app in running_apps(self.folders.state) if app.conversation]
-        return catalog.locate_session(self.folders, given, live)
+        session_id, project = catalog.locate_session(self.folders, given, live)
+        if project.is_dir() or any(line.id == session_id and not line.is_closing for line in live):
+            return session_id, project
+        # One that is picked from all projects' sessions says nothing of where its folder went.
+        if is_from_launch or project in self._moved_from:
+            return session_id, catalog.bring_here(self.folders, session_id)
+        raise SessionError(
+            f"Session {session_id} belongs to {project}, which is gone.",
+            f"If it was moved, run codewave --resume {session_id} in its new place.",
+        )
 
     async def _host_of(self, session_id: str) -> App | None:
         apps = await asyncio.to_thread(running_apps, self.folders.state)

@@ -97,12 +97,12 @@ class CommandTask(Task):
                 await self._fetch_tails(_PATIENCE_SECONDS)
         return self._live_tails if self.running and self._live_tails else self.record.tails
 
-    async def excerpt(self, size: int) -> tuple[str, bool]:
+    async def _excerpt(self, tails: Tails, size: int) -> tuple[str, bool]:
         # A short tail is the whole output. A thread that reads the log would wait behind the screen.
-        output, cut = self.record.tails.output, self.record.tails.cut
+        output, cut = tails.output, tails.cut
         if self.state.exit_code is not None and not cut and len(output.encode()) < min(size, TAIL_BYTES):
             return plain(output), True
-        return await super().excerpt(size)
+        return await super()._excerpt(tails, size)
 
     def sandbox_note(self) -> str:
         if not (confinement := self.confinement) or self.running:

@@ -73,6 +73,7 @@ class Shell:
 
     def folder_for_model(self) -> Path:
         """Raises if it is gone: a command that was written for it could do harm elsewhere."""
+        self._check_first_folder()
         if self._is_gone(self._folder) and not (self._kept_at and os.path.isdir(self._kept_at)):
             self._model_was_told = True
             raise self._refusal(self._folder)
@@ -80,6 +81,7 @@ class Shell:
 
     def folder_for_person(self) -> Path:
         """No sandboxed command moves it. Raises once if it is gone, which changes nothing for the model."""
+        self._check_first_folder()
         folder = self._persons_folder
         if not self._is_gone(folder):
             return folder
@@ -219,6 +221,13 @@ class Shell:
         added = [folder for folder in path.split(":") if folder not in known]
         behind = (_behind(confinement, Path(folder)) for folder in added) if confinement else ()
         return stand_in([*added, *(str(folder) for folder in behind if folder)])
+
+    def _check_first_folder(self) -> None:
+        if not os.path.isdir(self._first_folder):
+            raise TaskError(
+                f"Nothing was run: the project's folder {self._first_folder} was moved or deleted.",
+                "The app follows a move with the user's next message. Elsewhere, resume in the new place.",
+            )
 
     def _is_gone(self, folder: Path) -> bool:
         return folder != self._first_folder and not os.path.isdir(folder)

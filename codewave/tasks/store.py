@@ -26,6 +26,7 @@ class Tails(Stored):
     stderr: str = ""
     cut: bool = Field(False, description="There was more output before `output`.")
     unlogged: int = Field(0, description="How many of the last bytes the disk did not take.")
+    garbled: bool = Field(False, description="Some of the output was not UTF-8.")
 
 
 class TaskRecord(Stored):

@@ -15,6 +15,10 @@ from codewave.tasks.survivors import stop_lost
 MAX_ANSWER_CHARACTERS = 20_000
 
 _NOT_STORED = "[… output is cut here: its log could not be stored whole, as on a full disk …]"
+_NOT_UTF_8 = (
+    "[This output is not all UTF-8, and � stands for the other bytes. "
+    "Pipe it through iconv -f ENCODING, or use Read, which finds a file's encoding.]"
+)
 
 # How much of its output a model is given.
 OUTPUT_CHARACTERS, OUTPUT_SO_FAR_CHARACTERS = 30_000, 8_000
@@ -89,7 +93,11 @@ class Task:
 
     async def excerpt(self, size: int) -> tuple[str, bool]:
         """Its output as plain text, cut in the middle to about `size`, and whether that is all of it."""
-        tails, path, head = await self.tails(), self.state.output_path, ""
+        text, whole = await self._excerpt(tails := await self.tails(), size)
+        return _with_encoding_note(text, tails), whole
+
+    async def _excerpt(self, tails: Tails, size: int) -> tuple[str, bool]:
+        path, head = self.state.output_path, ""
         with contextlib.suppress(OSError):
             if not tails.unlogged:
                 text, whole = await asyncio.to_thread(read_excerpt, path, size)
@@ -121,7 +129,7 @@ class Task:
     def _notice_of_end(self) -> Notice:
         record = self.record
         if record.answer is None:
-            detail = last_lines(plain(record.tails.output), 20, 2000)
+            detail = _with_encoding_note(last_lines(plain(record.tails.output), 20, 2000), record.tails)
         else:
             detail = bounded_answer(record)
         if record.leftover_id:
@@ -166,7 +174,13 @@ async def output_of(record: TaskRecord, tails: Tails) -> TaskOutput:
 
 async def result_of(record: TaskRecord, tails: Tails) -> str:
     """What another agent gets: the answer alone, or else the latest output."""
-    return (await output_of(record, tails)).text if record.answer is None else bounded_answer(record)
+    if record.answer is not None:
+        return bounded_answer(record)
+    return _with_encoding_note((await output_of(record, tails)).text, tails)
+
+
+def _with_encoding_note(text: str, tails: Tails) -> str:
+    return text.removesuffix("\n") + f"\n{_NOT_UTF_8}" if tails.garbled and "�" in text else text
 
 
 def reach_of_ports(task: Task) -> str:

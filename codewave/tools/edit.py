@@ -16,6 +16,7 @@ from codewave.base.redaction import MARK
 from codewave.errors import FileError
 from codewave.files.buffers import Buffers
 from codewave.files.disk import MAX_FILE_BYTES, locate, real, shown
+from codewave.files.look_alikes import tell_of_look_alike
 from codewave.files.reading import LINE_CUT
 from codewave.files.replace import flatten, keep_line_ends, replace
 from codewave.files.revision import revision_diff
@@ -91,6 +92,7 @@ class _ChangeTool(TypedTool[P]):
         path, name = await asyncio.to_thread(real, given), shown(self.root, given)
         read_as, draft = self.seen.version(path), _Draft()
         buffers = self.buffers or Buffers()
+        twin = await asyncio.to_thread(tell_of_look_alike, given, self.permit.hides)
 
         def revise(before: bytes | None, expected: Version | None, when: str) -> bytes:
             draft.base = version_of(before)
@@ -120,8 +122,10 @@ class _ChangeTool(TypedTool[P]):
                 if unsaved is not None and read_as is None and not self.merges:
                     raise FileError(f"{name} has unsaved changes in the editor.", "Read it, then retry.")
                 await self.writer.preview(path, _preferring(unsaved, propose))
-        except FileError:
+        except FileError as error:
             await self.permit.check(ReadPath(self.name, given))  # The error may quote the file.
+            if twin:
+                raise FileError(error.cause, twin) from None
             raise
         await self.permit.check(EditPath(self.name, given, draft.diff))
         approved, promised = draft.base, draft.summary
@@ -143,7 +147,8 @@ class _ChangeTool(TypedTool[P]):
         call.if_interrupted(lambda: f"{name} was not changed.")
         async with buffers.held(given) as unsaved:
             await despite_cancel(land(unsaved))
-        return ToolOutput(draft.summary + await self._new_errors(path, name, draft), diff=draft.diff or None)
+        told = f"{draft.summary} {twin}".rstrip()
+        return ToolOutput(told + await self._new_errors(path, name, draft), diff=draft.diff or None)
 
     async def _new_errors(self, path: Path, name: str, draft: _Draft) -> str:
         if not (self.languages and self.languages.serves(path)):

@@ -9,9 +9,11 @@ from typing import BinaryIO
 from pydantic import Field
 
 from codewave.agent.protocols import Call, ToolOutput
+from codewave.errors import FileError
 from codewave.files.buffers import Buffers
 from codewave.files.disk import locate, open_regular, real
 from codewave.files.documents import notebook_lines, pdf_lines
+from codewave.files.look_alikes import tell_of_look_alike
 from codewave.files.pictures import MAX_SOURCE_BYTES, fitted, picture_kind
 from codewave.files.reading import (
     BLOCK_BYTES,
@@ -61,6 +63,8 @@ class ReadTool(TypedTool[ReadParameters]):
     def _read(
         self, path: Path, unsaved: bytes | None, arguments: ReadParameters, stopped: Stopped
     ) -> ToolOutput:
+        if unsaved is None and (twin := tell_of_look_alike(path, self.permit.hides)):
+            raise FileError(f"{path} does not exist.", twin)
         first, limit = arguments.offset or 1, min(arguments.limit or MAX_LINES, MAX_LINES)
         if unsaved is None:
             with open_regular(path) as file:

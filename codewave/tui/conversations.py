@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 from codewave import events
 from codewave.base.concurrency import Changes
-from codewave.errors import CodeWaveError
+from codewave.base.moving import HeldFolder
+from codewave.errors import CodeWaveError, UsageError
 from codewave.protocol import requests
 from codewave.protocol.client import Client, Opener
 from codewave.protocol.snapshot import Activity, Snapshot
@@ -36,7 +37,8 @@ class Conversations:
         self.keys_in_use: frozenset[str] = frozenset()
         self.has_ended = False
         self._opener, self._is_closing = opener, is_closing
-        self._switching = asyncio.Lock()
+        self._switching, self._following = asyncio.Lock(), asyncio.Lock()
+        self._project = HeldFolder(opener.folders.project)
         self._chores: set[asyncio.Task[None]] = set()
         self._before_keys: set[asyncio.Task[None]] = set()
         self._releasing: set[Client] = set()
@@ -64,6 +66,8 @@ class Conversations:
 
     async def request(self, request: requests.Request[T]) -> T:
         """Asks the conversation on screen."""
+        if isinstance(request, _WORTH_RESUMING_FOR) and self._project.moved_to():
+            await self._follow_move()
         if self.has_ended and isinstance(request, _WORTH_RESUMING_FOR):
             await self.resume_ended()
         if isinstance(request, requests.Submit):
@@ -121,6 +125,22 @@ class Conversations:
         for task in (tasks := [*self._chores, *self._before_keys]):
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _follow_move(self) -> None:
+        """A host's rules, tools and checkpoints hold the project's path, so a new host takes over."""
+        async with self._following:
+            if self.folder != self._project.path or not (moved := self._project.moved_to()):
+                return
+            snapshot = self.snapshot
+            if snapshot.state != "idle" or any(task.running for task in snapshot.tasks_by_id.values()):
+                raise UsageError(
+                    f"The project has moved to {moved}, and work still runs under its old path.",
+                    "Let it end, or stop it with Esc and in the tasks dialog. Then this goes on there.",
+                )
+            await self._opener.stop(snapshot.session_id)
+            await self.task_changes.until(lambda: self.has_ended)
+            self._project.path = moved
+            await self.open(snapshot.session_id if snapshot.records else None, inherits=True)
 
     def _attached_as(self, session_id: str | None) -> Client | None:
         return next((client for client in self.attached if client.snapshot.session_id == session_id), None)

@@ -12,6 +12,7 @@ from codewave.errors import TaskError
 from codewave.tasks.keeper import tree
 from codewave.tasks.keeper.watch import looks_like_prompt
 from codewave.tasks.scope import ShellCommand
+from codewave.tasks.task import result_of
 from tests.support.waiting import PATIENCE, alive, number_in, until, wait_until
 
 ESCAPISTS = """
@@ -274,3 +275,28 @@ def test_what_looks_like_a_prompt(text):
 @pytest.mark.parametrize("text", ["Downloading 50%", "[3/10]", "[====>   ]", "Steps:\n", "working", ""])
 def test_what_does_not_look_like_a_prompt(text):
     assert not looks_like_prompt(f"earlier\n{text}")
+
+
+@pytest.mark.parametrize(
+    ("command", "is_noted"),
+    [
+        (r"printf '\xc4\xe3\xba\xc3\n'", True),
+        (r"printf 'caf\xe9'", True),
+        (r"seq 20000; printf '\xff\n'", True),
+        (r"printf '\xef\xbf\xbd\n'; yes 你好 | head -20000", False),
+    ],
+)
+async def test_output_that_is_not_utf_8_says_so(tasks, run, command, is_noted):
+    await (task := await tasks.start(command)).ended()
+    told = [
+        (await run(command))[1],
+        await result_of(task.record, task.record.tails),
+        task.notices()[-1].detail,
+    ]
+    assert ["not all UTF-8" in text for text in told] == [is_noted] * 3
+
+
+async def test_nothing_starts_once_the_project_is_gone(run, project):
+    project.rename(project.with_name("moved"))
+    with pytest.raises(TaskError, match="was moved or deleted"):
+        await run("true")

@@ -1,5 +1,6 @@
 """A task's record, log and tails, for whoever holds the task."""
 
+import codecs
 import errno
 import os
 from collections.abc import Collection
@@ -23,15 +24,17 @@ class TaskFiles:
         self.log = CappedLog(log_path, log_limit)
         self._secrets = secrets
         self._tails = {"output": b"", "stdout": b"", "stderr": b""}
-        self._cut = False
+        self._cut = self._garbled = False
+        self._decoders = {stream: codecs.getincrementaldecoder("utf-8")() for stream in ("stdout", "stderr")}
 
     @property
     def tails(self) -> dict[str, Any]:
         texts = {name: decode(tail) for name, tail in self._tails.items()}
-        return {**texts, "cut": self._cut, "unlogged": self.log.unlogged}
+        return {**texts, "cut": self._cut, "unlogged": self.log.unlogged, "garbled": self._garbled}
 
     def write(self, data: bytes, *streams: str) -> None:
         self.log.write(data)
+        self._check(data, streams, final=False)
         data = last_frames(data)
         for name in ("output", *streams):
             tail = last_frames(self._tails[name] + data[-TAIL_BYTES - 1 :])
@@ -47,6 +50,7 @@ class TaskFiles:
 
     def finish(self, record: dict[str, Any], patient: bool) -> bool:
         """Stores the ended record with its tails, and lets go. If `patient`, a full disk gives False."""
+        self._check(b"", self._decoders, final=True)
         if not self.log.unlogged:  # otherwise, what little room there is goes to the outcome first
             self.log.mend()
         self.save({**record, "tails": self.tails})
@@ -58,3 +62,10 @@ class TaskFiles:
         self.log.close()
         self._record.close()
         return True
+
+    def _check(self, data: bytes, streams: Collection[str], final: bool) -> None:
+        try:
+            for stream in () if self._garbled else streams:
+                self._decoders[stream].decode(data, final)
+        except UnicodeDecodeError:
+            self._garbled = True
