@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +20,7 @@ _MENTION = re.compile(
 )
 _END_OF_NAME = re.compile(rf"[,;)\]'{_PUNCTUATION}]|(?<=[!-.0-~])[{_UNSPACED}]")
 _ENDS_TRIED = 12
-_WORTH_A_SEARCH = re.compile(r"(?=.*[^!-~]).{1,250}\.[A-Za-z0-9]{1,5}")
+_HAS_ENDING = re.compile(r"[^@]{1,250}\.[A-Za-z0-9]{1,5}")
 # As compilers write a place, perhaps with a column, and as editors and web pages do.
 _LINES = re.compile(r"(?::|#L)(\d{1,12})(?:-L?(\d{1,12})|:\d+)?$")
 _FROM_PROJECT = "\n\nFiles that the project's prompt mentions:\n"
@@ -105,5 +106,6 @@ def _existing(name: str, root: Path) -> Path | None:
     if os.path.exists(path := root / os.path.expanduser(name)):
         return path
     # Nobody types the narrow space in a screenshot's name, or an accent as a character of its own.
-    twin = look_alike(path) if _WORTH_A_SEARCH.fullmatch(name) else None
+    may_differ = " " in name or not unicodedata.is_normalized("NFD", name)
+    twin = look_alike(path) if may_differ and _HAS_ENDING.fullmatch(path.name) else None
     return twin if twin and skeleton(twin.name) == skeleton(path.name) else None
