@@ -16,12 +16,14 @@ from codewave.base.concurrency import despite_cancel
 from codewave.config import Folders, OutsideAgentSettings, PermissionMode
 from codewave.core.audience import Audience
 from codewave.core.conversation import Conversation
+from codewave.core.definitions import Definitions
 from codewave.core.handle import AgentHandle
 from codewave.core.mentions import attach
 from codewave.core.note_keeper import NoteKeeper
 from codewave.core.repositories import Repositories
 from codewave.core.review import ReviewDesk
 from codewave.core.rule_desk import RuleDesk
+from codewave.core.toolsets import leading_tools, working_tools
 from codewave.core.undoable import Writing, note_task, unwatched
 from codewave.core.workplace import Workplace
 from codewave.core.worktree_store import WorktreeStore
@@ -63,28 +65,14 @@ from codewave.permissions.gate import Gate, clear_command
 from codewave.permissions.modes import Modes
 from codewave.permissions.policy import Policy
 from codewave.permissions.sandbox import explain
-from codewave.project.agent_types import AgentType, load_agent_types
+from codewave.project.agent_types import AgentType
 from codewave.project.folder_instructions import FolderInstructions
-from codewave.project.instructions import load_instructions
-from codewave.project.prompt_commands import load_prompt_commands
-from codewave.project.skills import load_skills
 from codewave.records import Compacted, Notice, Reply, SubagentUsage
 from codewave.tasks.scope import TaskScope
 from codewave.tasks.shell import Shell
 from codewave.tasks.spawner import Spawner
 from codewave.tasks.store import MAIN
 from codewave.tasks.supervisor import Supervisor
-from codewave.tools.asking import AskUserQuestionTool
-from codewave.tools.bash import BashTool
-from codewave.tools.delegation import AgentTool, WorkflowTool
-from codewave.tools.edit import EditTool, WriteTool
-from codewave.tools.planning import ExitPlanModeTool, TodoWriteTool
-from codewave.tools.read import ReadTool
-from codewave.tools.search import GlobTool, GrepTool
-from codewave.tools.skill import SkillTool
-from codewave.tools.symbols import FindSymbolTool
-from codewave.tools.tasks import TaskInputTool, TaskListTool, TaskOutputTool, TaskStopTool
-from codewave.tools.web_fetch import WebFetchTool
 
 
 async def wire_conversation(
@@ -114,15 +102,10 @@ async def wire_conversation(
 
     # What people's files define. All agents share the one policy, so a subagent never has more rights.
     policy = await asyncio.to_thread(Policy, folders, settings)
-    guards, read = policy.guards, asyncio.to_thread
+    read = asyncio.to_thread
     modes = await read(Modes, policy, folders, emit)
-    agent_types, of_types = await read(
-        load_agent_types, folders, guards, trusted=settings.trust, trusted_above=settings.trusted_above
-    )
-    instructions, of_instructions = await read(load_instructions, folders, guards)
-    skills, of_skills = await read(load_skills, folders, guards)
-    commands, of_commands = await read(load_prompt_commands, folders, guards)
-    warnings = [*policy.warnings, *of_types, *of_instructions, *of_skills, *of_commands]
+    defined = await read(Definitions.load, folders, settings, policy.guards)
+    warnings = [*policy.warnings, *defined.warnings]
 
     # The mode, which may be refused, and so comes before anything is made.
     folder = folders.sessions / (resume or new_id())
@@ -205,22 +188,15 @@ async def wire_conversation(
         saver = undoable_writer if place is main_place else writer
         writing = Writing(checkpoints.watcher if place is main_place else None)
         servers = languages if place is main_place else None
-        basic_tools: list[Tool] = [
-            BashTool(scope, gate, settings.tasks.timeout),
-            ReadTool(root, gate, files.for_tools, buffers),
-            EditTool(root, gate, files.for_tools, saver, buffers, servers),
-            WriteTool(root, gate, files.for_overwriting, saver, buffers, servers),
-            GlobTool(root, gate),
-            GrepTool(root, gate),
-            TaskOutputTool(scope, gate),
-            TaskStopTool(scope, gate),
-            TaskInputTool(scope, gate),
-            WebFetchTool(gate),
+        tools, about = working_tools(
+            root, scope, gate, files, saver, buffers, servers, settings.tasks.timeout
+        )
+        tools = [*(tool for tool in tools if kind is None or tool.name in kind.tools), *more_tools]
+        sources = [
+            surroundings(root, place.briefing),
+            fixed({"the standing instructions": defined.instructions}),
         ]
-        sources = [surroundings(root, place.briefing), fixed({"the standing instructions": instructions})]
-        if servers and (kind is None or FindSymbolTool.name in kind.tools):
-            basic_tools.append(symbols := FindSymbolTool(root, gate, servers))
-            sources.append(symbols.briefing)
+        sources += [about[tool.name] for tool in tools if tool.name in about]
         toolbox = Toolbox(mcp.working_in(main_place.root), gate, session.path)
         if has_mcp := kind is None or kind.has_mcp:
             sources.append(toolbox.brief)
@@ -234,7 +210,6 @@ async def wire_conversation(
                 FolderInstructions(root, place.rules(policy).guards, lambda text: emit(Warned(text))),
             ],
         )
-        tools = [*(tool for tool in basic_tools if kind is None or tool.name in kind.tools), *more_tools]
 
         def tools_now() -> list[Tool]:
             return tools + (toolbox.tools() if has_mcp else [])
@@ -328,19 +303,11 @@ async def wire_conversation(
     # The main agent, which alone delegates.
     main_scope = TaskScope(supervisor, MAIN, main_shell, partial(clear_command, main_policy))
     main_gate = Gate(main_policy, approver, emit, modes=modes)
-    subagents = Subagents(main_scope, agent_types, run_subagent, subagent_slots, approver)
+    subagents = Subagents(main_scope, defined.agent_types, run_subagent, subagent_slots, approver)
     workflows = Workflows(main_scope, subagents, main_gate)
-    agent_tool, skill_tool = AgentTool(subagents, main_gate), SkillTool(skills, main_gate)
-    listings = fixed({"the types of subagent": agent_tool.listing, "the skills": skill_tool.listing})
-    main_tools: list[Tool] = [
-        agent_tool,
-        WorkflowTool(workflows, main_gate),
-        TodoWriteTool(main_gate),
-        TaskListTool(main_scope, main_gate),
-        AskUserQuestionTool(main_gate),
-        ExitPlanModeTool(main_gate, lambda: policy.mode == "plan", bool(approver)),
-        skill_tool,
-    ]
+    main_tools, listings = leading_tools(
+        main_scope, main_gate, subagents, workflows, defined.skills, lambda: policy.mode == "plan"
+    )
 
     async def leave_place() -> None:
         if kept := await main_place.leave():
@@ -359,7 +326,7 @@ async def wire_conversation(
         main_model,
         None,
         main_tools,
-        [listings, prompt_hooks.after_compaction],
+        [*listings.values(), prompt_hooks.after_compaction],
         prompt_hooks,
         on_close,
     )
@@ -384,7 +351,7 @@ async def wire_conversation(
         partial(
             attach, root=main_place.root, seen=main_session.files.for_mentions, gate=main_gate, listener=emit
         ),
-        commands,
+        defined.commands,
         tuple(warnings),
         main_place,
         RuleDesk(policy, modes),

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from textual.app import App
@@ -22,6 +23,7 @@ from codewave.protocol.client import Client
 from codewave.protocol.requests import AnswerApproval
 from codewave.tui.asking.approval import approval_form, summary
 from codewave.tui.asking.question import Question
+from codewave.tui.clipboard import copy_text
 from codewave.tui.conversations import Conversations, title_of
 from codewave.tui.prompt.composer import Composer
 
@@ -147,7 +149,9 @@ class Approvals:
             self._quiet_at = 0
             await self._conversations.ask(client, AnswerApproval(request.id, approval))
 
-        question = Question(approval_form(request), submit, self._review_key, invited)
+        question = Question(
+            approval_form(request, partial(copy_text, self._app)), submit, self._review_key, invited
+        )
         self._open = _Open(request.id, question, self._app.focused)
         self._composer.put_in_place_of_box(question)
         self._to_prompt()

@@ -1,5 +1,6 @@
 """The words and the choices with which an approval is asked for."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from rich.cells import cell_len
@@ -30,9 +31,9 @@ def summary(request: ApprovalRequest) -> str:
     return one_line(f"{asker}{what}"[:300])
 
 
-def approval_form(request: ApprovalRequest) -> Form[Approval]:
+def approval_form(request: ApprovalRequest, copy: Callable[[str], None]) -> Form[Approval]:
     if request.choices:
-        return inquiry_form(request, request.choices)
+        return inquiry_form(request, request.choices, copy)
     remarks = exact_lines(request.why) if request.why else []
     if request.tool == "ExitPlanMode":
         accepting = [_accepting(mode) for mode in request.modes] or [_plain("Accept the plan", "once")]

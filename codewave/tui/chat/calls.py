@@ -67,14 +67,15 @@ class Call(Block):
     foldable = True
     started: float | None = None
     waiting_since: float | None = None
+    _waits_for = ""
     progress = ""
     result: ToolResult | None = None
 
     def __init__(self, call: ToolCall) -> None:
         self.call = call
 
-    def wait(self) -> None:
-        self.waiting_since = time.monotonic()
+    def wait(self, is_question: bool) -> None:
+        self.waiting_since, self._waits_for = time.monotonic(), "you" if is_question else "approval"
         self.changed()
 
     def go_on(self) -> None:
@@ -119,7 +120,7 @@ class Call(Block):
             printed = _SANDBOX_NOTE.sub("", result.text).removeprefix("(no output)").rstrip()
             parts += _more(printed.count("\n") + 1 - OUTPUT_LINES, " above")
             return parts + tail(printed, OUTPUT_LINES)
-        if self._is_question and result.status == "ok":
+        if self.call.name == "AskUserQuestion" and result.status == "ok":
             return parts + output(result.text, "plain")
         if result.status in ("error", "denied") and (text := result.text.strip()):
             first_line = text[:LONGEST_SUBJECT].partition("\n")[0]
@@ -140,10 +141,6 @@ class Call(Block):
         body = fenced(self.content(), "diff" if self.result and self.result.diff else "")
         return f"**{self.call.name}** ({status})\n\n{fenced(self.call.subject)}{body}"
 
-    @property
-    def _is_question(self) -> bool:
-        return self.call.name == "AskUserQuestion"
-
     def _header(self) -> Header:
         result = self.result
         if result:
@@ -154,7 +151,7 @@ class Call(Block):
                 format_duration(max(0.1, result.seconds)) if result.seconds else "",
             )
         elif self.waiting_since is not None:
-            mark, colour, facts = "?", "warning", f"waiting for {'you' if self._is_question else 'approval'}"
+            mark, colour, facts = "?", "warning", f"waiting for {self._waits_for}"
         elif self.started is None:
             mark, colour, facts = STATUS_MARKS["pending"][0], "muted", ""
         else:

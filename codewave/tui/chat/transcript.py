@@ -46,7 +46,7 @@ class Transcript:
             case events.ApprovalAsked(request) if asking := self._calls.get(request.call_id or ""):
                 self._asking[request.id] = asking
                 self.running.discard(asking)
-                asking.wait()
+                asking.wait(request.choices is not None)
             case events.ApprovalClosed(approval_id) if approval_id in self._asking:
                 self._go_on(approval_id)
             case events.CommandProgress(task, printed):

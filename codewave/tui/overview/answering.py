@@ -11,6 +11,7 @@ from codewave.protocol.client import Client, Opener
 from codewave.protocol.requests import AnswerApproval, Follow
 from codewave.tui.asking.approval import approval_form
 from codewave.tui.asking.question import Question
+from codewave.tui.clipboard import copy_text
 from codewave.tui.dialogs.base import Dialog
 
 
@@ -25,7 +26,12 @@ class _Asking(Dialog[None]):
         self.request, self._client = request, client
         self.is_answering = False
         # It comes a moment after the key, so an Enter that follows at once was not meant for it.
-        self._question = Question(approval_form(request), self._submit, "Ctrl-O", invited=False)
+        self._question = Question(
+            approval_form(request, lambda text: copy_text(self.app, text)),
+            self._submit,
+            "Ctrl-O",
+            invited=False,
+        )
 
     def compose(self) -> ComposeResult:
         yield self._question
