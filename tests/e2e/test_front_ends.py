@@ -196,6 +196,8 @@ def stored(home, project):
         for task in log.parent.glob("tasks/*.json"):
             text = text.replace(task.stem, "TASK")
         for line in text.split("\n")[1:-1]:  # The first names the format, and the last may not be whole yet.
+            if line.startswith('{"kind":"prefix"'):
+                continue
             record = adapter.validate_json(line)
             records.append(
                 {"kind": record.kind, **timeless(record.model_dump(mode="json", exclude_defaults=True))}

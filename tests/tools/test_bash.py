@@ -133,7 +133,8 @@ async def test_long_output_is_bounded_and_points_to_the_log(start, model):
 
 async def test_output_reads_cleanly(start, model):
     command = r"printf '\033[31mred\033[0m \377\n10%%\r50%%\r100%%\r\nab\bc\033]0;title\a\n'"
-    assert await result_of(await start(), model, call("Bash", command=command)) == "red \ufffd\n100%\nac"
+    output, _, note = (await result_of(await start(), model, call("Bash", command=command))).rpartition("\n")
+    assert output == "red \ufffd\n100%\nac" and "not all UTF-8" in note
 
 
 async def test_a_command_asks_first_and_a_refusal_runs_nothing(start, model, project):

@@ -45,6 +45,7 @@ def shows(snap_compare, project, model):
             for act, text in zip(steps[::2], steps[1::2], strict=True):
                 act(app) if callable(act) else ui.send(act)
                 await ui.sees(text)
+                await ui.settled()  # A screen that the next step covers is laid out no more.
             if editor := app.panes.editor:
                 await until(lambda: not (editor._marking._timer or editor._marking._tasks))
                 await until(lambda: not (editor.current.area._parsing or editor._is_description_due))
@@ -139,7 +140,7 @@ SCREENS = {
     "review": (F4 + DOWN + "nc", "Comment on", "Is a count of 0 possible?" + ENTER, "1 comment"),
     "commit": (F4 + "a", "cart.py  +1 −1  staged", "C", "Commit 2 files", "Count each item", "each item"),
     "search": ("/search total" + ENTER, "5 lines in 3 files", DOWN, "▌15"),
-    "replace": ("/search total(" + ENTER + TAB * 2 + "sum_of(" + ENTER, "+ def sum_of"),
+    "replace": ("/search total(" + ENTER, "The price of a cart", TAB * 2 + "sum_of(" + ENTER, "+ def sum_of"),
     "problem": (OPEN_CART + END + " + shipp", "not defined"),
     "completion": (OPEN_CART + END + " + shipp", "not defined", "\0", "╭─"),
 }
