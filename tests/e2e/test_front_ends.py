@@ -84,8 +84,13 @@ CANCELLED = Scenario(
 )
 SEEN = [["PROJECT/a.txt", hashlib.sha256(b"one\n").hexdigest()]]
 SKILL = "Skill greet. The files that it names are in PROJECT/.codewave/skills/greet"
+CARRIED = f"These skills were loaded earlier, and still hold:\n\n{SKILL}\n\nGreet the team warmly."
 # Record 24 is the cancel, which the model has not answered.
-SUMMARY = {"summary": "The gist.", "carried": "The user's latest message was:\nPonder", "kept": [24]}
+SUMMARY = {
+    "summary": "The gist.",
+    "carried": f"{CARRIED}\n\nThe user's latest message was:\nPonder",
+    "kept": [24],
+}
 SCENARIOS = [
     answered("Hello", "Good day.", user("Hello")),
     answered(
