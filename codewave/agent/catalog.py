@@ -26,8 +26,8 @@ def locate_session(
 ) -> tuple[str, Path]:
     """The id and project of the session with that name or start of id; with None, of the folder's latest.
 
-    With `live`, those and other projects' sessions count too. Without, one whose folder is gone is brought
-    here, as its project has moved. What was typed never becomes a path.
+    With `live`, those and other projects' sessions count too. Without, one whose project has moved
+    here is brought along. What was typed never becomes a path.
     """
     here = [(path.name, str(folders.project), path) for path, _ in _newest_first([folders.sessions])]
     if given is None:
@@ -67,11 +67,21 @@ def locate_session(
     raise UsageError(f"Session {given!r} was not found{where}.", "Pick one with codewave --resume.")
 
 
-def bring_here(folders: Folders, session_id: str) -> Path:
-    """For a session whose project has moved to this folder, which it gives."""
-    from codewave.agent.relocating import relocate
+def bring_here(folders: Folders, session_id: str, *, is_certain: bool = False) -> Path:
+    """For a session whose project has moved to this folder, which it gives.
 
-    relocate(session_folder(folders, session_id) / LOG_NAME, folders)
+    Unless that `is_certain`, the files must show it: a rewind would write into whatever project this is.
+    """
+    from codewave.agent.relocating import has_moved_to, relocate
+
+    log = session_folder(folders, session_id) / LOG_NAME
+    if not (is_certain or has_moved_to(log, folders.project)):
+        raise SessionError(
+            f"Session {session_id} belongs to {Notes.read(log.parent).project}, which is gone, "
+            "and its files are not recognised here.",
+            f"To go on in this folder anyway, first run codewave sessions move {session_id}.",
+        )
+    relocate(log, folders)
     return folders.project
 
 

@@ -7,30 +7,56 @@ import os
 import shutil
 from pathlib import Path
 
+from codewave.agent.log_reading import read_entries
 from codewave.agent.notes import STEM, Notes
 from codewave.base.locks import is_held, make_private_folder, open_private
 from codewave.config import Folders
 from codewave.errors import CodeWaveError, SessionError
-from codewave.files.checkpoint_store import FOLDER_NAME
+from codewave.files.checkpoint_store import FOLDER_NAME, Store
+from codewave.files.disk import read_bytes
+from codewave.files.seen import version_of
 from codewave.project.saving import read_record, update_record
 from codewave.records import Context
 
 _PATH_KEYS = ("path", "paths", "folder", "outputPath")
+_FILES_COMPARED = 50
+
+
+def has_moved_to(log: Path, project: Path) -> bool:
+    """Whether most of the files that the session last knew are there, with a content that it knew."""
+    old, known = Notes.read(log.parent).project, dict[str, set[str]]()
+    with contextlib.suppress(OSError, CodeWaveError, TypeError, ValueError), log.open("rb") as lines:
+        for entry in read_entries(lines):
+            for path, version in entry.get("seen") or ():
+                known.setdefault(path, set()).add(version)
+        (store := Store(log.parent / FOLDER_NAME)).load()
+        for edit in store.edits:
+            known.setdefault(edit.path, set()).update((edit.before, edit.after))
+            if not edit.after:
+                del known[edit.path]
+    telling = [
+        (project / Path(path).relative_to(old), versions)
+        for path, all_versions in known.items()
+        if Path(path).is_relative_to(old) and (versions := all_versions - {"", version_of(b"").hex()})
+    ][-_FILES_COMPARED:]
+    same = 0
+    for path, versions in telling:
+        with contextlib.suppress(CodeWaveError):
+            same += version_of(read_bytes(path)).hex() in versions
+    return 2 * same > len(telling)
 
 
 def relocate(log: Path, folders: Folders) -> None:
     """Makes it a session of that project. Its checkpoints and tasks then name the files there."""
     source, notes = log.parent, Notes.read(log.parent)
     target, old, new = folders.sessions / source.name, notes.project, str(folders.project)
-    cause = f"Session {source.name} belongs to {old}, which is gone."
+    cause = f"Session {source.name} cannot be moved from {old}."
     if notes.worktree:
-        raise SessionError(cause, "It works in a git worktree of that folder, so put the folder back.")
+        raise SessionError(cause, "It works in a git worktree of that folder, and can go on only there.")
     try:
         with log.open("ab") as file:
             if _has_running_task(source):
-                raise SessionError(
-                    cause, "A task of it still runs. Stop that with codewave tasks, and resume."
-                )
+                raise SessionError(cause, "A task of it still runs. Stop that with codewave tasks first.")
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             make_private_folder(str(folders.sessions))
             for stored in (*source.glob(f"{FOLDER_NAME}/journal.jsonl"), *source.glob("tasks/*.json")):
@@ -44,11 +70,9 @@ def relocate(log: Path, folders: Folders) -> None:
             entry = json.dumps({"kind": "parked", "record": told.model_dump()})
             file.write(b"\n" * (not _ends_line(target / log.name)) + f"{entry}\n".encode())
     except BlockingIOError:
-        raise SessionError(
-            cause, "It is still open. End it with codewave sessions stop, and resume."
-        ) from None
+        raise SessionError(cause, "It is still open. End it with codewave sessions stop first.") from None
     except OSError as error:
-        raise SessionError(cause, f"It cannot be moved to {target}: {error.strerror}.") from None
+        raise SessionError(cause, f"{target}: {error.strerror}.") from None
 
 
 def copy_agreements(old: Folders, new: Folders) -> None:

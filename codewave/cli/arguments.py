@@ -6,7 +6,7 @@ from typing import Any
 _EPILOG = """\
 other commands:
   codewave attach [ID]                   return to a conversation
-  codewave sessions [list|send|wait|stop]
+  codewave sessions [list|send|wait|stop|move]
                                          see and control the conversations of every project
   codewave tasks [list|logs|wait|stop]   see and control this folder's background tasks
   codewave cancel [SESSION | --all]      cancel running turns

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import NoReturn
 
-from codewave.agent.catalog import locate_session
+from codewave.agent.catalog import bring_here, locate_session
 from codewave.base.markdown import one_line
 from codewave.cli.terminal import replace_unprintable, run_dialog, table
 from codewave.config import Folders
@@ -31,7 +31,13 @@ def main(argv: list[str]) -> int:
         _list(live_conversations(folders.state), arguments.json)
         return 0
     live = [app.conversation for app in running_apps(folders.state) if app.conversation]
-    return asyncio.run(_act(folders, locate_session(folders, arguments.id, live)[0], arguments))
+    session_id, project = locate_session(folders, arguments.id, live)
+    if arguments.verb != "move":
+        return asyncio.run(_act(folders, session_id, arguments))
+    if (here := Folders.of(".")).project != project:
+        bring_here(here, session_id, is_certain=True)
+    print(f"Session {session_id} now belongs to {here.project}.")
+    return 0
 
 
 def choose_and_attach(folders: Folders, flags: Sequence[str]) -> int:
@@ -65,7 +71,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     send = add("send", help="queue a prompt, and return at once")
     wait = add("wait", help="wait for the work's end, print the answer, and exit as -p does")
-    for command in (send, wait, add("stop", help="end a conversation's turn, tasks and process")):
+    stop = add("stop", help="end a conversation's turn, tasks and process")
+    for command in (send, wait, stop, add("move", help="make an ended one belong to this folder")):
         command.add_argument("id", metavar="ID", help="a session's name, or a unique prefix of its id")
     send.add_argument("text", metavar="TEXT")
     return parser

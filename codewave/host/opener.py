@@ -165,8 +165,8 @@ class HostOpener:
         if project.is_dir() or any(line.id == session_id and not line.is_closing for line in live):
             return session_id, project
         # One that is picked from all projects' sessions says nothing of where its folder went.
-        if is_from_launch or project in self._moved_from:
-            return session_id, catalog.bring_here(self.folders, session_id)
+        if (is_followed := project in self._moved_from) or is_from_launch:
+            return session_id, catalog.bring_here(self.folders, session_id, is_certain=is_followed)
         raise SessionError(
             f"Session {session_id} belongs to {project}, which is gone.",
             f"If it was moved, run codewave --resume {session_id} in its new place.",

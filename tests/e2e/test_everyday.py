@@ -73,3 +73,21 @@ def test_a_session_is_resumed_where_its_project_went(project, model):
         shows(terminal, "Here.")
     journal = (Folders.of(third).sessions / session / "checkpoints/journal.jsonl").read_text()
     assert f"{third}/a.txt" in journal and str(project) not in journal
+
+
+def test_a_session_whose_folder_is_gone_enters_another_project_only_when_told_to(project, model):
+    write(project / "README.md", "Ours")
+    model.script(call("Read", file_path="README.md"), say("Read."))
+    printed(project, "-p", "first")
+    [session] = Folders.of(project).sessions.glob("*/session.jsonl")
+    name, away = session.parent.name, project.rename(project.with_name("unmounted"))
+    write((other := project.with_name("other")) / "README.md", "Theirs")
+    assert f"codewave sessions move {name}" in printed(other, "-p", "lost", "--resume", name).stderr
+    with Terminal("--resume", name, cwd=other) as terminal:
+        shows(terminal, "recognised")
+    assert session.exists() and len(model.requests) == 2
+
+    away.rename(project)
+    for folder in (other, project):
+        assert f"now belongs to {folder}." in printed(folder, "sessions", "move", name).stdout
+        assert printed(folder, "-p", "go", "--resume", name).stdout == "Noted.\n"
