@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol
 
 from codewave.agent.turn import Turn
 from codewave.llm.request import ToolSpec
-from codewave.records import Image, UserMessage
+from codewave.records import Image, Record, UserMessage
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ class Admission(Protocol):
     @property
     def are_due(self) -> bool: ...
 
-    async def admit(self, message: UserMessage) -> UserMessage:
-        """Raises a `CodeWaveError` to refuse it."""
+    async def admit(self, message: UserMessage, park: Callable[[Record], None]) -> UserMessage:
+        """Raises a `CodeWaveError` to refuse it. What it gives to `park` outlasts the prompt."""
 
 
 class Engine(Protocol):

@@ -188,7 +188,7 @@ class Worker:
     async def _admit(self, admission: Admission, prompt: PendingPrompt) -> None:
         """A prompt that is refused has a turn that fails, and so stays out of the history."""
         try:
-            prompt.message = await admission.admit(prompt.message)
+            prompt.message = await admission.admit(prompt.message, self.park)
         except Exception as error:  # noqa: BLE001 - the turn reports it
             prompt.errand = functools.partial(_fail, error)
         prompt.is_admitted = True

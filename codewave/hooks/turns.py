@@ -4,7 +4,7 @@ import asyncio
 import os
 import shlex
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from codewave.agent.protocols import Engine
@@ -21,7 +21,7 @@ MAX_CONTINUATIONS = 8
 
 
 class PromptHooks:
-    """SessionStart begins as the conversation opens, and what it says goes with the first prompt."""
+    """SessionStart begins as the conversation opens, and what it says goes before the first prompt."""
 
     def __init__(self, runner: HookRunner, root: Path, scope: TaskScope, is_resumed: bool) -> None:
         self._runner, self._root, self._scope = runner, root, scope
@@ -36,14 +36,16 @@ class PromptHooks:
         is_starting = self._starting and not self._starting.done()
         return bool(is_starting or self._untold or self._runner.matching("UserPromptSubmit"))
 
-    async def admit(self, message: UserMessage) -> UserMessage:
+    async def admit(self, message: UserMessage, park: Callable[[Record], None]) -> UserMessage:
         """The prompt with what hooks add to it. Raises if one refuses it."""
         if self._starting and not self._starting.done():
             await asyncio.wait([self._starting])
         answers = await self._runner.run("UserPromptSubmit", "", {"prompt": message.text}, self._root)
         if reasons := " ".join([*answers.halts, *answers.blocks]):
             raise CodeWaveError(f"A hook refused the prompt, so it was not sent: {reasons}")
-        added, self._untold = [f"[From a hook] {text}" for text in (*self._untold, *answers.context)], []
+        while self._untold:  # Not as a part of the prompt, which may be taken back or rewound.
+            park(Context(text=f"[From a hook] {self._untold.pop(0)}", topic="the session's start"))
+        added = [f"[From a hook] {text}" for text in answers.context]
         return message.having(attached="\n\n".join(filter(None, [message.attached, *added])))
 
     async def after_compaction(self, history: Sequence[Record]) -> Mapping[str, str]:

@@ -280,10 +280,18 @@ async def test_session_start_gives_context_and_variables_and_runs_again_after_a_
     model.script(call("Bash", command="echo $STAGE"))
     talk = await start(hooks=hooks)
     await talk.agent.send("go")
-    assert model.requests[0].fresh == "go\n\n[From a hook] Sprint 9" and model.requests[1].results == ["test"]
+    assert model.requests[0].fresh == "[From a hook] Sprint 9\n\ngo" and model.requests[1].results == ["test"]
     await talk.handle.compact()
     await talk.agent.send("more")
     assert model.requests[-1].fresh.endswith("Use bun.")
+
+
+async def test_what_session_start_says_outlasts_a_rewind_of_the_first_prompt(start, model):
+    talk = await start(hooks=[hook("SessionStart", "echo Sprint 9")])
+    await talk.agent.send("wrong")
+    await talk.handle.rewind(1)
+    await talk.agent.send("right")
+    assert model.requests[-1].said("user") == "[From a hook] Sprint 9\n\nright"
 
 
 async def test_a_hook_has_neither_the_models_key_nor_its_variables(start, model, project):
