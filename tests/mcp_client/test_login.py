@@ -142,6 +142,17 @@ async def test_a_client_that_was_registered_by_hand(connect, home):
     assert "a-secret-of-ours" not in (home / "keys.json").read_text()
 
 
+async def test_a_clients_secret_reaches_neither_the_model_nor_the_log(authority, start, model, project):
+    oauth = {"clientId": "ours", "clientSecret": "a-secret-of-ours"}
+    servers = {"mcpServers": {"trial": {"url": authority.url, "oauth": oauth}}}
+    (project / ".mcp.json").write_text(json.dumps(servers))
+    model.script(call("Read", file_path=".mcp.json"), call("Bash", command="cat .mcp.json"))
+    talk = await start(trust=True)
+    await talk.agent.send("Look")
+    assert ['"clientSecret": "[redacted key]"' in text for text in model.requests[-1].results] == [True, True]
+    assert "a-secret-of-ours" not in talk.agent.session.path.read_text()
+
+
 async def test_a_login_that_cannot_be_finished_says_why(authority, connect, project):
     async def refusing(question, _choices):
         address = await browse(address_in(question), reaches_us=False)
