@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pydantic import Field, field_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from codewave.agent.protocols import Call, ToolOutput
 from codewave.events import Choices, Option
@@ -20,6 +21,7 @@ class Asked(Parameters):
     question: str = Field(pattern=r"\S", max_length=10_000)
     options: list[Offered] = Field(min_length=2, max_length=7, description="2 to 7, the best first")
     multiSelect: bool = False  # The spelling that models know
+    header: SkipJsonSchema[object] = None  # They add it from habit, and need not hear that it is not shown.
 
     @field_validator("options", mode="before")
     @classmethod

@@ -22,7 +22,7 @@ async def test_one_several_own_words_and_no_answer_reach_the_model_even_in_bypas
         STORES,
         {"question": "Which systems?", "options": ["Linux", "macOS", "BSD"], "multiSelect": True},
         STORES | {"question": "And for tests?"},
-        STORES | {"question": "And for logs?"},
+        STORES | {"question": "And for logs?", "header": "Logs"},
     ]
     model.script(call("AskUserQuestion", questions=questions))
     async with driven(project, permission_mode="bypass") as ui:
@@ -30,7 +30,7 @@ async def test_one_several_own_words_and_no_answer_reach_the_model_even_in_bypas
         await ui.sees("Which store?", "1. [b]Redis  Fast", "waiting for you", ANSWERABLE)
         ui.send("2")
         await ui.sees("Which systems?", "[ ] Linux", ANSWERABLE)
-        ui.send(ENTER, DOWN, ENTER, ENTER, DOWN, ENTER)
+        ui.send(ENTER, DOWN, " ", ENTER, DOWN, " ")
         await ui.sees("[x] Linux", "[ ] macOS", "[x] BSD")
         ui.send("4")
         await ui.sees("And for tests?", ANSWERABLE)
@@ -40,6 +40,7 @@ async def test_one_several_own_words_and_no_answer_reach_the_model_even_in_bypas
         await ui.sees("Answer: Linux; BSD", "Noted.")
     answers = ["Answer: SQLite", "Answer: Linux; BSD", "Answer: a dict", "The user chose not to answer."]
     assert model.requests[-1].results[0].split("\n")[1::2] == answers
+    assert "header" not in model.requests[-1].results[0]
 
 
 async def test_a_long_list_scrolls(project, model):

@@ -125,7 +125,11 @@ class Question(VerticalGroup, Generic[Answer]):
         numbers = [str(number + 1) for number in range(min(9, len(self._choices)))]
         if self.takes_text:
             self._line.write(text)
-        elif is_pasted or self.held or not self._armed or text not in numbers:
+        elif is_pasted or self.held or not self._armed:
+            return False
+        elif text == " " and (toggle := self._choices[self._cursor].toggle):
+            self._rows[self._cursor].label.update(toggle())
+        elif text not in numbers:
             return False
         elif self._point_at(numbers.index(text)).needs_text:
             self._begin_editing()
