@@ -218,7 +218,8 @@ async def wire_conversation(
             def mode() -> PermissionMode:
                 return "plan" if kind and kind.read_only else policy.mode
 
-            loan = Loan(name, root, scope, gate, gate.approver, saver, emit, settings.cancel_timeout, mode)
+            denies, seconds = partial(policy.book.rules, "deny"), settings.cancel_timeout
+            loan = Loan(name, root, scope, gate, gate.approver, saver, emit, seconds, mode, denies)
             return OutsideEngine(loan, program, environment)
 
         def starts_no_turn(notice: Notice) -> bool:

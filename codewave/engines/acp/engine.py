@@ -1,7 +1,7 @@
 """The engine that hands each turn to an outside agent."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,10 +10,12 @@ from codewave.agent.turn import Turn
 from codewave.base.concurrency import load_module
 from codewave.config import OutsideAgentSettings, PermissionMode
 from codewave.errors import ModelError
-from codewave.events import Approver, Listener
+from codewave.events import Approver, Listener, Warned
 from codewave.files.writer import FileWriter
 from codewave.permissions.actions import Permit
+from codewave.permissions.rules import Rule
 from codewave.project.known_agents import known_agent
+from codewave.protocol.requests import listing
 from codewave.tasks.scope import TaskScope
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ class Loan:
     listener: Listener
     cancel_timeout: float
     mode: Callable[[], PermissionMode]
+    denies: Callable[[], Sequence[Rule]]
 
     @property
     def label(self) -> str:
@@ -50,11 +53,13 @@ class OutsideEngine:
     ) -> None:
         self._loan, self._settings, self._environment = loan, settings, environment
         self._connections: list[AgentConnection] = []
+        self._warned_of: set[str] = set()
 
     async def run_turn(self, turn: Turn) -> None:
         await load_module("codewave.engines.acp.connection")
         from codewave.engines.acp.connection import AgentConnection
 
+        self._warn_of_read_rules(turn)
         if not self._connections or not self._connections[-1].can_take(turn):
             for connection in self._connections:
                 connection.end()
@@ -68,6 +73,19 @@ class OutsideEngine:
         for connection in self._connections:
             connection.end()
         await asyncio.gather(*(connection.gone() for connection in self._connections))
+
+    def _warn_of_read_rules(self, turn: Turn) -> None:
+        rules = {rule.text for rule in self._loan.denies() if rule.tool == "Read"}
+        if (new := rules - self._warned_of) and not self._asks_before_reading():
+            self._warned_of |= new
+            cause = f"The agent {self._loan.name} may read files without asking"
+            remedy = "Deny those files in its own settings too."
+            turn.emit(Warned(f"{cause}, so your deny of {listing(sorted(new))} may not hold. {remedy}"))
+
+    def _asks_before_reading(self) -> bool:
+        """Only one that our variables make ask is known to."""
+        usual = known.environment if (known := known_agent(self._settings.command)) else {}
+        return bool(usual) and usual.items() <= self._agents_environment().items()
 
     def _agents_environment(self) -> dict[str, str]:
         inherited, name = dict(self._environment()), self._loan.name

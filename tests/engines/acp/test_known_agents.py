@@ -98,6 +98,14 @@ async def test_opencode_is_started_so_that_it_asks(drive, scripted_command):
     assert known_agent(scripted_command) is None
 
 
+@pytest.mark.parametrize(("program", "warnings"), [("claude-agent-acp", 1), ("unknown", 1), ("opencode", 0)])
+async def test_read_rules_that_may_not_hold_are_named_once(drive, scripted_command, program, warnings):
+    driven = await drive(command=[*scripted_command, program], deny=["Read(key.txt)", "Bash(rm *)"])
+    await driven.run("pass")
+    await driven.run("pass")
+    assert driven.warnings().count("your deny of Read(key.txt) may not hold") == warnings
+
+
 async def test_opencode_names_its_command_later_and_its_folder_only_once(drive):
     driven = await drive("OpenCode")
     await driven.run("""

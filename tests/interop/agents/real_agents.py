@@ -39,8 +39,11 @@ class Driver:
         outcome = await self.send(*replies)
         assert outcome.status == "completed", outcome
         await self.talk.agent.when_idle()
-        assert self.talk.seen(Warned) == []
+        assert self.warnings() == []
         return outcome.text
+
+    def warnings(self):
+        return [each.text for each in self.talk.seen(Warned) if "Read(private.txt) may not" not in each.text]
 
     async def escape(self):
         self.talk.agent.cancel()
@@ -139,7 +142,7 @@ async def test_escape(agent, project):
     await until(lambda: agent.model.requests)
     await agent.escape()
     gate.set()
-    assert agent.talk.seen(Warned) == []
+    assert agent.warnings() == []
 
     agent.send(agent.program.run("echo $$ > job.pid; while :; do echo tick; sleep 0.1; done"))
     job = await pid_of(project, "job")
@@ -148,5 +151,5 @@ async def test_escape(agent, project):
     await agent.escape()
     await until(lambda: not alive(job))
     assert agent.result.status == "interrupted"
-    assert bool(agent.talk.seen(Warned)) != agent.program.stops_commands
+    assert bool(agent.warnings()) != agent.program.stops_commands
     assert (await agent.turn(say("Back."))).endswith("Back.")
