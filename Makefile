@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint snapshots interop vscode test-vscode bench soak
+.PHONY: run test lint snapshots interop vscode test-vscode test-machines bench soak
 
 run: .venv/installed
 	@$(BIN)/codewave $(ARGS)
@@ -28,6 +28,9 @@ vscode:
 
 test-vscode: .venv/installed-dev
 	editors/vscode/test.sh
+
+test-machines: .venv/installed-dev
+	tests/machines/apart.sh $(BIN)/pytest -q tests/machines $(ARGS)
 
 bench: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks $(ARGS)

@@ -42,10 +42,13 @@ _VARIABLES = {"CODEWAVE_MODEL": "model", "CODEWAVE_BASE_URL": "base_url", "CODEW
 # A rule from one source must not drop those of another, least of all a deny.
 _ACCUMULATING = ("allow", "ask", "deny", "add_dir", "writable", "hidden", "hooks")
 # Half of one definition must not join half of another, as a token would another server's address.
-_DEFINITIONS = ("agents", "mcp", "languages")
+_DEFINITIONS = ("agents", "mcp", "languages", "machines")
 # All that a project may set before it is trusted. It may lower one of the limits, but not raise it.
 FREE_SETTINGS = ("version", "ask", "deny", "theme")
 LIMITS = ("max_time", "max_turns", "max_cost", "max_subagents")
+_SBATCH_OPTIONS_TAKEN = re.compile(
+    r"--(?:array|wait|wrap|output|error|chdir|job-name|clusters?|test-only|quiet)(?:=|$)|-[aWoeDJMQ]"
+)
 # What a copy from a web page or a chat brings along, in a line that looks right.
 _PASTED_MARKS = {
     "\xa0": "That line holds a no-break space; type a plain one.",
@@ -121,6 +124,24 @@ class HookSettings(Strict):
         return self
 
 
+class MachineSettings(Strict):
+    ssh: str | None = Field(None, pattern=r"^[^-\s]\S*$")
+    ssh_options: tuple[str, ...] = ()
+    folder: str = ""
+    sync: bool = False
+    slurm: tuple[str, ...] | None = None
+
+    @model_validator(mode="after")
+    def _can_work(self) -> Self:
+        if not self.ssh and self.slurm is None:
+            raise ValueError("it needs ssh, slurm or both")
+        if self.sync and not self.folder:
+            raise ValueError("sync needs a folder")
+        if taken := next(filter(_SBATCH_OPTIONS_TAKEN.match, self.slurm or ()), None):
+            raise ValueError(f"slurm cannot have {taken}, since CodeWave follows one job and its output")
+        return self
+
+
 class OutsideAgentSettings(Strict):
     command: tuple[str, ...] = Field(min_length=1)
     env: dict[str, str] = Field(default_factory=dict)
@@ -184,6 +205,9 @@ class Settings(Strict):
     agents: dict[str, OutsideAgentSettings] = Field(default_factory=dict)
     mcp: dict[str, McpServerSettings] = Field(default_factory=dict)
     languages: dict[str, LanguageSettings] = Field(default_factory=dict)
+    machines: dict[Annotated[str, Field(pattern=r"^[\w.-]{1,40}$")], MachineSettings] = Field(
+        default_factory=dict
+    )
     hooks: tuple[HookSettings, ...] = ()
 
     theme: str = "dark"

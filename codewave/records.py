@@ -14,6 +14,7 @@ TaskType = Literal["shell", "subagent", "workflow"]
 TaskStatus = Literal["running", "completed", "failed", "killed"]
 StepStatus = Literal["pending", "running", "completed", "failed", "killed", "skipped"]
 ConversationState = Literal["working", "waiting", "idle"]
+MachineState = Literal["connecting", "syncing", "pending", "unreachable", "stopping"]
 Stopper = Literal["user", "model", "app"]
 # The path and the SHA-256 of each file that a record showed to the model, or told it was written.
 FileVersions = tuple[tuple[str, Annotated[str, Field(pattern="^[0-9a-f]{64}$")]], ...]
@@ -67,6 +68,7 @@ class WorkflowStep(Stored):
     needs: tuple[str, ...] = ()
     run: str | None = None
     prompt: str | None = None
+    machine: str | None = None
     start_time: int | None = None
     end_time: int | None = None
     exit_code: int | None = None
@@ -97,6 +99,9 @@ class BackgroundTask(Stored):
     sandbox: Literal["offline", "online"] | None = Field(
         None, description="It runs in the sandbox. Only sandboxed commands reach an offline one's ports."
     )
+    machine: str | None = Field(None, description="The machine that it runs on, if it is not this one.")
+    machine_state: MachineState | None = Field(None, description="What holds a running task up there.")
+    machine_note: str | None = Field(None, description="More on that, such as Slurm's reason.")
     cpu_percent: float | None = None
     memory_bytes: int | None = None
     steps: tuple[WorkflowStep, ...] = ()

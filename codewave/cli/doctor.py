@@ -22,6 +22,9 @@ from codewave.llm.trial import try_model
 from codewave.permissions.policy import Policy
 from codewave.project.consent import forget_answers
 from codewave.project.settings import agreed_settings
+from codewave.tasks.machines.checking import check_machine
+from codewave.tasks.machines.machine import Machine
+from codewave.tasks.machines.machines import described
 from codewave.tasks.shell import Shell
 
 SHELL_SECONDS = 15
@@ -54,6 +57,7 @@ def main(argv: list[str]) -> int:
         "model": _model(settings),
         "shell": _shell(folders, settings),
         "sandbox": _sandbox(folders, settings),
+        **{f"@{name}": _machine(name, folders, settings) for name in settings.machines},
         "terminal": _terminal(),
     }
     passed = [_run(topic, check) for topic, check in checks.items()]
@@ -173,6 +177,11 @@ def _sandbox(folders: Folders, settings: Settings) -> Iterator[Finding]:
         raise UsageError("Auto mode is set, and cannot be used.", refusal)
     else:
         yield "warn", f"Auto mode cannot be used. {refusal}"
+
+
+def _machine(name: str, folders: Folders, settings: Settings) -> Iterator[Finding]:
+    machine = Machine.of(described(name, settings.machines[name], folders.project))
+    yield "ok", asyncio.run(check_machine(machine, dict(os.environ)))
 
 
 def _terminal() -> Iterator[Finding]:

@@ -24,6 +24,7 @@ from codewave.tasks.store import TaskRecord
 
 _HEADINGS = ("ID", "TYPE", "STATUS", "EXIT", "TIME", "PORTS", "DESCRIPTION")
 _TITLE_CHARACTERS = 100
+_SECONDS_FOR_NEWS = 5
 
 
 def main(argv: list[str]) -> int:
@@ -37,6 +38,9 @@ def main(argv: list[str]) -> int:
         return 0
     index, source = TaskIndex(folders.sessions), FolderTasks(folders)
     record = index.find(arguments.id)
+    if record.remote and arguments.verb != "stop":
+        asyncio.run(source.revive([record], _SECONDS_FOR_NEWS))
+        record = index.find(record.task.id)
     if arguments.verb == "logs":
         asyncio.run(print_log(source, record, arguments.follow))
         return 0
@@ -45,9 +49,12 @@ def main(argv: list[str]) -> int:
         task = index.find(record.task.id).task
         print(_ending(task, already=task.status == record.task.status))
         return 0
-    asyncio.run(source.check_holder(record))
-    _wait_for_holder(record)
-    task = index.find(record.task.id).task
+    while True:
+        asyncio.run(source.check_holder(record))
+        _wait_for_holder(record)
+        task = (record := index.find(record.task.id)).task
+        if not (task.running and task.machine):  # That outlives its relay.
+            break
     print(_ending(task))
     return int(task.status != "completed") if task.exit_code is None else task.exit_code
 
@@ -82,7 +89,9 @@ def _show_dialog(folders: Folders) -> int:
 
 
 def _list(folders: Folders, as_json: bool) -> None:
-    tasks = Sampler().sampled(TaskIndex(folders.sessions).records())
+    index = TaskIndex(folders.sessions)
+    asyncio.run(FolderTasks(folders).revive(index.records(), _SECONDS_FOR_NEWS))
+    tasks = Sampler().sampled(index.records())
     if as_json:
         print(json.dumps([task.model_dump() for task in tasks]))
     elif tasks:
@@ -94,6 +103,7 @@ def _list(folders: Folders, as_json: bool) -> None:
 def _row(task: BackgroundTask) -> Sequence[str]:
     notes = (
         task.waiting_for and f"needs {task.waiting_for}",
+        task.machine_state,
         task.keep and "kept",
         task.service and "service",
     )
@@ -104,7 +114,7 @@ def _row(task: BackgroundTask) -> Sequence[str]:
         "" if task.exit_code is None else str(task.exit_code),
         format_duration(task.seconds),
         ",".join(map(str, task.ports)),
-        one_line(task.title, _TITLE_CHARACTERS),
+        one_line(f"@{task.machine} " * bool(task.machine) + task.title, _TITLE_CHARACTERS),
     )
 
 

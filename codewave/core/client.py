@@ -79,7 +79,7 @@ class LocalClient:
             case CompleteArgument(line):
                 return await self._mcp.complete(line)
             case r.Background():
-                return handle.background()
+                return conversation.background()
             case r.AnswerApproval(approval_id, approval):
                 return conversation.audience.answer(approval_id, approval)
             case r.SetOptions(model, mode):

@@ -113,6 +113,10 @@ class Conversation:
         self.agent.cancel(reason)
         return bool(commands) or was_running
 
+    def background(self) -> bool:
+        """Ctrl-B: lets go of the person's commands and of the turn's calls. False if nothing was attached."""
+        return any([self.handle.background(), *(task.release() for task in list(self._commands))])
+
     async def when_stopped(self) -> None:
         """Returns once a cancel has run its course, even if a new turn follows at once."""
         await self.worker.changes.until(lambda: self.agent.status != "terminating")
@@ -120,21 +124,29 @@ class Conversation:
 
     async def run_line(self, text: str) -> None:
         """What the person typed after `!`."""
+        machine = ""
+        if there := re.fullmatch(r"\s*@([\w.-]+)\s*(.*)", text, re.DOTALL):
+            machine, text = there.groups()
         if not (ending := re.fullmatch(r"(.*[^&|<>\\\s])\s*&\s*", text, re.DOTALL)):
-            await self.run_command(text)
+            await self.run_command(text, machine=machine)
             return
         self.worker.refuse_if_closed()
         self.place.was_touched = True
-        task = self.scope.start_command(ShellCommand(ending[1], background=True))
+        task = self.scope.start_command(ShellCommand(ending[1], background=True, machine=machine))
         told = f"The user started this in the background: {ending[1]}\n{whereabouts(task)}"
         self.worker.park(Context(text=told, line=f"In the background, as task {task.id}: {ending[1][:200]}"))
 
-    async def run_command(self, text: str, folder: Path | None = None) -> UserCommand:
+    async def run_command(self, text: str, folder: Path | None = None, machine: str = "") -> UserCommand:
         """The person's own command. It starts no turn; its output goes with the next one."""
         self.worker.refuse_if_closed()
         self.place.was_touched = True
-        task = self.scope.start_command(ShellCommand(text), folder)
-        task.on_progress = lambda tail: self.audience.emit(CommandProgress(task.state, plain(tail)))
+        task = self.scope.start_command(ShellCommand(text, machine=machine), folder)
+
+        def show(tail: str) -> None:
+            if not task.background:
+                self.audience.emit(CommandProgress(task.state, plain(tail)))
+
+        task.on_progress = show
         self._commands.add(task)
         self.audience.emit(CommandProgress(task.state, ""))
         try:
@@ -185,6 +197,8 @@ class Conversation:
         if task.record.leftover_id:
             output += f"\n[It left processes running, as task {task.record.leftover_id}.]"
         output += task.state.reason or ""
+        if task.background:
+            output += f"\n[It goes on as task {task.id}. {task.state.machine_note or ''}".rstrip() + "]"
         self.audience.emit(CommandProgress(task.state, output))
         self.worker.park(record := UserCommand(task=task.state, output=output))
         self._commands.discard(task)

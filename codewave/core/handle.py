@@ -34,6 +34,7 @@ class AgentHandle:
     _checkpoints: Checkpoints
     _listener: Listener
     _on_close: Sequence[Callable[[], Awaitable[None]]]
+    _before_close: Callable[[], None]
     _disposal: asyncio.Task[None] | None = None
     _rewinding: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -115,6 +116,7 @@ class AgentHandle:
     async def dispose(self) -> None:
         """Cancels, waits for the worker, and stops the agent's tasks, except kept ones."""
         if self._disposal is None:
+            self._before_close()
             self._worker.close()
             self._disposal = asyncio.create_task(self._dispose(), name="dispose")
         await asyncio.shield(self._disposal)

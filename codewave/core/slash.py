@@ -82,7 +82,9 @@ async def _run(
     match name:
         case "background":
             return Answer(
-                "Sent to the background." if handle.background() else "Nothing is running in the foreground."
+                "Sent to the background."
+                if conversation.background()
+                else "Nothing is running in the foreground."
             )
         case "cancel":
             return Answer("Cancelled." if mcp.cancel() | conversation.cancel() else "No turn is running.")

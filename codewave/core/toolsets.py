@@ -53,10 +53,11 @@ def working_tools(
         TaskInputTool(scope, gate),
         WebFetchTool(gate),
     ]
+    about: dict[str, Source] = {BashTool.name: scope.machines.briefing}
     if languages is None:
-        return tools, {}
+        return tools, about
     symbols = FindSymbolTool(root, gate, languages)
-    return [*tools, symbols], {symbols.name: symbols.briefing}
+    return [*tools, symbols], {**about, symbols.name: symbols.briefing}
 
 
 def leading_tools(

@@ -68,6 +68,9 @@ from codewave.permissions.sandbox import explain
 from codewave.project.agent_types import AgentType
 from codewave.project.folder_instructions import FolderInstructions
 from codewave.records import Compacted, Notice, Reply, SubagentUsage
+from codewave.tasks.machines.machines import Machines
+from codewave.tasks.machines.relays import Relays
+from codewave.tasks.machines.task import RemoteTask
 from codewave.tasks.scope import TaskScope
 from codewave.tasks.shell import Shell
 from codewave.tasks.spawner import Spawner
@@ -93,6 +96,7 @@ async def wire_conversation(
     subagent_slots: asyncio.Semaphore,
     environment: Callable[[], Mapping[str, str]],
     control_socket: str,
+    stops_machines: Callable[[], bool],
 ) -> Conversation:
     """`restored` names what is taken from the session's notes. `worktree` names a new one, if empty any.
 
@@ -136,8 +140,15 @@ async def wire_conversation(
     if count := main_session.damaged_lines:
         lines = f"{count} damaged line{'s' * (count > 1)}"
         warnings.append(f"Left out {lines} of {main_session.path}. The rest of the session is here.")
+    machines = Machines(settings.machines, Relays(environment), folders.state, policy.guards)
     supervisor = Supervisor(
-        folder, spawner, int(settings.tasks.log_limit_mb * 1e6), control_socket, models.secrets, explain
+        folder,
+        spawner,
+        int(settings.tasks.log_limit_mb * 1e6),
+        control_socket,
+        models.secrets,
+        explain,
+        machines,
     )
     if resume:
         await supervisor.restore()
@@ -250,8 +261,11 @@ async def wire_conversation(
             place.set_up(settings, lambda: policy.mode, scope, worker, emit)
         identity = AgentIdentity(session.id, kind.name if kind else MAIN)
         agent = Agent(worker, identity, lambda: AgentOptions(engine.model, policy.mode))
+        before_close = (
+            (lambda: None) if kind else lambda: supervisor.leave_machines(stopping=stops_machines())
+        )
         return AgentHandle(
-            agent, worker, modes.set, engine, scope, checkpoints, session.listener, on_close
+            agent, worker, modes.set, engine, scope, checkpoints, session.listener, on_close, before_close
         ), worker
 
     async def run_subagent(job: Assignment) -> Outcome | None:
@@ -311,6 +325,9 @@ async def wire_conversation(
     )
 
     async def leave_place() -> None:
+        for task in supervisor.tasks.values():
+            if isinstance(task, RemoteTask) and task.running:
+                emit(Warned(task.farewell()))
         if kept := await main_place.leave():
             emit(Warned(kept))
 

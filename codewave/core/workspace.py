@@ -47,6 +47,7 @@ class Workspace:
     """For programs: `open`, `create_agent`, `cancel_all` and `background_tasks`. The rest is internal.
 
     `changes` announces when a conversation opens or closes, and when its status or a task changes.
+    `stops_machines` says whether closing stops the tasks on other machines.
     """
 
     def __init__(self, path: str | os.PathLike[str], flags: Mapping[str, Any]) -> None:
@@ -61,6 +62,7 @@ class Workspace:
         self._repositories = Repositories(self.folders, self._environment, settings.trust)
         self._worktrees = WorktreeStore(self.folders, self._repositories)
         self._worktree = name if isinstance(name := flags.get("worktree"), str) else None
+        self.stops_machines = settings.tasks.on_exit == "stop"
         self.conversations: list[Conversation] = []
         self.changes = Changes()
         self._spawner, self._subagent_slots = Spawner(), asyncio.Semaphore(settings.max_subagents)
@@ -185,7 +187,7 @@ class Workspace:
         self._chores.append(asyncio.create_task(despite_cancel(asyncio.to_thread(self._prune))))
 
     async def kept_elsewhere(self) -> list[BackgroundTask]:
-        """The kept tasks that run for sessions which are not open here."""
+        """The kept tasks, and those on other machines, that run for sessions which are not open here."""
 
         def find() -> list[BackgroundTask]:
             locks = self.folders.sessions.glob("*/tasks/*.lock")
@@ -194,7 +196,11 @@ class Workspace:
             ]
 
         here = {conversation.id for conversation in self.conversations}
-        return [task for task in await asyncio.to_thread(find) if task.keep and task.session_id not in here]
+        return [
+            task
+            for task in await asyncio.to_thread(find)
+            if (task.keep or task.machine) and task.session_id not in here
+        ]
 
     def _prune(self) -> None:
         def give_up() -> bool:
@@ -244,6 +250,7 @@ class Workspace:
             subagent_slots=self._subagent_slots,
             environment=self._environment,
             control_socket=self.control_socket,
+            stops_machines=lambda: self.stops_machines,
         )
         self._open_mcp_desk(conversation, approver)
         audience.listeners.append(self._note)

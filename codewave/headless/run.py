@@ -62,6 +62,7 @@ class _PrintRun:
                     report.warn(warning)
                 if workspace.settings.model is None:
                     raise UsageError(*NO_MODEL)
+                workspace.stops_machines = True
                 async with asyncio.timeout(limit := workspace.settings.max_time):
                     return await self._converse(workspace, report)
         except TimeoutError:
@@ -87,6 +88,8 @@ class _PrintRun:
         else:
             await client.request(WarmUp())
         outcome = await client.request(WhenFinished())
+        if outcome and outcome.status == "failed":  # Unlike a signal or a limit, that is nobody's stop.
+            workspace.stops_machines = workspace.settings.tasks.on_exit == "stop"
         return ending_of(
             Outcome("cancelled") if line.id in returned else outcome, was_denied=bool(report.denials)
         )

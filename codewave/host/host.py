@@ -139,6 +139,7 @@ class Host(ServedWorkspace):
         self._attached.remove(attachment)
         was_last_screen = attachment.is_screen and not self._has_screen()
         if how == "stop":
+            self.stops_machines = True
             self._stop()
         elif was_last_screen and (how == "end" or (how == "quit" and self.settings.tasks.on_exit != "ask")):
             self.end()
@@ -154,6 +155,7 @@ class Host(ServedWorkspace):
             if deadline and loop.time() >= deadline:
                 quiet = format_duration(self.settings.host.linger)
                 why = f"CodeWave closed this conversation after {quiet} with no screen (host.linger)."
+                self.stops_machines = False
                 conversation.cancel(why)
                 conversation.agent.inject(why)
                 return

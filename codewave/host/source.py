@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import os
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any
 from urllib.parse import quote
 
+from codewave.base.locks import is_held
 from codewave.config import Folders
 from codewave.errors import TaskError
 from codewave.files.logs import watching
@@ -17,6 +19,8 @@ from codewave.protocol.tasks import SAMPLE_SECONDS, TaskOutput
 from codewave.records import BackgroundTask
 from codewave.tasks.command import CommandTask
 from codewave.tasks.keeper_connection import KeeperConnection
+from codewave.tasks.machines.relays import Relays
+from codewave.tasks.machines.task import RemoteTask
 from codewave.tasks.sampling import Sampler, Samples, with_samples
 from codewave.tasks.store import Tails, TaskRecord
 from codewave.tasks.survivors import stop_lost, wake
@@ -51,11 +55,25 @@ class FolderTasks:
                     if time.monotonic() >= next_sample:
                         samples = await asyncio.to_thread(sampler.sample, records)
                         next_sample = time.monotonic() + SAMPLE_SECONDS
+                await self.revive(records)
                 if shown != (records, samples):
                     shown = (records, samples)
                     yield with_samples((record.task for record in records), samples)
                 await asyncio.sleep(_REST_SECONDS)
                 await changes.get()
+
+    async def revive(self, records: Iterable[TaskRecord], patience: float = 0) -> None:
+        """Starts relays for the tasks that lack one, and waits that long for their news."""
+
+        async def look_at(record: TaskRecord) -> None:
+            with contextlib.suppress(TaskError):
+                async with visiting(record) as task:
+                    await asyncio.wait_for(
+                        task.changes.until(lambda: task.state.machine_state != "connecting"), patience
+                    )
+
+        running = (record for record in records if record.remote and record.task.running)
+        await asyncio.gather(*(look_at(record) for record in running if not is_held(record.stem)))
 
     async def output(self, task_id: str) -> TaskOutput:
         record = await self.find(task_id)
@@ -72,10 +90,13 @@ class FolderTasks:
         record = await self.find(task_id)
         if not record.task.running:
             await asyncio.to_thread(stop_lost, record, "user")
-            return
+            return None
         if record.task.type != "shell":
             await self._ask_app(record, "stop")
-            return
+            return None
+        if record.remote:
+            async with visiting(record) as task:
+                return await task.stop_and_wait("user")
         wake(record.keeper_pid)  # It holds the record's lock, so the id is still its own.
         try:
             async with visiting(record) as task:
@@ -148,16 +169,24 @@ async def visiting(record: TaskRecord) -> AsyncIterator[CommandTask]:
 
     The command's fate never hangs on a visitor's connection.
     """
-    task = CommandTask(record, lambda _task: None, KeeperConnection())
-    keeper = f"The keeper of task {task.id} (process {record.keeper_pid})"
-    try:
-        await task.link.connect(record.socket)
-    except OSError as error:
-        raise KeeperUnreachable(
-            f"{keeper} cannot be reached at {record.socket}: {error.strerror or error}.",
-            f"Use /tasks in codewave --resume {record.task.session_id}.",
-        ) from None
-    following = asyncio.create_task(task.follow(lambda _leftover: None))
+    keeper, relays = (
+        f"The keeper of task {record.task.id} (process {record.keeper_pid})",
+        Relays(os.environ.copy),
+    )
+    task: CommandTask
+    if record.remote:
+        task = RemoteTask(record, lambda _task: None)
+        following = asyncio.create_task(task.take_over(relays, (), "visit"))
+    else:
+        task = CommandTask(record, lambda _task: None, KeeperConnection())
+        try:
+            await task.link.connect(record.socket)
+        except OSError as error:
+            raise KeeperUnreachable(
+                f"{keeper} cannot be reached at {record.socket}: {error.strerror or error}.",
+                f"Use /tasks in codewave --resume {record.task.session_id}.",
+            ) from None
+        following = asyncio.create_task(task.follow(lambda _leftover: None))
     try:
         async with asyncio.timeout(PATIENCE_SECONDS):
             await task.changes.until(lambda: task.record is not record)
@@ -171,3 +200,4 @@ async def visiting(record: TaskRecord) -> AsyncIterator[CommandTask]:
         following.cancel()
         await asyncio.gather(following, return_exceptions=True)
         await task.link.close()
+        await relays.close()

@@ -35,6 +35,7 @@ class RunCommand(_OfTool):
     effects: tuple[str, ...] = ()
     network: bool = False
     unsandboxed: bool = False
+    machine: str = ""
 
 
 class UseTool(_OfTool):

@@ -263,6 +263,10 @@ def _texts(words: Words) -> tuple[str, ...]:
     return tuple(word.text for word in words)
 
 
+def proposed_rule(words: Words) -> tuple[str, ...]:
+    return wildcard_rule(words) or _exact_rule(words)
+
+
 def _exact_rule(words: Words) -> tuple[str, ...]:
     texts = _texts(words)
     exact = all(word.known for word in words) and not _RUNS_ITS_INPUT.fullmatch(" ".join(texts))

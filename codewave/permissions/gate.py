@@ -123,7 +123,8 @@ class Gate:
         if ruling.question:
             why = f"A hook asks: {ruling.question} {verdict.why}".strip()
             return replace(verdict, kind="ask", why=why, rules=(), mode=None)
-        if ruling.allows and verdict.kind == "ask":  # It lifts what bypass mode would, and no more.
+        # It lifts what bypass mode would, and no more. Like a rule, it was written for this machine.
+        if ruling.allows and verdict.kind == "ask" and not _machine_of(action):
             async with self._in_order:
                 lenient = await asyncio.to_thread(self._policy.judge, action, confinable, "bypass")
             return replace(verdict, kind="allow") if lenient.kind == "allow" else verdict
@@ -137,7 +138,7 @@ class Gate:
                 in_auto = await asyncio.to_thread(self._policy.judge, action, confinable, "auto")
             offers = in_auto.kind == "allow"
         return ApprovalRequest(
-            action.tool,
+            "@".join(filter(None, [action.tool, _machine_of(action)])),
             self._subject(action),
             " ".join([*self._effects(action), verdict.why]),
             action.diff if isinstance(action, EditPath) else None,
@@ -206,7 +207,7 @@ class Gate:
             return ("The change itself cannot be shown.",)
         if not isinstance(action, RunCommand):
             return ()
-        if action.folder == self._policy.project:
+        if action.folder == self._policy.project or action.machine:
             return action.effects
         return (f"It runs in {shown(self._policy.project, action.folder)}.", *action.effects)
 
@@ -226,6 +227,7 @@ async def clear_command(
     approved: bool,
     network: bool = False,
     unsandboxed: bool = False,
+    machine: str = "",
 ) -> Confinement | None:
     """Holds the rules against a command that starts when no call is there to ask about it."""
 
@@ -237,8 +239,12 @@ async def clear_command(
             )
         return Approval("once")
 
-    action = RunCommand("Bash", command, folder, (), network, unsandboxed)
+    action = RunCommand("Bash", command, folder, (), network, unsandboxed, machine)
     return await Gate(policy, answer, lambda _event: None).clear(action)
+
+
+def _machine_of(action: Action) -> str:
+    return action.machine if isinstance(action, RunCommand) else ""
 
 
 def _remedy(verdict: Verdict) -> str:

@@ -24,6 +24,7 @@ from codewave.permissions.actions import (
     UseOutsideTool,
 )
 from codewave.permissions.commands import judge_command
+from codewave.permissions.on_machines import judge_on_machine
 from codewave.permissions.paths import PathJudge, denied_by, is_keys_file, linked_settings
 from codewave.permissions.placement import judge_in_auto, only_reads_inside, with_network_denies
 from codewave.permissions.rulebook import SAVED, SESSION, Rulebook
@@ -96,7 +97,7 @@ class Policy:
         paths = self._paths(mode)
         if paths.mode == "auto" and (refusal := self.sandbox.refusal()):
             return Verdict("deny", f"Auto mode needs the sandbox. {refusal}")
-        if isinstance(action, RunCommand):
+        if isinstance(action, RunCommand) and not action.machine:
             verdict = self._judge_command(action, confinable, paths)
         else:
             verdict = _judge(action, paths)
@@ -198,6 +199,8 @@ def _judge(action: Action, paths: PathJudge) -> Verdict:
             return paths.read(tool, path)
         case EditPath(tool, path):
             return paths.write(tool, path)
+        case RunCommand() if action.machine:
+            return judge_on_machine(action, paths)
         case RunCommand():
             return judge_command(action, with_network_denies(action, paths))
         case FetchUrl():

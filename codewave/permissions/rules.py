@@ -7,7 +7,7 @@ import re
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from codewave.files import globs
@@ -82,8 +82,19 @@ class HostRule(Rule):
         return host.endswith(self.host[1:]) if self.host.startswith("*.") else host == self.host
 
 
+@dataclass(frozen=True)
+class MachineRule(Rule):
+    """`Bash@gpu(make *)` is the `rule` for commands, on that machine alone."""
+
+    machine: str
+    rule: Rule
+
+
 def parse_rule(text: str, project: Path, denying: bool) -> Rule:
     """Raises a ValueError that says what is wrong."""
+    if found := re.fullmatch(r"(Bash@([\w.-]+))\s*(\(.*\))?", text.strip(), re.DOTALL):
+        here = replace(parse_rule(f"Bash{found[3] or ''}", project, denying), text=found[0])
+        return MachineRule(found[0], found[1], found[2], here)
     if not (parsed := _RULE.fullmatch(_ALL_OF_A_SERVER.sub(r"\1", text))):
         raise ValueError("write it as Tool or Tool(pattern)")
     tool, pattern, text = parsed[1], parsed[2], text.strip()

@@ -153,6 +153,11 @@ def _from_setting(key: str, value: Any) -> list[tuple[str, object]]:
             return [(f"Run in each new worktree: {value['setup']}", value)]
         case "hooks":
             return [(hook_in_words(HookSettings(**hook)) + _started_in(hook), hook) for hook in value]
+        case "machines":
+            return [
+                (f"Use the machine {name}: {json.dumps(table)}", [name, table])
+                for name, table in value.items()
+            ]
         case "agents":
             return [_program("outside agent", name, table) for name, table in value.items()]
         case "languages":

@@ -18,9 +18,10 @@ class StepDefinition(Strict):
     id: str = Field(min_length=1, max_length=64, coerce_numbers_to_str=True)
     run: str | None = Field(None, description="A command")
     prompt: str | None = Field(None, description="A subagent's task")
+    machine: str | None = Field(None, description="Where run runs")
     needs: tuple[str, ...] = ()
 
-    @field_validator("run", "prompt")
+    @field_validator("run", "prompt", "machine")
     @classmethod
     def _none_if_blank(cls, text: str | None) -> str | None:
         return text if text and text.strip() else None
@@ -51,6 +52,8 @@ def check_steps(steps: Sequence[StepDefinition]) -> tuple[WorkflowStep, ...]:
         if (step.run is None) == (step.prompt is None):
             which = "both run and prompt" if step.run else "neither run nor prompt"
             raise UsageError(f"Step {step.id!r} has {which}.", "Give it exactly one.")
+        if step.machine and step.prompt:
+            raise UsageError(f"Step {step.id!r} is a subagent's, which runs here.", "Leave out its machine.")
         needs[step.id] = tuple(dict.fromkeys(step.needs))
     for step_id, needed in needs.items():
         if unknown := [need for need in needed if need not in needs]:
@@ -61,7 +64,9 @@ def check_steps(steps: Sequence[StepDefinition]) -> tuple[WorkflowStep, ...]:
         raise UsageError(
             f"The steps form a cycle: {' -> '.join(error.args[1])}.", "Remove one need."
         ) from None
-    return tuple(WorkflowStep(id=s.id, needs=needs[s.id], run=s.run, prompt=s.prompt) for s in steps)
+    return tuple(
+        WorkflowStep(id=s.id, needs=needs[s.id], run=s.run, prompt=s.prompt, machine=s.machine) for s in steps
+    )
 
 
 def workflow_names(folders: Folders) -> list[str]:

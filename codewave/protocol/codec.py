@@ -25,7 +25,7 @@ from codewave.protocol.snapshot import Activity, Snapshot
 Message = Event | Request[Any] | Snapshot | Activity
 
 # Raised with each change that a host or a screen of the earlier one would misread.
-PROTOCOL = "codewave/4"
+PROTOCOL = "codewave/5"
 MAX_LINE_BYTES = 1 << 30
 
 _REFUSALS = (GitNeedsTrust, LanguagesNeedTrust, UsageError, SessionError, FileError, TaskError)

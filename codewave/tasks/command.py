@@ -7,6 +7,7 @@ import re
 import signal
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import TypeVar
 
 from codewave.base.concurrency import despite_cancel
 from codewave.base.confinement import Confinement
@@ -31,6 +32,8 @@ _SECONDS_TO_STOP, _SECONDS_TO_ANSWER = 1.3, 0.7
 INPUT_SETTLES_SECONDS = ANSWER_SECONDS + 0.3
 
 _HIDDEN_NAMED = 5
+
+T = TypeVar("T")
 
 # From output and confinement: a sentence, if the sandbox may have caused that failure.
 Explain = Callable[[str, Confinement], str]
@@ -145,7 +148,7 @@ class CommandTask(Task):
                     return
         await self._learn_end_from_disk()
 
-    async def prepared_by(self, preparing: Awaitable[str]) -> str | None:
+    async def prepared_by(self, preparing: Awaitable[T]) -> T | None:
         """Waits ahead of the start. A stop meanwhile ends the task at once, and gives None."""
         work = asyncio.ensure_future(preparing)
         work.add_done_callback(lambda _: self.changes.announce())

@@ -23,6 +23,10 @@ class KeeperConnection:
     def connected(self) -> bool:
         return self._writer is not None and not self._writer.is_closing()
 
+    @property
+    def has_ended(self) -> bool:
+        return not self.connected or self._reader is None or self._reader.at_eof()
+
     async def connect(self, keeper: socket.socket | str) -> None:
         """Takes a keeper's channel, or the path of its socket. Raises OSError."""
         if isinstance(keeper, str):

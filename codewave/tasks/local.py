@@ -66,9 +66,12 @@ class LocalTasks:
             task.record.notify_on,
             task.record.unsandboxed,
             task.record.is_persons and approved,  # Else the rules judge its text, which no alias may change.
+            was.machine or "",
         )
         folder, network = Path(task.record.folder), was.sandbox == "online"
-        confinement = await scope.clear(command.text, folder, approved, network, command.unsandboxed)
+        confinement = await scope.clear(
+            command.text, folder, approved, network, command.unsandboxed, command.machine
+        )
         if was.service and task.running and approved:  # Two would fight over its port.
             await task.stop_and_wait("user")
         if scope.is_closed:

@@ -22,7 +22,9 @@ class Sampler:
 
     def sample(self, records: Iterable[TaskRecord]) -> Samples:
         """The `BackgroundTask` fields of each running command, by its id."""
-        live = [record for record in records if record.task.running and record.keeper_pid]
+        live = [
+            record for record in records if record.task.running and record.keeper_pid and not record.remote
+        ]
         if not live:
             return {}
         import psutil

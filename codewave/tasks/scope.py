@@ -12,6 +12,7 @@ from codewave.errors import TaskError
 from codewave.records import TaskType, WorkflowStep
 from codewave.tasks.command import CommandTask
 from codewave.tasks.hosted import HostedTask, Work
+from codewave.tasks.machines.machines import Machines
 from codewave.tasks.shell import Shell
 from codewave.tasks.store import MAIN
 from codewave.tasks.supervisor import Supervisor
@@ -35,6 +36,7 @@ class ShellCommand:
     notify_on: str | None = None
     unsandboxed: bool = False
     is_persons: bool = False
+    machine: str = ""
 
     def __post_init__(self) -> None:
         if not self.text.strip():
@@ -62,7 +64,13 @@ class ShellCommand:
 
 class Clearance(Protocol):
     async def __call__(
-        self, command: str, folder: Path, approved: bool, network: bool = False, unsandboxed: bool = False
+        self,
+        command: str,
+        folder: Path,
+        approved: bool,
+        network: bool = False,
+        unsandboxed: bool = False,
+        machine: str = "",
     ) -> Confinement | None:
         """How the rules let a command run now; raises if they do not. It never asks the person."""
 
@@ -128,7 +136,9 @@ class TaskScope:
     ) -> CommandTask:
         """`confinement` is what the rules answered."""
         is_persons = command.is_persons and not confinement
-        if not is_persons:
+        if command.machine:
+            self.check_machine(command)
+        elif not is_persons:
             self.shell.check_path(confinement)
         record = self._supervisor.new_record(
             "shell",
@@ -149,7 +159,19 @@ class TaskScope:
                 "is_persons": is_persons,
             }
         )
-        return self._supervisor.start_command(record, command.text, self.shell, confinement)
+        if not command.machine:
+            return self._supervisor.start_command(record, command.text, self.shell, confinement)
+        if record.task.command != command.text:
+            raise TaskError("The command holds a key, which is not sent to another machine.", "Leave it out.")
+        return self._supervisor.start_on_machine(record, command.machine, self.shell.root)
+
+    @property
+    def machines(self) -> Machines:
+        return self._supervisor.machines
+
+    def check_machine(self, command: ShellCommand) -> None:
+        if command.machine:
+            self.machines.check(command.machine, interactive=command.interactive, service=command.service)
 
     def start_hosted(
         self,

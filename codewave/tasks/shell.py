@@ -45,7 +45,7 @@ _WITH_INPUT = {"TERM": "dumb"}
 class Shell:
     def __init__(self, folder: Path, inherited: Callable[[], Mapping[str, str]], init: str = "") -> None:
         self._init = init.replace("\0", "")
-        self._first_folder = self._folder = self._persons_folder = folder
+        self.root = self._folder = self._persons_folder = folder
         self._kept_at: Path | None = None
         self._model_was_told = False
         self._person_was_told_of: Path | None = None
@@ -61,7 +61,7 @@ class Shell:
     def copy(self, folder: Path | None = None) -> "Shell":
         twin = copy.copy(self)
         if folder:
-            twin._first_folder = twin._folder = twin._persons_folder = folder
+            twin.root = twin._folder = twin._persons_folder = folder
         twin._persons, twin._agents, twin._inside = copy.deepcopy((self._persons, self._agents, self._inside))
         twin._model_was_told = False
         return twin
@@ -88,24 +88,24 @@ class Shell:
         if self._person_was_told_of != folder:
             self._person_was_told_of = folder
             raise self._refusal(folder)
-        return self._first_folder
+        return self.root
 
     def check_unconfined_start(self, folder: Path) -> None:
         """Raises if a sandboxed command led there, out of the project: no question may have shown it."""
-        is_inside = Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(self._first_folder))
+        is_inside = Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(self.root))
         if folder == self._folder != self._persons_folder and not is_inside:
             self._model_was_told = True
             raise TaskError(
                 f"Nothing was run: a sandboxed command chose the folder {folder}, and this is not one.",
-                f"Commands now start in {self._first_folder}. Put a cd in the command if you need one.",
+                f"Commands now start in {self.root}. Put a cd in the command if you need one.",
             )
 
     def note_reply(self) -> None:
         """Only a later reply knows of a refusal, so the other calls of the same one are refused too."""
         if self._model_was_told:
             if self._persons_folder == self._folder:
-                self._persons_folder = self._first_folder
-            self._folder, self._model_was_told = self._first_folder, False
+                self._persons_folder = self.root
+            self._folder, self._model_was_told = self.root, False
 
     @property
     def environment(self) -> dict[str, str]:
@@ -223,19 +223,19 @@ class Shell:
         return stand_in([*added, *(str(folder) for folder in behind if folder)])
 
     def _check_first_folder(self) -> None:
-        if not os.path.isdir(self._first_folder):
+        if not os.path.isdir(self.root):
             raise TaskError(
-                f"Nothing was run: the project's folder {self._first_folder} was moved or deleted.",
+                f"Nothing was run: the project's folder {self.root} was moved or deleted.",
                 "The app follows a move with the user's next message. Elsewhere, resume in the new place.",
             )
 
     def _is_gone(self, folder: Path) -> bool:
-        return folder != self._first_folder and not os.path.isdir(folder)
+        return folder != self.root and not os.path.isdir(folder)
 
     def _refusal(self, folder: Path) -> TaskError:
         return TaskError(
             f"Nothing was run: the shell's folder {folder} no longer exists.",
-            f"Commands now start in {self._first_folder}. Check their paths before you run them there.",
+            f"Commands now start in {self.root}. Check their paths before you run them there.",
         )
 
 

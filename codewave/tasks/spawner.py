@@ -11,7 +11,7 @@ from codewave import tasks
 from codewave.tasks.survivors import wake
 
 # Isolated and without `site`, so that nothing in the project or the environment is imported.
-_PYTHON = (sys.executable, "-I", "-S", "-X", "utf8", "-c")
+PYTHON = (sys.executable, "-I", "-S", "-X", "utf8", "-c")
 _PROGRAM = "import sys; sys.path.append(sys.argv[1]); from codewave.tasks.keeper.server import main; main()"
 # By then a trivial command has ended, so the fork does not slow it down.
 _SECONDS_UNTIL_SPARE = 0.03
@@ -105,7 +105,7 @@ async def _start_server() -> tuple[asyncio.subprocess.Process, socket.socket]:
     ours, theirs = socket.socketpair()
     with theirs:
         process = await asyncio.create_subprocess_exec(
-            *_PYTHON,
+            *PYTHON,
             _PROGRAM,
             code_root(),
             stdin=theirs.fileno(),

@@ -4,14 +4,15 @@ import contextlib
 import json
 import os
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from codewave.base.locks import RecordFile, is_held
-from codewave.records import LOST, BackgroundTask, Stored, now_ms
+from codewave.records import LOST, BackgroundTask, Stopper, Stored, now_ms
 
-FORMAT_VERSION = 1
+# Version 2 adds `remote`. A record of version 1 reads as it is.
+FORMAT_VERSION = 2
 MAIN = "main"
 
 
@@ -27,6 +28,18 @@ class Tails(Stored):
     cut: bool = Field(False, description="There was more output before `output`.")
     unlogged: int = Field(0, description="How many of the last bytes the disk did not take.")
     garbled: bool = Field(False, description="Some of the output was not UTF-8.")
+
+
+class Remote(Stored):
+    """All that it takes to find a task on another machine again, with no settings."""
+
+    machine: dict[str, Any]
+    key: str = Field(description="The name of its folder there, and of its Slurm job.")
+    leftover: dict[str, Any] = Field(description="The identity of the task for what it leaves running.")
+    phase: Literal["new", "sent", "held"] = "new"
+    was_answered: bool = Field(False, description="Its start was answered, so no copy of that is under way.")
+    log_shift: int = Field(0, description="How much longer the log is there than here.")
+    stop_by: Stopper | None = None
 
 
 class TaskRecord(Stored):
@@ -52,6 +65,7 @@ class TaskRecord(Stored):
     inputs: int = 0
     input_offset: int = 0
     leftover_id: str | None = None
+    remote: Remote | None = None
 
     answer: str | None = None
     job: dict[str, Any] = Field(default_factory=dict, description="What resuming it needs.")
@@ -68,6 +82,12 @@ class TaskRecord(Stored):
 
     def with_task(self, **fields: object) -> Self:
         return self.model_copy(update={"task": self.task.model_copy(update=fields)})
+
+    def unfollowed(self) -> Self:
+        """A task on another machine, whose relay is gone. Whoever waited for it may be gone too."""
+        note = "The task goes on there, and is followed again when it is next looked at."
+        orphan = self.model_copy(update={"background": True, "owner": MAIN})
+        return orphan.with_task(machine_state="unreachable", machine_note=note, ports=())
 
     def lost(self) -> Self:
         holder = "its keeper process" if self.task.type == "shell" else "CodeWave"
@@ -97,6 +117,8 @@ def read_record(path: Path) -> TaskRecord | None:
     if record and record.task.running and not is_held(record.stem):
         # Its holder may have recorded the end and let go between the two looks.
         record = _parse(path)
+        if record and record.task.running and record.remote:
+            return record.unfollowed()
         if record and record.task.running:
             save_unheld(record := record.lost())
     return record

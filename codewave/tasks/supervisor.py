@@ -17,10 +17,13 @@ from codewave.tasks.command import CommandTask, Explain
 from codewave.tasks.hosted import HostedTask, Work
 from codewave.tasks.keeper_connection import KeeperConnection
 from codewave.tasks.loopback import Loopback
+from codewave.tasks.machines.machines import Machines
+from codewave.tasks.machines.relays import Relays
+from codewave.tasks.machines.task import RemoteTask
 from codewave.tasks.shell import Shell
 from codewave.tasks.sockets import socket_folder
 from codewave.tasks.spawner import Spawner
-from codewave.tasks.store import TaskRecord, read_records, remove_files
+from codewave.tasks.store import Remote, TaskRecord, read_records, remove_files
 from codewave.tasks.task import Task
 
 _ID_LETTERS: dict[TaskType, str] = {"shell": "b", "subagent": "a", "workflow": "w"}
@@ -35,6 +38,7 @@ class Supervisor:
         app_socket: str = "",
         secrets: Callable[[], Collection[str]] = tuple,
         explain: Explain | None = None,
+        machines: Machines | None = None,
     ) -> None:
         """`folder` is the session's; its name is the session's id."""
         self.tasks: dict[str, Task] = {}
@@ -43,6 +47,7 @@ class Supervisor:
         self._folder = folder / "tasks"
         self._spawner, self._log_limit, self._app_socket = spawner, log_limit, app_socket
         self._secrets, self._explain = secrets, explain
+        self.machines = machines or Machines({}, Relays(os.environ.copy), folder, lambda _path: False)
         self._loopback = Loopback()
         self._followers: set[asyncio.Task[None]] = set()
 
@@ -65,20 +70,26 @@ class Supervisor:
     ) -> CommandTask:
         task = CommandTask(record, self._changed, KeeperConnection())
         task.confinement, task.explain = confinement, self._explain
-        spare = self._new_identity("shell")
-        leftover = {"id": spare["id"], "outputPath": spare["output_path"]}
-        leftover["description"] = f"Left running by: {record.task.title}"
         order = {
             "record": record.model_dump(),
             "shell": shell.persons_program if record.is_persons else shell.program,
             "script": f"{shell.preparation(record, confinement)}\0{command}",
             "secrets": list(self._secrets()),
             "environment": shell.task_environment(record.task.interactive, confinement, record.is_persons),
-            "leftover": leftover,
+            "leftover": self._leftover_of(record),
             "confinement": asdict(confinement) if confinement else None,
         }
         self._add(task)
         self._own(self._start(task, order, shell))
+        return task
+
+    def start_on_machine(self, record: TaskRecord, name: str, root: Path) -> RemoteTask:
+        machine, key = self.machines.described(name, root), f"codewave-{self.session_id}-{record.task.id}"
+        remote = Remote(machine=machine, key=key, leftover=self._leftover_of(record))
+        record = record.with_task(machine=name, machine_state="connecting")
+        task = RemoteTask(record.model_copy(update={"remote": remote}), self._changed, self._adopt_remote)
+        self._add(task)
+        self._own(task.run(self.machines.relays, self._secrets(), self.machines.files_to_send(name, root)))
         return task
 
     def start_hosted(self, record: TaskRecord, work: Work) -> HostedTask:
@@ -91,7 +102,9 @@ class Supervisor:
         for record in await asyncio.to_thread(read_records, self._folder):
             if record.task.type == "shell" and not record.background:
                 continue
-            if record.task.running:
+            if record.task.running and record.remote:
+                self._adopt_remote(record)
+            elif record.task.running:
                 self.tasks[record.task.id] = task = CommandTask(record, self._changed, KeeperConnection())
                 self._own(self._take_over(task))
             else:
@@ -99,21 +112,35 @@ class Supervisor:
 
     def forget(self, task: Task, *, remove_log: bool) -> None:
         """Drops an attached command whose waiter has its result."""
+        if task.background:  # Its stop is still pending, or it was spared.
+            return
         del self.tasks[task.id]
         if remove_log:
             remove_files(task.record.stem)
 
     async def stop_unkept(self, by: Stopper, owner: str | None = None) -> None:
         """Stops all tasks or one owner's, in parallel, and waits until they are gone."""
+        asked: set[Task] = set()
         while doomed := [
             task
             for task in self.tasks.values()
-            if task.running and not task.state.keep and owner in (None, task.record.owner)
+            if task.running
+            and not task.state.keep
+            and owner in (None, task.record.owner)
+            and task not in asked
         ]:
+            asked.update(doomed)
             for task in doomed:
                 task.stop(by)
-            for task in doomed:
-                await task.ended()
+            await asyncio.gather(*(task.stopped() for task in doomed))
+
+    def leave_machines(self, *, stopping: bool) -> None:
+        """Ahead of closing. Queue time is dear, so nothing else stops a task on another machine."""
+        for task in self.tasks.values():
+            if isinstance(task, RemoteTask) and task.running:
+                if stopping and not task.state.keep:
+                    task.stop("app")
+                task.is_spared = True
 
     async def close(self) -> None:
         """Stops every task that is not kept, waits for them, and lets go of the kept ones."""
@@ -127,6 +154,16 @@ class Supervisor:
             follower.cancel()
         await asyncio.gather(*self._followers, return_exceptions=True)
         self._loopback.close()
+        await self.machines.relays.close()
+
+    def _leftover_of(self, record: TaskRecord) -> dict[str, Any]:
+        spare, description = self._new_identity("shell"), f"Left running by: {record.task.title}"
+        return {"id": spare["id"], "outputPath": spare["output_path"], "description": description}
+
+    def _adopt_remote(self, record: TaskRecord) -> None:
+        if record.task.id not in self.tasks:
+            self._add(task := RemoteTask(record, self._changed, self._adopt_remote))
+            self._own(task.take_over(self.machines.relays, self._secrets()))
 
     def _new_identity(self, kind: TaskType) -> dict[str, Any]:
         while (task_id := _ID_LETTERS[kind] + token_hex(4)[1:]) in self.tasks:

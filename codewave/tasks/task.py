@@ -73,6 +73,10 @@ class Task:
     async def ended(self) -> None:
         await self.changes.until(lambda: not self.running)
 
+    async def stopped(self, *, is_urgent: bool = False) -> None:
+        """Returns once a stop has run its course: it has ended, or else ends later, in the background."""
+        await self.ended()
+
     async def attend(self, timeout: float | None = None) -> None:
         """Waits until it ends, is released or the time is up. A cancelled wait stops it first."""
         try:
@@ -82,7 +86,7 @@ class Task:
         except asyncio.CancelledError:
             if not self.background:
                 self.stop("user")
-                await despite_cancel(self.ended())
+                await despite_cancel(self.stopped(is_urgent=True))
             raise
 
     async def tails(self) -> Tails:
@@ -193,4 +197,8 @@ def reach_of_ports(task: Task) -> str:
 
 
 def whereabouts(task: Task) -> str:
-    return f"task_id: {task.id}\noutput_path: {task.state.output_path}"
+    state = task.state
+    there = " ".join(
+        filter(None, [state.machine, state.machine_state and f"({state.machine_state})", state.machine_note])
+    )
+    return f"task_id: {task.id}\noutput_path: {state.output_path}" + f"\nmachine: {there}" * bool(there)

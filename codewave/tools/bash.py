@@ -12,6 +12,7 @@ from codewave.errors import ToolError
 from codewave.permissions.actions import Permit, RunCommand
 from codewave.records import format_duration
 from codewave.tasks.command import CommandTask
+from codewave.tasks.machines.task import RemoteTask
 from codewave.tasks.scope import ShellCommand, TaskScope
 from codewave.tasks.store import MAIN
 from codewave.tasks.task import OUTPUT_CHARACTERS, OUTPUT_SO_FAR_CHARACTERS, Task, reach_of_ports, whereabouts
@@ -33,6 +34,7 @@ class BashParameters(Parameters):
     interactive: bool = Field(False, description="Give it a terminal, for TaskInput")
     network: bool = Field(False, description="In the sandbox: it needs the network, or the user its ports")
     unsandboxed: bool = Field(False, description="Only after the sandbox blocked it; asks the user")
+    machine: str = Field("", description="Run it on one of the listed machines")
 
 
 class BashTool(TypedTool[BashParameters]):
@@ -46,6 +48,7 @@ class BashTool(TypedTool[BashParameters]):
 
     def __init__(self, tasks: TaskScope, permit: Permit, default_timeout: float) -> None:
         self._tasks, self._permit, self._default_timeout = tasks, permit, default_timeout
+        self.unlisted = () if tasks.machines.settings else ("machine",)
 
     async def perform(self, arguments: BashParameters, call: Call) -> ToolOutput:
         if arguments.keep and self._tasks.owner != MAIN:
@@ -62,22 +65,34 @@ class BashTool(TypedTool[BashParameters]):
             interactive=arguments.interactive,
             notify_on=arguments.notify_on or None,
             unsandboxed=arguments.unsandboxed,
+            machine=arguments.machine,
         )
-        folder = self._tasks.shell.folder_for_model()
+        self._tasks.check_machine(command)
+        folder = self._tasks.shell.root if command.machine else self._tasks.shell.folder_for_model()
         call.if_interrupted(lambda: "The command had not begun.")
         confinement = await self._permit.clear(
             RunCommand(
-                self.name, command.text, folder, command.effects, arguments.network, command.unsandboxed
+                self.name,
+                command.text,
+                folder,
+                command.effects,
+                arguments.network,
+                command.unsandboxed,
+                command.machine,
             )
         )
-        if not (confinement or command.unsandboxed):  # The latter's question showed the folder.
+        if not (
+            confinement or command.unsandboxed or command.machine
+        ):  # The second's question showed the folder.
             self._tasks.shell.check_unconfined_start(folder)
         task = self._tasks.start_cleared(command, folder, confinement)
         call.if_interrupted(lambda: still_running(task) if task.background else "")
         if not command.background:
             return await self._attend(task, arguments.timeout / 1000 or self._default_timeout, call)
         await task.started()
-        if not task.record.keeper_pid:
+        if not task.record.keeper_pid or (
+            command.machine and task.state.reason and task.state.exit_code is None
+        ):
             return ToolOutput(task.state.reason or "", "error", heard=task.heard())
         return left_running(task, "Started in the background.")
 
@@ -87,7 +102,8 @@ class BashTool(TypedTool[BashParameters]):
         try:
             with call.releasable(task.release):
                 await task.attend(timeout)
-            if task.running and _ONLY_WAITS.match(task.state.command or "") and not task.background:
+            only_waits = _ONLY_WAITS.match(task.state.command or "") and not task.state.machine
+            if task.running and only_waits and not task.background:
                 task.stop("model")
                 await task.attend()
             elif task.release():
@@ -108,7 +124,7 @@ class BashTool(TypedTool[BashParameters]):
             lines.append(
                 "It reached its timeout and was stopped. Do not sleep to wait: you will be notified."
             )
-        elif state.stopped_by:
+        elif state.status == "killed":
             lines.insert(0, "The command was stopped. Its output so far:")
         elif state.exit_code:
             lines.append(f"Exit code {state.exit_code}")
@@ -130,4 +146,6 @@ def left_running(task: Task, how: str, output: str = "") -> ToolOutput:
 
 
 def still_running(task: Task) -> str:
+    if isinstance(task, RemoteTask) and task.is_stopping:
+        return f"It was told to stop, and you will be notified once it has.\n{whereabouts(task)}"
     return f"It had already begun, and goes on in the background.\n{whereabouts(task)}"

@@ -83,6 +83,7 @@ class WorkflowTool(TypedTool[WorkflowParameters]):
 
     def __init__(self, workflows: Workflows, permit: Permit) -> None:
         self._workflows, self._permit = workflows, permit
+        self.unlisted = () if workflows.has_machines else ("machine",)
 
     async def perform(self, arguments: WorkflowParameters, call: Call) -> ToolOutput:
         await self._permit.check(UseTool(self.name))

@@ -52,6 +52,7 @@ class TaskListTool(_TaskTool[Parameters]):
 def _row(task: BackgroundTask) -> str:
     facts = [task.type, task.status, format_duration(task.seconds)]
     facts += [f"exit code {task.exit_code}"] * (task.exit_code is not None)
+    facts += filter(None, [task.machine and f"on {task.machine}", task.machine_state])
     facts += [f"waiting for {task.waiting_for}"] * bool(task.waiting_for)
     return f"{task.id} ({', '.join(facts)}): {json.dumps(task.title[:200], ensure_ascii=False)}"
 

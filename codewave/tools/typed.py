@@ -29,10 +29,12 @@ class TypedTool(ABC, Generic[P]):
     description: str
     parameters: type[P]
     side_by_side = False
+    # Parameters of which the model is not told, at any depth.
+    unlisted: tuple[str, ...] = ()
 
     @property
     def spec(self) -> ToolSpec:
-        return ToolSpec(self.name, self.description, _schema_of(self.parameters))
+        return ToolSpec(self.name, self.description, _schema_of(self.parameters, self.unlisted))
 
     async def run(self, arguments: dict[str, Any], call: Call) -> ToolOutput:
         given = {name: value for name, value in arguments.items() if value is not None}
@@ -59,12 +61,12 @@ class TypedTool(ABC, Generic[P]):
 
 
 @functools.cache
-def _schema_of(parameters: type[Parameters]) -> dict[str, Any]:
+def _schema_of(parameters: type[Parameters], unlisted: tuple[str, ...] = ()) -> dict[str, Any]:
     schema = parameters.model_json_schema()
-    return _compact(schema, schema.get("$defs", {}))
+    return _compact(schema, schema.get("$defs", {}), unlisted)
 
 
-def _compact(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+def _compact(node: dict[str, Any], definitions: dict[str, Any], unlisted: tuple[str, ...]) -> dict[str, Any]:
     """Keeps only what teaches the model: every request pays for it, and some servers refuse the rest."""
     if "anyOf" in node:
         node = {**next(option for option in node["anyOf"] if option.get("type") != "null"), **node}
@@ -75,10 +77,12 @@ def _compact(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any
     }
     if "properties" in node:
         compact["properties"] = {
-            name: _compact(item, definitions) for name, item in node["properties"].items()
+            name: _compact(item, definitions, unlisted)
+            for name, item in node["properties"].items()
+            if name not in unlisted
         }
     if "items" in node:
-        compact["items"] = _compact(node["items"], definitions)
+        compact["items"] = _compact(node["items"], definitions, unlisted)
     return compact
 
 

@@ -117,7 +117,11 @@ class Mirror:
     def _show_state(self) -> None:
         snapshot, line, bar = self._conversations.snapshot, self._composer.activity, self._bar
         activity = snapshot.activity
-        line.status, line.retrying, line.releasable = activity.status, activity.retrying, activity.releasable
+        line.status, line.retrying, line.releasable = (
+            activity.status,
+            activity.retrying,
+            activity.releasable or any(each.task.running for each in activity.commands.values()),
+        )
         bar.model, bar.mode, bar.busy = snapshot.model or "", snapshot.mode, activity.status == "running"
         bar.title = snapshot.name
         self._composer.todos.show(self._chat.todos)

@@ -11,6 +11,7 @@ from tests.benchmarks import (
     history,
     ide,
     idle,
+    machines,
     old_records,
     sandboxed,
     side_by_side,
@@ -38,6 +39,7 @@ BENCHMARKS = {
         side_by_side,
         idle,
         stalled,
+        machines,
     )
 }
 

@@ -92,7 +92,7 @@ def notice_text(notice: Notice) -> str:
 
 def _headline(notice: Notice) -> str:
     task = notice.task
-    name = f'"{task.title[:200]}"'
+    name = f'"{task.title[:200]}"' + f" on {task.machine}" * bool(task.machine)
     if notice.event == MATCHED:
         return f"{name} printed a line that matches notify_on:"
     if notice.event.startswith("input"):
@@ -111,7 +111,10 @@ def _headline(notice: Notice) -> str:
 def _command_text(record: UserCommand) -> str:
     task = record.task
     ending = "stopped by the user" if task.status == "killed" else f"exit code {task.exit_code}"
-    body = _disarmed(f"$ {task.command}\n{record.output.rstrip()}\n[{ending}]")
+    prompt = f"{task.machine}$" if task.machine else "$"
+    body = _disarmed(
+        f"{prompt} {task.command}\n{record.output.rstrip()}" + f"\n[{ending}]" * (not task.running)
+    )
     return f"<user-command>\nThe user ran this command themselves:\n{body}\n</user-command>"
 
 

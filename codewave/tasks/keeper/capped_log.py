@@ -31,14 +31,22 @@ class CappedLog:
     The latest output that the disk refuses waits in memory, and a line in the log marks what is lost.
     """
 
-    def __init__(self, path: str, limit: int) -> None:
+    def __init__(self, path: str, limit: int, is_resumed: bool = False) -> None:
         self._path, self._limit = path, limit
         self._size = 0
         self.written = 0
         self._waiting = bytearray()
         self._skipped = 0
         self._file: int | None = None
+        if is_resumed:
+            with contextlib.suppress(OSError):
+                self._file = os.open(path, os.O_RDWR)
+                self._size, dropped = os.fstat(self._file).st_size, dropped_bytes(self._file, limit)
+                self.written = self._size + (dropped and dropped - GAP_SIZE)
         self.mend()
+
+    def last(self, size: int) -> bytes:
+        return os.pread(self._file, size, max(0, self._size - size)) if self._file and self._size else b""
 
     @property
     def unlogged(self) -> int:

@@ -19,13 +19,18 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 class TaskFiles:
     """Call `mend` every MEND_SECONDS while the task runs, and then `finish` until it succeeds."""
 
-    def __init__(self, log_path: str, log_limit: int, secrets: Collection[str]) -> None:
+    def __init__(
+        self, log_path: str, log_limit: int, secrets: Collection[str], is_resumed: bool = False
+    ) -> None:
         self._record = RecordFile(os.path.splitext(log_path)[0])
-        self.log = CappedLog(log_path, log_limit)
+        self.log = CappedLog(log_path, log_limit, is_resumed)
         self._secrets = secrets
         self._tails = {"output": b"", "stdout": b"", "stderr": b""}
         self._cut = self._garbled = False
         self._decoders = {stream: codecs.getincrementaldecoder("utf-8")() for stream in ("stdout", "stderr")}
+        if is_resumed:
+            self._tails["output"] = self._tails["stdout"] = self.log.last(TAIL_BYTES)
+            self._cut = self.log.written > TAIL_BYTES
 
     @property
     def tails(self) -> dict[str, Any]:

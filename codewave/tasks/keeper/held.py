@@ -8,7 +8,7 @@ from codewave.base.redaction import StreamRedactor
 from codewave.base.text import decode, last_lines, plain
 from codewave.tasks.keeper import tree
 from codewave.tasks.keeper.files import MEND_SECONDS, TAIL_BYTES, TaskFiles
-from codewave.tasks.keeper.loop import Loop
+from codewave.tasks.keeper.loop import Timers
 from codewave.tasks.keeper.watch import PatternTooSlow, Watch, looks_like_prompt
 
 # A prompt within this time after input is that input's answer, and no news.
@@ -22,14 +22,19 @@ _REST_OF_KEY_SECONDS = 0.5
 
 class HeldTask:
     def __init__(
-        self, loop: Loop, record: dict[str, Any], secrets: list[str], on_change: Callable[[], None]
+        self,
+        loop: Timers,
+        record: dict[str, Any],
+        secrets: list[str],
+        on_change: Callable[[], None],
+        is_resumed: bool = False,
     ) -> None:
         self.record = record
         self.task: dict[str, Any] = record["task"]
         self._loop, self._on_change = loop, on_change
-        self._files = TaskFiles(self.task["outputPath"], record["logLimit"], secrets)
+        self._files = TaskFiles(self.task["outputPath"], record["logLimit"], secrets, is_resumed)
         self._redactors = {stream: StreamRedactor(secrets) for stream in ("stdout", "stderr")}
-        self._watch = Watch(record["notifyOn"]) if record["notifyOn"] else None
+        self._watch = Watch(record["notifyOn"]) if record["notifyOn"] and not record["news"] else None
         self._answer_until = 0.0
         self._typed, self._since_input = "", b""
         self.stored = False
@@ -39,6 +44,11 @@ class HeldTask:
     @property
     def tails(self) -> dict[str, Any]:
         return self._files.tails
+
+    @property
+    def taken(self) -> int:
+        """How long its output is, after redaction."""
+        return self._files.log.written + self._files.log.unlogged + len(self._redactors["stdout"].held)
 
     def change(self, **fields: object) -> None:
         self.task.update(fields)

@@ -6,8 +6,15 @@ import selectors
 import signal
 import time
 from collections.abc import Callable
+from typing import Protocol
 
 Callback = Callable[[], None]
+
+
+class Timers(Protocol):
+    def after(self, seconds: float, callback: Callback) -> None: ...
+
+    def within(self, seconds: float, callback: Callback) -> None: ...
 
 
 class Loop:

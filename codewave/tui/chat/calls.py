@@ -160,6 +160,8 @@ class Call(Block):
         subject = self.call.subject
         target = subject if subject in (self.call.arguments.get(key) for key in ("file_path", "url")) else ""
         name = _SHOWN_AS.get(self.call.name, self.call.name)
+        if machine := self.call.arguments.get("machine") if self.call.name == "Bash" else None:
+            name += f"@{str(machine)[:40]}"
         return Header(subject[:LONGEST_SUBJECT], name, mark, colour, facts=facts, target=target)
 
     def _arguments(self) -> str:
@@ -177,6 +179,7 @@ class CommandBlock(Block):
 
     speaker = "You"
     foldable = True
+    is_let_go = False
 
     def __init__(self, task: BackgroundTask, printed: str) -> None:
         self.task = task
@@ -186,13 +189,20 @@ class CommandBlock(Block):
         task = self.task
         hidden = self.printed.rstrip().count("\n") + 1 - COMMAND_LINES if folded else 0
         facts = _facts(
-            "" if task.status == "completed" else task.status,
+            "" if task.status == "completed" else "in the background" if self.is_let_go else task.status,
             f"exit code {task.exit_code}" if task.exit_code else "",
-            _clock(task.seconds) if task.running else format_duration(task.seconds),
+            "" if self.is_let_go else _clock(task.seconds) if task.running else format_duration(task.seconds),
             f"{hidden:,} more above" if hidden > 0 else "",
         )
         command = task.command or task.title
-        parts: list[Part] = [Header(command[:LONGEST_SUBJECT], "!", *STATUS_MARKS[task.status], facts=facts)]
+        parts: list[Part] = [
+            Header(
+                command[:LONGEST_SUBJECT],
+                f"!@{task.machine}" if task.machine else "!",
+                *STATUS_MARKS[task.status],
+                facts=facts,
+            )
+        ]
         if folded and task.running:
             return parts + tail(self.printed, COMMAND_LINES)
         shown = self.printed.rstrip().split("\n", hidden)[-1] if hidden > 0 else self.printed

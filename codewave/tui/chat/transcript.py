@@ -99,7 +99,7 @@ class Transcript:
             case records.Compacted():
                 self.blocks.append(Aside("Summary of the conversation so far", record.summary))
             case records.UserCommand():
-                self._command(record.task, record.output)
+                self._command(record.task, record.output, is_let_go=record.task.running)
             case records.Reply():
                 self._reply(record)
             case records.ToolResult() if block := self._calls.pop(record.call_id, None):
@@ -146,14 +146,14 @@ class Transcript:
         self.blocks.append(block)
         return block
 
-    def _command(self, task: records.BackgroundTask, printed: str) -> None:
+    def _command(self, task: records.BackgroundTask, printed: str, is_let_go: bool = False) -> None:
         if task.id not in self._commands:
             self._commands[task.id] = CommandBlock(task, printed)
             self.blocks.append(self._commands[task.id])
         block = self._commands[task.id]
-        block.task, block.printed = task, printed
+        block.task, block.printed, block.is_let_go = task, printed, is_let_go
         block.changed()
-        (self.running.add if task.running else self.running.discard)(block)
+        (self.running.add if task.running and not is_let_go else self.running.discard)(block)
 
     def _notice(self, notice: records.Notice) -> None:
         if notice.key not in self._shown_early:

@@ -30,7 +30,14 @@ def work_of(snapshot: Snapshot) -> list[str]:
     commands = (progress.task for progress in activity.commands.values())
     tasks = {task.id: task for task in (*commands, *snapshot.tasks)}.values()
     turn = [f"{state}: {title_of(snapshot)}"] if state else []
-    return [*turn, *(task.title for task in tasks if task.running and not task.keep)]
+    return [
+        *turn,
+        *(
+            task.title + f" (on {task.machine})" * bool(task.machine)
+            for task in tasks
+            if task.running and not task.keep
+        ),
+    ]
 
 
 class QuitDialog(ListDialog[Leaving]):

@@ -21,6 +21,9 @@ def brief(text: str) -> str:
 def status(subject: BackgroundTask | WorkflowStep) -> Content:
     if isinstance(subject, BackgroundTask) and subject.running and subject.waiting_for:
         return Content.styled(_WAITS[subject.waiting_for], "$warning")
+    if isinstance(subject, BackgroundTask) and subject.running and subject.machine_state:
+        mark = "!" if subject.machine_state == "unreachable" else "○"
+        return Content.styled(f"{mark} {subject.machine_state}", "$warning")
     symbol, colour = STATUS_MARKS[subject.status]
     return Content.styled(f"{symbol} {subject.status}", f"${colour}")
 
@@ -41,7 +44,7 @@ def started(time_ms: int, *, exact: bool = False) -> str:
 
 def marks(task: BackgroundTask) -> list[str]:
     flags = {"kept": task.keep, "service": task.service, "leftover": task.leftover}
-    return [word for word, flagged in flags.items() if flagged]
+    return [f"@{task.machine}"] * bool(task.machine) + [word for word, flagged in flags.items() if flagged]
 
 
 def ports(task: BackgroundTask) -> str:
@@ -79,11 +82,17 @@ def facts(subject: BackgroundTask | WorkflowStep) -> list[tuple[str, Content]]:
     if isinstance(subject, BackgroundTask):
         lines = {
             "Reason": subject.reason,
+            "Machine": subject.machine_note,
             "Command": subject.command,
             "Process": " · ".join(marks(subject) + usage(subject)),
         }
     else:
-        lines = {"Command": subject.run, "Prompt": subject.prompt, "Needs": ", ".join(subject.needs)}
+        lines = {
+            "Machine": subject.machine,
+            "Command": subject.run,
+            "Prompt": subject.prompt,
+            "Needs": ", ".join(subject.needs),
+        }
     lines["Log"] = subject.output_path
     return [
         ("Status", Content(" · ").join([status(subject), *map(Content, filter(None, state))])),
@@ -97,7 +106,16 @@ def _bounded(text: str) -> str:
 
 def matches(task: BackgroundTask, query: str) -> bool:
     """Whether each word of the query is somewhere in what the list says of the task."""
-    said = [task.id, task.type, task.status, task.description, task.command or "", ports(task), *marks(task)]
+    said = [
+        task.id,
+        task.type,
+        task.status,
+        task.description,
+        task.command or "",
+        ports(task),
+        *marks(task),
+        task.machine_state or "",
+    ]
     if task.waiting_for:
         said.append(_WAITS[task.waiting_for])
     text = " ".join(said).casefold()

@@ -60,7 +60,12 @@ class TaskList(VerticalGroup):
         """Says what the selected row has no room for."""
         parts = []
         if task := self.table.chosen:
-            parts = describe.marks(task) + describe.usage(task) + describe.outcome(task)
+            parts = [
+                *describe.marks(task),
+                *describe.usage(task),
+                *describe.outcome(task),
+                *filter(None, [task.machine_note]),
+            ]
             parts.append(task.command or task.title)
         self._summary.update(Content(describe.brief(" · ".join(parts))), layout=False)
 
@@ -69,7 +74,7 @@ def _columns(tasks: Sequence[BackgroundTask]) -> list[Column[BackgroundTask]]:
     def widest(heading: str, texts: set[str]) -> int:
         return max(map(len, {heading, *texts}))
 
-    one_of_each_state = {(task.status, task.waiting_for): task for task in tasks}.values()
+    one_of_each_state = {(task.status, task.waiting_for, task.machine_state): task for task in tasks}.values()
     states = {describe.status(task).plain for task in one_of_each_state}
     return [
         Column("ID", lambda task: describe.brief(task.id), widest("ID", {task.id for task in tasks})),

@@ -1,0 +1,64 @@
+"""Starts local programs that cannot outlive the relay, and cannot ask anything on a terminal."""
+
+import asyncio
+import contextlib
+import os
+import signal
+from asyncio.subprocess import PIPE, Process
+from collections.abc import Mapping, Sequence
+
+from codewave.base.text import decode, last_lines, plain
+from codewave.errors import TaskError
+
+_MAX_ANSWER_BYTES = 1 << 28
+_SECONDS_FOR_LAST_WORDS = 0.5
+
+
+async def spawn(words: Sequence[str], environment: Mapping[str, str]) -> Process:
+    try:
+        return await asyncio.create_subprocess_exec(
+            *words,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            env=environment,
+            start_new_session=True,
+            limit=_MAX_ANSWER_BYTES,
+        )
+    except OSError as error:
+        raise TaskError(
+            f"Cannot start {words[0]}: {error.strerror}.", "Install it on this machine."
+        ) from None
+
+
+async def end(process: Process) -> bytes:
+    """With its jump hosts and proxies. Gives its stderr."""
+    if process.returncode is None:
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    if process.stdin:
+        process.stdin.close()
+    assert process.stderr
+    said = b""
+    with contextlib.suppress(TimeoutError):  # A shared connection may still hold its pipes.
+        async with asyncio.timeout(_SECONDS_FOR_LAST_WORDS):
+            said = await process.stderr.read()
+            await process.wait()
+    return said
+
+
+async def run(
+    words: Sequence[str], environment: Mapping[str, str], given: bytes = b""
+) -> tuple[int, bytes, str]:
+    """The exit code, stdout, and the end of stderr."""
+    process = await spawn(words, environment)
+    try:
+        stdout, stderr = await process.communicate(given)
+    except BaseException:
+        await end(process)
+        raise
+    return await process.wait(), stdout, last_words(stderr)
+
+
+def last_words(data: bytes) -> str:
+    return " ".join(last_lines(plain(decode(data[-4000:])).strip(), 4, 600).split())
