@@ -3,24 +3,24 @@
 import argparse
 import asyncio
 import contextlib
-import fcntl
 import json
 import os
+import sys
 from collections.abc import Sequence
 
-from codewave.base.locks import is_held
 from codewave.base.markdown import one_line
 from codewave.base.text import plain
 from codewave.cli.terminal import replace_unprintable, run_dialog, table
 from codewave.config import Folders, load_settings
 from codewave.errors import UsageError
+from codewave.host.alarm import wait_for_holder
+from codewave.host.follow import print_lists
 from codewave.host.index import TaskIndex
 from codewave.host.logs import print_log
 from codewave.host.registry import enclosing_project
 from codewave.host.source import FolderTasks
 from codewave.records import BackgroundTask, format_duration
 from codewave.tasks.sampling import Sampler
-from codewave.tasks.store import TaskRecord
 
 _HEADINGS = ("ID", "TYPE", "STATUS", "EXIT", "TIME", "PORTS", "DESCRIPTION")
 _TITLE_CHARACTERS = 100
@@ -33,6 +33,9 @@ def main(argv: list[str]) -> int:
     if arguments.verb is None:
         return _show_dialog(folders)
     replace_unprintable()
+    if arguments.verb == "list" and arguments.follow:
+        _follow(arguments.json)
+        return 0
     if arguments.verb == "list":
         _list(folders, arguments.json)
         return 0
@@ -41,6 +44,14 @@ def main(argv: list[str]) -> int:
     if record.remote and arguments.verb != "stop":
         asyncio.run(source.revive([record], _SECONDS_FOR_NEWS))
         record = index.find(record.task.id)
+    if arguments.verb == "show":
+        report = asyncio.run(source.report(record.task.id))
+        print(
+            json.dumps(report)
+            if arguments.json
+            else _detail(index.find(record.task.id).task, report["output"])
+        )
+        return 0
     if arguments.verb == "logs":
         asyncio.run(print_log(source, record, arguments.follow))
         return 0
@@ -51,7 +62,7 @@ def main(argv: list[str]) -> int:
         return 0
     while True:
         asyncio.run(source.check_holder(record))
-        _wait_for_holder(record)
+        wait_for_holder(record.stem)
         task = (record := index.find(record.task.id)).task
         if not (task.running and task.machine):  # That outlives its relay.
             break
@@ -66,11 +77,15 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = parser.add_subparsers(dest="verb", title="commands").add_parser
-    add("list", help="print the tasks").add_argument("--json", action="store_true", help="as a JSON array")
+    listing = add("list", help="print the tasks")
+    listing.add_argument("--json", action="store_true", help="as a JSON array")
+    listing.add_argument("-f", "--follow", action="store_true", help="with --json: again at each change")
+    show = add("show", help="print a task's status and last lines")
+    show.add_argument("--json", action="store_true", help="as a JSON object")
     logs = add("logs", help="print a task's output")
     logs.add_argument("-f", "--follow", action="store_true", help="go on until the task ends")
     wait = add("wait", help="wait for a task's end, and exit with its code")
-    for command in (logs, wait, add("stop", help="stop a task")):
+    for command in (show, logs, wait, add("stop", help="stop a task")):
         command.add_argument("id", metavar="ID", help="a task's id, or a unique prefix of it")
     return parser
 
@@ -100,6 +115,21 @@ def _list(folders: Folders, as_json: bool) -> None:
         print(plain(f"There are no background tasks in {folders.project}."))
 
 
+def _follow(as_json: bool) -> None:
+    if not as_json:
+        raise UsageError("--follow needs --json.", "To watch the tasks yourself, run codewave tasks.")
+    if sys.stdout:
+        with contextlib.suppress(BrokenPipeError):
+            asyncio.run(print_lists())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for Python's own last flush
+
+
+def _detail(task: BackgroundTask, output: str) -> str:
+    notes = (task.reason, task.machine_note, f"Log: {task.output_path}")
+    parts = (table([_HEADINGS, _row(task)]), "\n".join(filter(None, notes)), output or "No output.")
+    return plain("\n\n".join(parts)).rstrip()
+
+
 def _row(task: BackgroundTask) -> Sequence[str]:
     notes = (
         task.waiting_for and f"needs {task.waiting_for}",
@@ -116,14 +146,6 @@ def _row(task: BackgroundTask) -> Sequence[str]:
         ",".join(map(str, task.ports)),
         one_line(f"@{task.machine} " * bool(task.machine) + task.title, _TITLE_CHARACTERS),
     )
-
-
-def _wait_for_holder(record: TaskRecord) -> None:
-    """Its holder lets go of the lock when the task ends, or by dying."""
-    with contextlib.suppress(FileNotFoundError), open(f"{record.stem}.lock", "rb") as lock:
-        fcntl.flock(lock, fcntl.LOCK_SH)
-    if is_held(record.stem):  # The lock was deleted, and its holder made another.
-        _wait_for_holder(record)
 
 
 def _ending(task: BackgroundTask, already: bool = False) -> str:

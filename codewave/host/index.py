@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,14 +34,24 @@ class TaskIndex:
         self._paths: dict[str, str] = {}
         self._listed: list[TaskRecord] = []
 
-    def records(self) -> list[TaskRecord]:
-        """Those of background tasks, oldest first, without their tails. The same list while all is still."""
-        known = self._folders
-        self._folders = {path: _refreshed(path, known.get(path, _Folder())) for path in self._task_folders()}
+    def records(self, watch: Callable[[str], object] = lambda _folder: None) -> list[TaskRecord]:
+        """Those of background tasks, oldest first, without their tails. The same list while all is still.
+
+        `watch` is given each folder before it is read.
+        """
+        watch(str(self._sessions))
+        known, paths = self._folders, self._task_folders()
+        for path in paths:
+            watch(path)
+        self._folders = {path: _refreshed(path, known.get(path, _Folder())) for path in paths}
         if self._folders != known:
             found = (record for folder in self._folders.values() for _, record in folder.records.values())
             self._listed = sorted((r for r in found if r.background), key=lambda r: r.task.start_time)
         return self._listed
+
+    def running(self) -> list[TaskRecord]:
+        """As of the last look, with those in the foreground. It reads nothing."""
+        return [folder.records[each][1] for folder in self._folders.values() for each in folder.running]
 
     def find(self, prefix: str) -> TaskRecord:
         """The one background task whose id begins with `prefix`. What was typed never becomes a path."""

@@ -4,17 +4,18 @@ import asyncio
 import contextlib
 import os
 import time
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
 from typing import Any
 from urllib.parse import quote
 
 from codewave.base.locks import is_held
 from codewave.config import Folders
 from codewave.errors import TaskError
-from codewave.files.logs import watching
+from codewave.host.alarm import Alarm
 from codewave.host.client import PATIENCE_SECONDS, find_sessions, post
 from codewave.host.index import TaskIndex
 from codewave.host.registry import App
+from codewave.protocol.task_report import task_report
 from codewave.protocol.tasks import SAMPLE_SECONDS, TaskOutput
 from codewave.records import BackgroundTask
 from codewave.tasks.command import CommandTask
@@ -26,10 +27,9 @@ from codewave.tasks.store import Tails, TaskRecord
 from codewave.tasks.survivors import stop_lost, wake
 from codewave.tasks.task import output_of
 
-# A holder that is killed changes no file.
-_SECONDS_BETWEEN_LOOKS = 0.75
-# Logs lie beside the records, and a flood of output must leave time for keys.
+# A flood of changes must leave time for keys.
 _REST_SECONDS = 0.1
+_SECONDS_BETWEEN_REVIVALS = 1
 # A keeper gives up on processes that will not die after 5 s.
 _SECONDS_FOR_A_VISIT = 8
 
@@ -45,22 +45,38 @@ class FolderTasks:
     async def find(self, task_id: str) -> TaskRecord:
         return await asyncio.to_thread(self._index.find, task_id)
 
-    async def watch(self) -> AsyncIterator[Sequence[BackgroundTask]]:
-        sampler, samples, next_sample = Sampler(), Samples(), 0.0
+    async def watch(self, *, slowing: bool = False) -> AsyncGenerator[Sequence[BackgroundTask], None]:
+        """Nothing announces a new port. If `slowing`, samples grow ever rarer until a record changes."""
+        sampler, samples, sampled_at, pause = Sampler(), Samples(), -SAMPLE_SECONDS, SAMPLE_SECONDS
         shown = None
-        async with watching(self._folders.sessions, _SECONDS_BETWEEN_LOOKS) as changes:
+        async with Alarm(self._folders.sessions) as alarm:
             while True:
                 async with self._looking:
-                    records = await asyncio.to_thread(self._index.records)
-                    if time.monotonic() >= next_sample:
+                    records = await asyncio.to_thread(self._index.records, alarm.watch_folder)
+                    if shown and records != shown[0]:
+                        pause = SAMPLE_SECONDS
+                    if time.monotonic() >= sampled_at + pause:
                         samples = await asyncio.to_thread(sampler.sample, records)
-                        next_sample = time.monotonic() + SAMPLE_SECONDS
+                        sampled_at, pause = time.monotonic(), pause * (2 if slowing else 1)
                 await self.revive(records)
                 if shown != (records, samples):
                     shown = (records, samples)
                     yield with_samples((record.task for record in records), samples)
                 await asyncio.sleep(_REST_SECONDS)
-                await changes.get()
+                await self._sleep(alarm, sampled_at + pause)
+
+    async def _sleep(self, alarm: Alarm, next_sample: float) -> None:
+        limits: list[float] = []
+        for record in self._index.running():
+            if is_held(record.stem):
+                alarm.watch_holder(record.stem)
+            elif record.remote:
+                limits.append(_SECONDS_BETWEEN_REVIVALS)
+            else:  # It has ended since the look.
+                limits.append(0)
+            if record.background and record.keeper_pid and not record.remote:
+                limits.append(next_sample - time.monotonic())
+        await alarm.wait(min(limits, default=None))
 
     async def revive(self, records: Iterable[TaskRecord], patience: float = 0) -> None:
         """Starts relays for the tasks that lack one, and waits that long for their news."""
@@ -78,6 +94,11 @@ class FolderTasks:
     async def output(self, task_id: str) -> TaskOutput:
         record = await self.find(task_id)
         return await output_of(record, await self.tails(record))
+
+    async def report(self, task_id: str) -> dict[str, Any]:
+        """The status is read first, so a report of an end has the task's last words."""
+        record = await self.find(task_id)
+        return task_report(record.task, await output_of(record, await self.tails(record)))
 
     async def tails(self, record: TaskRecord) -> Tails:
         if record.task.running and record.task.type == "shell":
