@@ -120,11 +120,11 @@ async def test_without_a_model_the_text_stays_and_own_commands_work(project):
         await ui.holds("fix it!")
 
 
-async def test_an_own_command_ignores_ctrl_b_stops_on_escape_and_goes_with_the_next_turn(project, model):
+async def test_an_own_command_stops_on_escape_and_goes_with_the_next_turn(project, model):
     async with driven(project) as ui:
         ui.submit("!echo $$ > pid; echo $((6 * 7))th; sleep 300")
-        await ui.sees("42th", without=HINT)
-        ui.send(ctrl("b"), "next")
+        await ui.sees("42th")
+        ui.send("next")
         await ui.holds("next")
         pid = number_in(project / "pid")
         assert alive(pid) and not ui.host.background_tasks()
@@ -134,6 +134,17 @@ async def test_an_own_command_ignores_ctrl_b_stops_on_escape_and_goes_with_the_n
         ui.send(ENTER)
         await ui.sees("Noted.")
     assert "42th" in model.requests[0].fresh
+
+
+async def test_ctrl_b_sends_an_own_command_to_the_background(project, model):
+    async with driven(project) as ui:
+        ui.submit(f"!echo $((6 * 7))th; {gated('go', 'echo done')}")
+        await ui.sees("42th", HINT)
+        ui.send(ctrl("b"))
+        await ui.sees("in the background", without=HINT)
+        (project / "go").touch()
+        await ui.sees("Noted.")
+    assert "goes on as task" in model.requests[0].fresh and "<status>completed" in model.requests[0].fresh
 
 
 async def test_the_hint_follows_the_key_and_warns_under_tmux(project, model, monkeypatch):
