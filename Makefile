@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint snapshots interop vscode test-vscode test-machines bench soak
+.PHONY: run test lint snapshots interop vscode test-vscode jetbrains test-jetbrains test-machines bench soak
 
 run: .venv/installed
 	@$(BIN)/codewave $(ARGS)
@@ -28,6 +28,12 @@ vscode:
 
 test-vscode: .venv/installed-dev
 	editors/vscode/test.sh
+
+jetbrains:
+	editors/jetbrains/build.sh "$(IDE)"
+
+test-jetbrains: .venv/installed-dev
+	editors/jetbrains/test.sh $(ARGS)
 
 test-machines: .venv/installed-dev
 	tests/machines/apart.sh $(BIN)/pytest -q tests/machines $(ARGS)
