@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from codewave import events
 from tests.machines.talking import begin, codewave, end_of, ends_noticed, prints, run, set_machines
 from tests.support.agents import pid_of, waits_for
 from tests.support.definitions import write
@@ -158,3 +159,36 @@ async def test_a_workflow_trains_there_and_reviews_here(start, model, far, clust
         ("completed", None),
     ]
     assert re.search(r"(?s)Good: .*accuracy 0.93 in job \d+", model.requests[-1].fresh)
+
+
+async def test_output_to_dev_stderr_loses_nothing(start, model, far, cluster):
+    talk = await start(machines={"far": queue(far)})
+    assert (await run(talk, model, "echo one; echo two >/dev/stderr; echo 3")).text == "one\ntwo\n3"
+
+
+async def test_whoever_waits_sees_the_reason_whatever_the_persons_defaults_for_squeue(
+    start, model, far, cluster
+):
+    far.stand_in("bash", 'SQUEUE_PARTITION=urgent SCANCEL_PARTITION=urgent exec /bin/bash "$@"')
+    talk = await start(machines={"far": queue(far, "--hold")})
+    model.script(call("Bash", command="true", machine="far"))
+    turn = talk.agent.send("go")
+    await until(lambda: any("waits: JobHeld" in each.text for each in talk.seen(events.CallProgress)))
+    talk.agent.cancel()
+    await turn
+    await until(lambda: not cluster.jobs("PD"))
+
+
+async def test_a_job_that_is_requeued_after_exit_code_0_has_not_ended(start, model, far, cluster):
+    talk = await start(machines={"far": queue(far, "--requeue")})
+    task = await running(talk, model, waits_for("go"))
+    job = job_of(task)
+    far.stop()
+    (far.home / "work/go").touch()
+    await until(lambda: job in cluster.jobs("CD"))
+    cluster.run("scontrol", "requeuehold", job)
+    far.start()
+    await until(lambda: task.state.machine_state == "pending" or not task.running)
+    assert task.running
+    task.stop("user")
+    assert (await end_of(task)).status == "killed"

@@ -1,6 +1,8 @@
 import asyncio
+import os
 import re
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
@@ -12,6 +14,7 @@ import pytest
 from codewave import events
 from codewave.protocol.requests import Background, RunOwnCommand
 from codewave.records import Notice, ToolResult, UserCommand
+from codewave.tasks.machines import link
 from codewave.tasks.machines.task import StopPending
 from tests.machines.talking import begin, codewave, end_of, ends_noticed, prints, relays_of, run, set_machines
 from tests.support.agents import pid_of, waits_for
@@ -211,3 +214,61 @@ async def test_a_missing_folder_is_named_by_the_call_and_by_doctor(start, model,
     assert re.search(r"ok +@far +far answers", report) and re.search(
         r"FAIL +@bare .*nowhere does not exist", report
     )
+
+
+async def test_output_to_dev_stderr_and_dev_stdout_loses_nothing(talk, model):
+    command = "echo one; echo two >/dev/stderr; echo three | tee /dev/stdout; seq 100000 | tail -1"
+    assert (await run(talk, model, command)).text.split() == ["one", "two", "three", "three", "100000"]
+
+
+async def test_an_error_of_the_shell_there_is_no_part_of_the_log(talk, model, far):
+    far.stand_in("head", 'mkdir ~/once 2>&- && echo "fork: retry" >&2; exec /usr/bin/head "$@"')
+    assert (await run(talk, model, "echo whole")).text == "whole"
+
+
+async def test_a_machine_on_which_nothing_could_be_stopped_runs_nothing(talk, model, far, work):
+    shutil.copytree("/usr/bin", far.bin / "slim", symlinks=True, copy_function=os.symlink)
+    (far.bin / "slim/ps").unlink()
+    far.stand_in("bash", f'PATH={far.bin}/slim exec /bin/bash "$@"')
+    assert "lacks ps" in (await run(talk, model, "touch ran")).text and not (work / "ran").exists()
+
+
+async def test_a_stop_whose_answer_was_lost_still_counts_as_one(talk, model, far, work):
+    task = await begin(talk, model, waits_for("a"))
+    pid = await pid_of(work, "a")
+    far.stop()
+    with pytest.raises(StopPending):
+        await talk.conversation.tasks.stop(task.id)
+    delivery = f". {Path(link.__file__).with_name('remote.bash')}; end_tree {task.record.remote.key}"
+    await asyncio.to_thread(subprocess.run, ["bash", "-c", delivery], env={**os.environ, "HOME": far.home})
+    assert not alive(pid)
+    far.start()
+    assert ((await end_of(task)).status, task.state.stopped_by) == ("killed", "user")
+
+
+async def test_a_stop_stays_pending_while_the_login_leads_to_another_host(talk, model, far, work):
+    task = await begin(talk, model, waits_for("a"))
+    pid = await pid_of(work, "a")
+    (holder,) = far.home.glob(".codewave/jobs/*/holder")
+
+    def move_to(text):
+        holder.with_name("next").write_text(text)
+        holder.with_name("next").replace(holder)
+
+    at_home = holder.read_text()
+    move_to(" ".join([*at_home.split()[:2], "another-boot", "login2\n"]))
+    await until(lambda: "login2" in (task.state.machine_note or ""))
+    task.stop("user")
+    await until(lambda: "stop is pending" in (task.state.machine_note or ""))
+    assert (await run(talk, model, "sleep 1; ls ~/.codewave/jobs/*/stop* 2>&-")).status == "error"
+    assert task.running and alive(pid)
+    move_to(at_home)
+    assert (await end_of(task)).status == "killed" and not alive(pid)
+
+
+async def test_the_id_of_a_group_that_has_emptied_is_no_longer_the_jobs(talk, model, far, work):
+    await run(talk, model, f"setsid bash -c '{waits_for('left')}' &")
+    pid, (group,) = await pid_of(work, "left"), far.home.glob(".codewave/jobs/*/group")
+    await until(lambda: group.read_text() == "none\n")
+    await talk.conversation.tasks.stop(talk.tasks[0].id)
+    assert not alive(pid)

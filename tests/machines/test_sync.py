@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from tests.machines.talking import run
+from tests.machines.talking import begin, end_of, run
+from tests.support.agents import opened, waits_for
 from tests.support.definitions import write
 
 ODD = ["-rf", "#hash", "a b/$(c) 'd'*", "two\nlines", "back\\slash \\#012", "é", os.fsdecode(b"\xff")]
@@ -77,3 +78,25 @@ async def test_a_link_there_is_neither_followed_nor_replaced(talk, model, projec
     assert ": 'data'." in (await run(talk, model, "true")).text and not names(far.home / "work")
     (there / "data").unlink()
     assert (await run(talk, model, "cat data/a mine/a")).text == "aa"
+
+
+async def test_a_file_that_comes_to_hold_the_key_leaves_no_older_version(talk, model, project, there):
+    write(project / "run.sh", "echo old")
+    await run(talk, model, "true")
+    write(project / "run.sh", "echo scripted-key-0123456789")
+    assert "No such file" in (await run(talk, model, "bash run.sh")).text
+
+
+async def test_another_project_cannot_swap_the_files_under_a_task(talk, model, project, there, far, tmp_path):
+    write(project / "train.sh", "echo first")
+    write(tmp_path / "second/train.sh", "echo second")
+    task = await begin(talk, model, waits_for("go", "bash train.sh"))
+    machine = far.settings | {"sync": True, "folder": f"~/{there.name}"}
+    async with opened(tmp_path / "second", machines={"far": machine}) as other:
+        assert f"Nothing ran, since task {task.id} uses" in (await run(other, model, "bash train.sh")).text
+        assert (await run(talk, model, "bash train.sh")).text == "first"
+        (there / "go").touch()
+        await end_of(task)
+        await talk.noticed()
+        await talk.agent.when_idle()
+        assert (await run(other, model, "bash train.sh")).text == "second"

@@ -34,7 +34,7 @@ class Direct:
         code = None if is_leftover else seen.code
         is_over = seen.phase == "gone" or (code is not None and not seen.remark)
         successor = None
-        if is_over and job.is_stop_sent:
+        if is_over and job.stop_by and (job.is_stop_sent or await self._got_a_stop(job)):
             left = await self._link.ask("jobs", "fetch", job.key, "stopped", 0, 100)
             job.end("killed", code, _SURVIVORS if left.data.strip() else None, job.stop_by)
         elif code is not None and (is_over or not job.stop_by):
@@ -65,6 +65,10 @@ class Direct:
 
     async def forget(self, job: HeldJob) -> None:
         await self._forwarding.cancel(job)
+
+    async def _got_a_stop(self, job: HeldJob) -> bool:
+        """The answer to one may have been lost, with the connection or with an earlier relay."""
+        return bool((await self._link.ask("jobs", "fetch", job.key, "stopping", 0, 1)).data)
 
 
 def _signal_behind(code: int) -> str | None:

@@ -85,7 +85,7 @@ class Following:
             await self._reach()
             if files:
                 job.show("syncing", "The project's files are being copied.")
-                await sync.sync(self._link, files)
+                await sync.sync(self._link, files, job.task["outputPath"])
             job.store(phase="sent")
             with contextlib.suppress(Unreachable):  # It is sent again, which starts nothing twice.
                 await self._send(job)
@@ -175,10 +175,8 @@ class Following:
             else max(seen.size, seen.final_size)
         )
         if seen.phase == "missing":
-            job.end(
-                "failed",
-                reason=f"Its files in ~/.codewave/jobs on {name} were removed, so it cannot be followed.",
-            )
+            cause = f"Its files in ~/.codewave/jobs on {name} were removed, so it cannot be followed."
+            job.end("failed", reason=f"{cause} It may still run there.")
         elif seen.phase == "starting":
             if self._has_waited(job, _SECONDS_TO_BEGIN):
                 job.end("failed", reason=f"It never began: what was starting it on {name} was killed.")

@@ -66,6 +66,22 @@ trim() {
   done
 }
 
+# LOG: opens descriptor 3 to it, and sets `copier`. With no pipe between, `>/dev/stderr` would empty the log.
+# A write that the disk refuses is dropped, since the job would die of a closed pipe.
+open_log() {
+  exec 3> >(trap '' TERM; exec >>"$1" 2>/dev/null; until cat; do [ $? = 1 ] || break; done)
+  copier=$!
+}
+
+# Waits until the log has all output, but not long for a process that has escaped with the pipe.
+drain() {
+  local round
+  for ((round = 0; round < 60; round++)); do
+    kill -0 $copier 2>/dev/null || return 0
+    if [ $round -lt 20 ]; then sleep 0.002; else sleep 0.1; fi
+  done
+}
+
 # KEY FOLDER COMMAND: sets `job`. It fails with 0 in `outcome` if an earlier request has claimed the job.
 claim() {
   job=$jobs_folder/$1 outcome=1
@@ -79,6 +95,10 @@ claim() {
 
 # KEY FOLDER COMMAND LIMIT
 start() {
+  local program
+  for program in ps awk grep; do
+    command -v $program >/dev/null || { echo "It lacks $program, which a stop needs. Install that."; return 1; }
+  done
   claim "$@" || return $outcome
   (
     set -m
@@ -89,9 +109,11 @@ start() {
 }
 
 hold() {
+  open_log "$job/log"
   set -m
-  (cd "$place" && CODEWAVE_TASK=$1 exec "$BASH" "$job/command") >>"$job/log" 2>&1 &
+  (cd "$place" && CODEWAVE_TASK=$1 exec "$BASH" "$job/command") >&3 2>&3 3>&- &
   local group=$! code left=
+  exec 3>&-
   echo $group >"$job/group"
   trim "$job/log" "$2" &
   local trimming=$!
@@ -102,11 +124,17 @@ hold() {
     sleep 0.1 # A pipeline's last words may trail the shell.
     [ -z "$(members "$1" $group)" ] || left=left
   fi
+  [ "$left" ] || drain
   local size=0
   [ ! -s "$job/log" ] || size=$(wc -c <"$job/log")
   echo "$code $((size)) $left" >"$job/exit"
   if [ "$left" ]; then
-    while [ "$(members "$1" $group)" ]; do sleep 2; done
+    while [ "$(members "$1" $group)" ]; do
+      # The id of an empty group may go to a stranger.
+      [ $group = none ] || kill -0 -- -$group || { group=none; echo none >"$job/group"; }
+      sleep 2
+    done
+    drain
     : >"$job/gone"
   fi
   kill -- -$trimming
@@ -117,7 +145,7 @@ submit() {
   claim "$@" || return $outcome
   {
     echo '#!/usr/bin/env bash'
-    declare -f trim batch
+    declare -f trim open_log drain batch
     printf 'batch %q %q %q\n' "$job" "$place" "$4"
   } >"$job/batch"
   local log=${job//%/%%}/log
@@ -128,14 +156,18 @@ submit() {
 
 # JOB FOLDER LIMIT
 batch() {
-  local signalled= code size
+  local signalled= code size trimming
   trap 'signalled=signalled' TERM
   rm -f "$1/exit"
   : >"$1/started"
   trim "$1/log" "$3" >/dev/null 2>&1 &
-  (cd "$2" && exec bash "$1/command") </dev/null
+  trimming=$!
+  open_log "$1/log"
+  (cd "$2" && exec bash "$1/command") </dev/null >&3 2>&3 3>&-
   code=$?
-  kill $! 2>/dev/null
+  exec 3>&-
+  kill $trimming 2>/dev/null
+  drain
   size=$(wc -c <"$1/log")
   echo "$code $((size)) $signalled" >"$1/exit"
   rm -f "$1/started"
@@ -176,7 +208,7 @@ look() {
 }
 
 # KEY FILE OFFSET COUNT
-fetch() { tail -c +$(($3 + 1)) "$jobs_folder/$1/$2" 2>/dev/null | head -c "$4"; }
+fetch() { tail -c +$(($3 + 1)) "$jobs_folder/$1/$2" | head -c "$4"; } 2>/dev/null
 
 # KEY...: it goes on if the connection is lost.
 stop() {
@@ -185,7 +217,11 @@ stop() {
 }
 
 end_tree() {
-  local round left
+  local round left pid birth its_boot host
+  # Another host's processes cannot be seen from here, which must not pass for their end.
+  read -r pid birth its_boot host <"$jobs_folder/$1/holder" &&
+    [ "$its_boot" != "${boot:--}" ] && [ "$host" != "$HOSTNAME" ] && return
+  echo yes >"$jobs_folder/$1/stopping"
   group_of "$1" && [ ! -s "$jobs_folder/$1/group" ] && sleep 0.2 && group_of "$1"
   left=$(members "$1" "$group")
   kill -TERM $left
@@ -207,7 +243,7 @@ listening() {
     sed -n 's/.*socket:\[\([0-9]*\)\]$/\1/p')
   cat /proc/net/tcp /proc/net/tcp6 2>/dev/null |
     awk -v sockets=" $(echo $sockets) " '$4 == "0A" && index(sockets, " " $10 " ") { print $2 }'
-}
+} 2>/dev/null
 
 # KEY...: an empty folder stays for a key that ends in a slash, since its request may yet arrive.
 forget() {
@@ -216,9 +252,15 @@ forget() {
   for key; do [ "${key%/}" = "$key" ] || mkdir "$key"; done
 }
 
-queue() { squeue --noheader --all --states=all --user="$(id -un)" --format='%i|%j|%T|%r'; }
+# PROGRAM ARGUMENT...: without the person's defaults, such as SQUEUE_PARTITION, which would hide a job.
+unfiltered() (
+  unset ${!SQUEUE_@} ${!SACCT_@} ${!SCANCEL_@}
+  exec "$@"
+)
 
-accounts() { sacct --noheader --parsable2 --allocations --jobs="$1" --format=JobIDRaw,JobName,State; }
+queue() { unfiltered squeue --noheader --all --states=all --user="$(id -un)" --format='%i|%j|%T|%r'; }
+
+accounts() { unfiltered sacct --noheader --parsable2 --allocations --jobs="$1" --format=JobIDRaw,JobName,State; }
 
 # LINK FOLDER: gives rsync a way to the folder whose name no shell can misread, and prints the real one.
 open_folder() {

@@ -50,7 +50,8 @@ class Slurm:
         """One whose id is not known yet is stopped once it is."""
         if not (known := [job for job in jobs if self._status.of(job.key).id]):
             return
-        answer = await self._link.ask("slurm", "scancel", *(self._status.of(job.key).id for job in known))
+        ids = [self._status.of(job.key).id for job in known]
+        answer = await self._link.ask("slurm", "unfiltered", "scancel", *ids)
         has_failed = answer.code and not re.search("already complet|Invalid job id", answer.words)
         for job in known:
             job.is_stop_sent = not has_failed
@@ -71,7 +72,8 @@ class Slurm:
         # Without cgroups, Slurm calls that a plain failure. Its other traces may be of the job's own `srun`.
         if state == "FAILED" and _traced(job) == "OUT_OF_MEMORY":
             state = "OUT_OF_MEMORY"
-        if seen.code == 0 and not seen.remark:  # Nothing that Slurm could add is worth a call.
+        # Nothing that Slurm could add to a success is worth a call, unless it may have been requeued.
+        if seen.code == 0 and not seen.remark and "--requeue" not in (self._link.machine.slurm or ()):
             job.end("completed", 0)
         elif job.is_stop_sent and (seen.remark or (seen.phase == "queued" and seen.code is None)):
             job.end("killed", seen.code, by=job.stop_by)

@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from codewave.base.locks import make_private_folder, open_private
 from codewave.errors import TaskError
@@ -35,20 +36,24 @@ class Order:
     secrets: Collection[str]
 
 
-async def sync(link: Link, order: Order) -> None:
-    """Raises a `TaskError` that names the files in the way."""
+async def sync(link: Link, order: Order, log: str) -> None:
+    """Raises a `TaskError` that names what is in the way. `log` is that of the task which needs the files."""
     alias = f"folder-{digest(link.machine.folder)}"
     opened = await link.ask("sync", "open_folder", alias, link.machine.folder)
     if opened.code:
         raise TaskError(f"Cannot use the folder on {link.machine.name}: {opened.words}", "Correct folder.")
     folder = os.fsdecode(opened.data).removesuffix("\n")
     async with _ledger(os.path.join(order.ledgers, digest(link.machine.address, folder))) as ledger:
+        await asyncio.to_thread(ledger.enrol, log, order.root, f"{folder} on {link.machine.name}")
         earlier = await asyncio.to_thread(ledger.read)
         ours = {name: earlier[name] for name in order.names if name in earlier}
         await _clear_the_way(link, folder, order.names, {n: v for n, v in earlier.items() if n not in ours})
         listed = await _rsync(link, order.root, order.names, alias, folder, "--dry-run", "--out-format=%i %n")
         differing = set(map(_name_in, listed.split(b"\n"))).intersection(order.names)
         here = await asyncio.to_thread(_hashes_here, order, differing)
+        # An older version of a file that is now held back would run in its place.
+        if held_back := {name: ours.pop(name) for name in differing - here.keys() if name in ours}:
+            await _clear_the_way(link, folder, (), held_back)
         there = await _hashes_there(link, folder, list(here))
         foreign = {name for name, found in there.items() if found and found not in ours.get(name, ())}
         if in_the_way := sorted(name for name in foreign if there[name] != here[name]):
@@ -149,20 +154,47 @@ async def _hashes_there(link: Link, folder: str, names: Sequence[str]) -> dict[s
 class _Ledger:
     """For each file that was put in one folder, the hashes of the versions that may be there."""
 
-    path: str
+    stem: str
 
     def read(self) -> dict[str, list[str]]:
         """Without it nothing counts as ours, which is the safe side."""
-        with contextlib.suppress(OSError, ValueError), open(self.path, "rb") as file:
-            stored = json.load(file)
-            if stored["version"] == FORMAT_VERSION:
-                return dict(stored["files"])
-        return {}
+        return _load(f"{self.stem}.json", "files")
 
     def write(self, files: dict[str, list[str]]) -> None:
-        with open(f"{self.path}.new", "w", opener=open_private) as file:
-            json.dump({"version": FORMAT_VERSION, "files": files}, file)
-        os.replace(f"{self.path}.new", self.path)
+        _store(f"{self.stem}.json", "files", files)
+
+    def enrol(self, log: str, root: str, place: str) -> None:
+        """Refuses while a task of another project or worktree needs the folder: it would get these files."""
+        path = f"{self.stem}.tasks.json"
+        roots = {each: its_root for each, its_root in _load(path, "roots").items() if _is_running(each)}
+        for other, its_root in roots.items():
+            if its_root != root:
+                task_id = os.path.splitext(os.path.basename(other))[0]
+                raise TaskError(
+                    f"Nothing ran, since task {task_id} uses {place}, with the files of {its_root}.",
+                    "Wait for its end, or give the machine a folder for each project and worktree.",
+                )
+        _store(path, "roots", roots | {log: root})
+
+
+def _is_running(log: str) -> bool:
+    with contextlib.suppress(OSError, ValueError), open(f"{os.path.splitext(log)[0]}.json", "rb") as file:
+        return bool(json.load(file)["task"]["status"] == "running")
+    return False
+
+
+def _load(path: str, field: str) -> dict[str, Any]:
+    with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
+        stored = json.load(file)
+        if stored["version"] == FORMAT_VERSION:
+            return dict(stored[field])
+    return {}
+
+
+def _store(path: str, field: str, value: dict[str, Any]) -> None:
+    with open(f"{path}.new", "w", opener=open_private) as file:
+        json.dump({"version": FORMAT_VERSION, field: value}, file)
+    os.replace(f"{path}.new", path)
 
 
 @contextlib.asynccontextmanager
@@ -176,6 +208,6 @@ async def _ledger(stem: str) -> AsyncIterator[_Ledger]:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
             await asyncio.sleep(0.05)
-        yield _Ledger(f"{stem}.json")
+        yield _Ledger(stem)
     finally:
         os.close(lock)

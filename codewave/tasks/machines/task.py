@@ -16,7 +16,7 @@ from codewave.tasks.task import Task
 # Esc waits the first of these for a stop to take effect, and any other stop the second.
 _SECONDS_FOR_ESC, _SECONDS_FOR_A_STOP = 1.5, 6
 _SECONDS_BETWEEN_TRIES, _TRIES_TO_START = 0.5, 3
-_EARLY = ("connecting", "syncing")
+_EARLY, _HELD_UP = ("connecting", "syncing"), ("syncing", "pending", "unreachable")
 
 
 class StopPending(TaskError):
@@ -35,6 +35,7 @@ class RemoteTask(CommandTask):
         """`adopt` gets the task of what it left running."""
         super().__init__(record, on_change, KeeperConnection())
         self._adopt = adopt
+        self._printed = self._shown = ""
         self.is_spared = False
 
     @property
@@ -117,6 +118,16 @@ class RemoteTask(CommandTask):
         if is_handed_over and (leftover := await self._stored(record.leftover_id or "")):
             self._adopt(leftover)
         self._mirror(record)
+        self._show_progress()
+
+    def _show_progress(self) -> None:
+        """Whoever waits for it sees why nothing comes."""
+        shown, state = self._printed, self.state.machine_state
+        if state in _HELD_UP:
+            shown = f"{shown.rstrip()}\n[{state}: {self.state.machine_note}]".lstrip()
+        if self.on_progress and self.running and not self.background and shown != self._shown:
+            self._shown = shown
+            self.on_progress(shown)
 
     async def _join(self, relays: Relays, role: str, **more: object) -> None:
         """Returns when the task or the connection ends."""
@@ -125,8 +136,9 @@ class RemoteTask(CommandTask):
         try:
             await relays.connect(link, self.record)
             async for message in link.messages():
-                if "progress" in message and self.on_progress:
-                    self.on_progress(message["progress"])
+                if "progress" in message:
+                    self._printed = message["progress"]
+                    self._show_progress()
                 elif "tails" in message:
                     self._live_tails = Tails.model_validate(message["tails"])
                     self.changes.announce()

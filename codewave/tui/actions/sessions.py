@@ -1,5 +1,6 @@
 """Moving between conversations, and looking at the tasks of them all."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -107,9 +108,15 @@ class Sessions:
         await self.tasks("", "/bashes is deprecated. Use /tasks.")
 
     async def mention_kept_tasks(self) -> None:
-        for task in await self.conversations.request(ListKeptElsewhere()):
+        tasks = await self.conversations.request(ListKeptElsewhere())
+        for task in (task for task in tasks if not task.machine):
             kept = f"The kept task {task.id}, {task.title},"
             self.chat.note(f"{kept} is still running. /resume {task.session_id} shows it.")
+        # These may be hundreds, and may have ended while nothing here followed them.
+        left = Counter((task.session_id, task.machine) for task in tasks if task.machine)
+        for (session_id, machine), count in left.items():
+            were, them = ("A task was", "it") if count == 1 else (f"{count} tasks were", "them")
+            self.chat.note(f"{were} left running on {machine}. /resume {session_id} shows {them}.")
 
     async def mention_others(self) -> None:
         """This folder's live conversations, and the turns that were cut short."""

@@ -33,7 +33,7 @@ def work_of(snapshot: Snapshot) -> list[str]:
     return [
         *turn,
         *(
-            task.title + f" (on {task.machine})" * bool(task.machine)
+            f"@{task.machine} " * bool(task.machine) + task.title
             for task in tasks
             if task.running and not task.keep
         ),

@@ -51,6 +51,7 @@ class TaskStrip(Widget):
                 ("? ", "$warning") if task.waiting_for else ("● ", "$primary"),
                 title.truncate(width, ellipsis=True, pad=True),
                 (f"  {_WAITS[task.waiting_for]}" if task.waiting_for else "", "$warning"),
+                (f"  {task.machine_state}" if task.machine_state else "", "$warning"),
                 (f"  {self._last_lines.get(task.id, '')}", "$text-muted"),
             )
             for task, title in zip(tasks, titles, strict=True)

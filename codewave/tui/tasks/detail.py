@@ -17,7 +17,7 @@ from codewave.tui.tasks.output import OutputPane
 from codewave.tui.tasks.table import Column, Table
 
 # What may be long comes last, where it hides nothing.
-_FACTS = ("Status", "Reason", "Process", "Needs", "Log", "Command", "Prompt")
+_FACTS = ("Status", "Reason", "Machine", "Process", "Needs", "Log", "Command", "Prompt")
 
 
 class FactLines(VerticalScroll):

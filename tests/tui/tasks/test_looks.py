@@ -125,3 +125,30 @@ def test_tasks_service(looks_right):
 
 def test_tasks_waiting_for_input(looks_right):
     assert looks_right("package name", "Stop typing", "following", keys="i", open_id="b5b2d9")
+
+
+@pytest.fixture
+def on_machines(clock):
+    def there(id, ago, command, machine, state, note):
+        return task(id, ago, command=command, machine=machine, machine_state=state, machine_note=note)
+
+    away = (
+        "The stop is pending, and is delivered once the machine answers. Cannot reach box: Permission "
+        "denied (password). If it needs a password, a code or a new host key, log in once with: "
+        "ssh -fNM -S /tmp/codewave-1000/login-5d41402abc4b2a76 -o ControlPersist=12h box"
+    )
+    return MemorySource(
+        there("b1a7f0", 5400, "make test", "box", "unreachable", away),
+        there("b2c913", 3000, "python train.py --lr 0.1", "gpu", None, "Slurm job 4107."),
+        there("b3d5e8", 900, "python train.py --lr 1", "gpu", "stopping", "The stop was delivered."),
+        there("b4e260", 60, "python evaluate.py", "gpu", "pending", "Slurm job 4112 waits: Resources."),
+        b1a7f0="collected 214 items\n",
+    )
+
+
+def test_tasks_on_machines(looks_right, on_machines):
+    assert looks_right("waits: Resources", "unreachable", "stopping", source=on_machines)
+
+
+def test_tasks_on_machines_detail(looks_right, on_machines):
+    assert looks_right("ssh -fNM", "214 items", "following", open_id="b1a7f0", source=on_machines)
