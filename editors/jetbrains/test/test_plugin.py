@@ -204,7 +204,7 @@ async def test_a_task_on_another_machine_and_a_stop_that_is_slow_and_then_pendin
     """A script stands in for `codewave`, since a real machine needs `make test-machines`."""
     shared = {
         "type": "shell",
-        "start_time": now_ms() - 4_000_000,
+        "start_time": now_ms() - 3_960_000,
         "output_path": "/logs/b.log",
         "machine": "gpu",
     }

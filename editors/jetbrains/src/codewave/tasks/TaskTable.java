@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.function.Consumer;
+import javax.swing.BorderFactory;
 import javax.swing.JTable;
 import javax.swing.KeyStroke;
 import javax.swing.ListSelectionModel;
@@ -15,7 +16,7 @@ import javax.swing.table.DefaultTableCellRenderer;
 /** The list: running tasks first, then the newest. The choice stays with its task as rows move. */
 final class TaskTable {
   private static final String[] HEADINGS = {"ID", "Type", "Status", "Task", "Time"};
-  private static final int[] WIDTHS_IN_LETTERS = {11, 10, 22, 36, 8};
+  private static final int[] WIDTHS_IN_LETTERS = {11, 10, 24, 34, 9};
   private static final int STATUS = 2;
 
   final JTable table = Widgets.named("Tasks", new JTable());
@@ -109,6 +110,7 @@ final class TaskTable {
     public Component getTableCellRendererComponent(
         JTable table, Object value, boolean selected, boolean focused, int row, int column) {
       super.getTableCellRendererComponent(table, value, selected, false, row, column);
+      setBorder(BorderFactory.createEmptyBorder(0, 6, 0, 2));
       setIcon(column == STATUS ? Tone.of(tasks.get(row)) : null);
       return this;
     }
