@@ -12,9 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-import anyio._backends._asyncio  # noqa: F401 - the first request would import it on the event loop
 import httpx2
-from socksio import SOCKSError
 
 from codewave.errors import ModelError
 from codewave.events import Listener
@@ -22,6 +20,7 @@ from codewave.llm.choice import ModelChoice
 from codewave.llm.draft import Draft, StreamError
 from codewave.llm.failures import Transient, Unreachable, explain, quote
 from codewave.llm.framing import WHOLE, events_of
+from codewave.llm.transport import DirectTransport
 
 MAX_REPLY_CHARACTERS = 200_000_000
 
@@ -33,6 +32,7 @@ _LINGER_SECONDS = 0.25
 _KEEP_ALIVES = ("", "null", "ping", "keepalive", "keep-alive")
 # Every agent may be streaming at once, and the library would queue all but 100.
 _LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)
+_CONNECT_FAULTS: tuple[type[Exception], ...] = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 _OPENAI_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
@@ -43,11 +43,15 @@ class Connection:
         try:
             # Certificates are slow to load, so plain HTTP gets a context that trusts nobody.
             plain = httpx2.URL(choice.base_url).scheme == "http"
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else httpx2.create_ssl_context()
+            is_direct = _is_reached_directly(choice)
+            self._connect_faults = _CONNECT_FAULTS + (() if is_direct else _load_for_proxies())
             self._client = httpx2.AsyncClient(
                 headers=_headers(choice),
-                verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else httpx2.create_ssl_context(),
+                verify=tls,
+                transport=DirectTransport(None if plain else tls) if is_direct else None,
                 # A proxy that this server does not go through need not be usable.
-                trust_env=not _is_reached_directly(choice),
+                trust_env=not is_direct,
                 # A redirect would take the key and the conversation to an address that nobody chose.
                 follow_redirects=False,
                 timeout=httpx2.Timeout(choice.retry.stall_timeout, connect=_CONNECT_SECONDS),
@@ -160,7 +164,7 @@ class Connection:
             yield
         except StreamError as error:
             raise explain(self._choice, None, error.args[0], {}) from None
-        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, SOCKSError) as error:
+        except self._connect_faults as error:
             remedy = "Check that the server is running, the base URL is right and the network is up."
             raise Unreachable(f"Cannot connect to {host}{quote(self._choice, str(error))}.", remedy) from None
         except httpx2.TimeoutException:
@@ -174,10 +178,21 @@ class Connection:
             raise Transient(f"The connection to {host} was dropped.") from None
 
 
+def _load_for_proxies() -> tuple[type[Exception], ...]:
+    """Gives the errors that the library lets through."""
+    import anyio._backends._asyncio  # noqa: F401 - the first request would import it on the event loop
+    from socksio import SOCKSError
+
+    return (SOCKSError,)
+
+
 def _is_reached_directly(choice: ModelChoice) -> bool:
     """`NO_PROXY` may also hold networks, such as 10.0.0.0/8, which neither library reads."""
-    name = urlsplit(choice.base_url).hostname or ""
-    for entry in getproxies().get("no", "").split(","):
+    url, proxies = urlsplit(choice.base_url), getproxies()
+    if not (proxies.get(url.scheme) or proxies.get("all")):
+        return True
+    name = url.hostname or ""
+    for entry in proxies.get("no", "").split(","):
         with contextlib.suppress(ValueError):
             if ipaddress.ip_address(name) in ipaddress.ip_network(entry.strip(), strict=False):
                 return True

@@ -8,14 +8,12 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 
 import httpx2
 
-from codewave.base.concurrency import despite_cancel
-
 WHOLE = "whole"
 
 # Older llama.cpp servers put an error in a field of that name, which no event has.
 _ERROR_FIELD = b"error:"
 # Chunks that have already arrived are read without ever waiting, so reading must make way by itself.
-_SLICE_SECONDS = 0.001
+_SLICE_SECONDS, _BATCH_BYTES = 0.001, 1 << 15
 
 
 @contextlib.asynccontextmanager
@@ -30,32 +28,16 @@ async def events_of(
 
 
 async def _batches(response: httpx2.Response, after_batch: Callable[[], None]) -> AsyncGenerator[bytes, None]:
-    """All that has arrived, as one piece. No chunk waits for a later one."""
-    chunks: list[bytes] = []
-    arrived = asyncio.Event()
-
-    async def receive() -> None:
-        pause_at = 0.0
-        async for chunk in response.aiter_bytes():
-            chunks.append(chunk)
-            arrived.set()
-            if time.monotonic() > pause_at:
-                await asyncio.sleep(0)
-                pause_at = time.monotonic() + _SLICE_SECONDS
-
-    receiving = asyncio.create_task(receive())
-    receiving.add_done_callback(lambda _: arrived.set())
-    try:
-        while chunks or not receiving.done():
-            await arrived.wait()
-            arrived.clear()
-            batch, chunks = b"".join(chunks), []
-            yield batch
-            after_batch()
-        receiving.result()
-    finally:
-        receiving.cancel()
-        await despite_cancel(asyncio.gather(receiving, return_exceptions=True))
+    """What has arrived, in pieces that are quick to read. No chunk waits for a later one."""
+    pause_at = 0.0
+    async with contextlib.aclosing(response.aiter_bytes()) as chunks:
+        async for chunk in chunks:
+            for start in range(0, len(chunk), _BATCH_BYTES):
+                yield chunk[start : start + _BATCH_BYTES]
+                after_batch()
+                if time.monotonic() > pause_at:
+                    await asyncio.sleep(0)
+                    pause_at = time.monotonic() + _SLICE_SECONDS
 
 
 async def _framed(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
