@@ -5,15 +5,16 @@ Textual hands a key to a widget's own queue, so there a letter could overtake th
 
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any
 
 from textual import events
 from textual.app import App
 
+from codewave.base.values import dataclass
 from codewave.tui.actions.table import ACTIONS, OF_EDITOR
 from codewave.tui.approvals import Approvals
 from codewave.tui.chat.view import ChatView
+from codewave.tui.compat.drawing import draw_now
 from codewave.tui.dialogs.base import Dialog, LineInput
 from codewave.tui.files.panes import Panes
 from codewave.tui.keymap import Keymap
@@ -87,6 +88,7 @@ class KeyRouter:
                 self.panes.leave()
             if press:
                 self.composer.box.type(text)
+                draw_now(self.composer.box)
             else:
                 await self.composer.take_paste(text)
             self.chat.typed()
