@@ -7,7 +7,6 @@ import os
 import re
 import tomllib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
@@ -25,6 +24,7 @@ from pydantic import (
 
 from codewave.base.anchoring import anchored_layer
 from codewave.base.locations import down_to
+from codewave.base.values import dataclass
 from codewave.errors import UsageError
 
 PermissionMode = Literal["default", "accept-edits", "plan", "auto", "bypass"]

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Literal, dataclass_transform
 
+from codewave.base.values import dataclass
 from codewave.config import Effort, PermissionMode
 from codewave.errors import Fault
 from codewave.records import BackgroundTask, Notice, Record, ToolCall

@@ -3,12 +3,13 @@
 import functools
 import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
+
+from codewave.base.values import dataclass
 
 TaskType = Literal["shell", "subagent", "workflow"]
 TaskStatus = Literal["running", "completed", "failed", "killed"]

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from codewave.agent.session import Session
 from codewave.agent.worker import Worker
+from codewave.base.values import dataclass
 from codewave.config import PermissionMode
 from codewave.errors import UsageError
 from codewave.events import AgentStatus, Outcome

@@ -6,10 +6,10 @@ with the session's first request and never changes.
 
 import hashlib
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 
 from codewave.agent.session import Session
 from codewave.agent.turn import Turn
+from codewave.base.values import dataclass
 from codewave.records import Context, Prefix, Record
 
 # Gives texts by topic, before each request. A topic that is left out stands; an empty text withdraws it.

@@ -3,10 +3,10 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import TYPE_CHECKING, Any
 
+from codewave.base.values import dataclass
 from codewave.events import Outcome, QueueChanged, Queued
 from codewave.records import Notice, Record, UserMessage
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from codewave.agent.turn import Turn
+from codewave.base.values import dataclass
 from codewave.llm.request import ToolSpec
 from codewave.records import Image, Record, UserMessage
 

@@ -4,9 +4,10 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from codewave.base import placeholders
+from codewave.base.values import dataclass
 
 _SECRET_NAME = re.compile(
     r"SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|APIKEY|TOKEN(?!IZ|S)"

@@ -1,5 +1,6 @@
 """The `codewave` command."""
 
+import gc
 import importlib
 import os
 import sys
@@ -27,6 +28,7 @@ def main() -> int:
         # Otherwise Python's own last flush would complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+    gc.freeze()  # Or the exit would spend a twentieth of a second on taking objects apart.
     return code
 
 
@@ -48,8 +50,11 @@ def _dispatch(argv: list[str]) -> int:
                 f"With {flag} there is nobody to pick a session.", "Give --resume an id, or use --continue."
             )
     if arguments.prompt is not None:
+        gc.disable()  # Imports make little garbage.
         from codewave.headless.run import run_print
 
+        gc.freeze()
+        gc.enable()
         return run_print(arguments.folder, flags, arguments.prompt)
     if for_print := [name for name in ("output_format", "max_time") if name in flags]:
         raise UsageError(f"--{for_print[0].replace('_', '-')} belongs to print mode.", "Add -p PROMPT.")

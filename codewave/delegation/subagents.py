@@ -5,11 +5,11 @@ import functools
 import shutil
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from codewave.base.concurrency import despite_cancel
 from codewave.base.text import last_lines
+from codewave.base.values import dataclass
 from codewave.errors import ModelError, SessionError, TaskError
 from codewave.events import (
     Approval,

@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
+from codewave.base.values import dataclass
 from codewave.errors import FileError
 from codewave.files.disk import read_bytes
 from codewave.files.replace import keep_line_ends

@@ -9,11 +9,12 @@ import os
 import stat
 import time
 from collections.abc import Callable, Container, Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from codewave.base.locks import make_private_folder, open_private
+from codewave.base.values import dataclass
 from codewave.errors import FileError
 from codewave.files.seen import version_of
 from codewave.files.snapshot_store import prune_stores

@@ -5,8 +5,8 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
+from codewave.base.values import dataclass
 from codewave.protocol.review import FileDiff, Hunk
 
 MAX_SHOWN_CHARACTERS = 400_000

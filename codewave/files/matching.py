@@ -8,10 +8,10 @@ import shutil
 import subprocess
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from codewave.base.values import dataclass
 from codewave.errors import FileError, ToolError
 from codewave.files.disk import MAX_FILE_BYTES
 from codewave.files.reading import BLOCK_BYTES, OpenedText, Stopped

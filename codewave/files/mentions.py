@@ -6,9 +6,10 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from codewave.base.values import dataclass
 from codewave.files.look_alikes import look_alike, skeleton
 
 # Chinese, Japanese, Korean and Thai put no space between a name and the words around it.

@@ -6,12 +6,12 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from codewave.base.concurrency import despite_cancel
 from codewave.base.text import decode, plain
+from codewave.base.values import dataclass
 from codewave.errors import FileError
 from codewave.files.disk import MAX_FILE_BYTES, open_regular
 from codewave.files.replace import flatten

@@ -4,9 +4,9 @@ import contextlib
 import os
 import stat
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from codewave.base.values import dataclass
 from codewave.errors import FileError
 from codewave.files.checkpoint_store import ABSENT, NOT_KEPT, Edit, State, Store
 from codewave.files.disk import real, write_bytes

@@ -4,9 +4,9 @@ import contextlib
 import itertools
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+from codewave.base.values import dataclass
 from codewave.errors import FileError, UsageError
 from codewave.files import globs
 from codewave.files.diff import split_lines

@@ -2,10 +2,11 @@
 
 import codecs
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+from codewave.base.values import dataclass
 from codewave.errors import FileError
 
 # All keep ASCII as it is. Given every code page that ever was, the library takes short files for the rarest.

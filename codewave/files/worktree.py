@@ -4,9 +4,9 @@ import os
 import shutil
 import tempfile
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
+from codewave.base.values import dataclass
 from codewave.errors import FileError
 from codewave.files.repository import Repository
 from codewave.protocol.requests import MergePreview

@@ -4,10 +4,10 @@ import asyncio
 import copy
 from collections import deque
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from pathlib import Path
 
 from codewave.base.concurrency import despite_cancel
+from codewave.base.values import dataclass
 from codewave.files.disk import read_bytes, write_bytes
 from codewave.files.seen import Version, version_of
 

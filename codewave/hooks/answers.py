@@ -1,12 +1,13 @@
 """What hooks mean by their exit codes and their output."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
 from codewave.base.text import plain
+from codewave.base.values import dataclass
 from codewave.config import HookEvent
 from codewave.hooks.process import Exit
 from codewave.records import Stored

@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from codewave.agent.protocols import Call, Tool, ToolOutput, Wrapped
+from codewave.base.values import dataclass
 from codewave.config import HookEvent
 from codewave.errors import Denied
 from codewave.events import CallDenied, Listener

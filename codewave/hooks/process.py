@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from codewave.base.text import decode
+from codewave.base.values import dataclass
 from codewave.tasks.stdio_program import StdioProgram
 
 MAX_OUTPUT_BYTES = 1_000_000

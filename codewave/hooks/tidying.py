@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
 from pathlib import Path
 
 from codewave.agent.file_memory import FileMemory
+from codewave.base.values import dataclass
 from codewave.errors import FileError
 from codewave.files.disk import read_bytes
 from codewave.files.seen import Version, version_of

@@ -5,7 +5,6 @@ import contextlib
 import logging
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from pygls.protocol import default_converter
 from pygls.uris import to_fs_path
 
 from codewave.base.concurrency import Changes
+from codewave.base.values import dataclass
 from codewave.errors import ToolError
 from codewave.languages.known import language_of
 from codewave.protocol.languages import Document

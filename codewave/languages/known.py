@@ -5,9 +5,9 @@ import json
 import os
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
+from codewave.base.values import dataclass
 from codewave.config import LanguageSettings
 
 _KNOWN = {

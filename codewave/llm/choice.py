@@ -3,9 +3,10 @@
 import difflib
 import ipaddress
 import os
-from dataclasses import dataclass, field
+from dataclasses import field
 from urllib.parse import urlsplit
 
+from codewave.base.values import dataclass
 from codewave.config import Effort, Folders, RetrySettings, Settings, WireName
 from codewave.errors import KeyMissing, UsageError
 from codewave.project.saving import keys_file, read_record, update_record

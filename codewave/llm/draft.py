@@ -5,11 +5,12 @@ import json
 import re
 import secrets
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
 import pydantic_core
 
+from codewave.base.values import dataclass
 from codewave.events import Listener, ReasoningDelta, TextDelta
 from codewave.records import Reply, ToolCall, Usage
 

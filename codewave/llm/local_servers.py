@@ -1,10 +1,10 @@
 """Asks a server that the person runs for the window that it serves, which is seldom the model's own."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from codewave.base.values import dataclass
 from codewave.llm.choice import ModelChoice
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ The same history always gives the same result.
 import hashlib
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
+from codewave.base.values import dataclass
 from codewave.llm.draft import Json
 from codewave.records import Image, Reply, ToolCall, ToolResult, UserMessage
 

@@ -5,8 +5,8 @@ import subprocess
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 
+from codewave.base.values import dataclass
 from codewave.events import Choices, Option
 
 OPEN = Option("Open it in my browser")

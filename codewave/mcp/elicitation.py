@@ -5,13 +5,14 @@ import contextlib
 import contextvars
 import json
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import httpx2
 import mcp_types as types
 
 from codewave.base.markdown import one_line
+from codewave.base.values import dataclass
 from codewave.errors import Denied
 from codewave.events import Choices, Option
 from codewave.mcp.asking import OPEN, Person

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from codewave.agent.protocols import Call, ToolOutput
 from codewave.base.markdown import one_line
+from codewave.base.values import dataclass
 from codewave.errors import ToolError
 from codewave.llm.request import ToolSpec
 from codewave.mcp.servers import McpServers

@@ -1,7 +1,6 @@
 """What a server offers, in terms that need no SDK."""
 
-from dataclasses import dataclass
-
+from codewave.base.values import dataclass
 from codewave.llm.request import ToolSpec
 
 

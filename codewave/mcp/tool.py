@@ -1,12 +1,13 @@
 """A server's tool, as the model calls it."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from codewave.agent.protocols import Call, ToolOutput
 from codewave.base.redaction import redact_text
+from codewave.base.values import dataclass
 from codewave.errors import ToolError
 from codewave.llm.request import ToolSpec
 from codewave.mcp.asking import Person

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from codewave.base.confinement import Confinement
+from codewave.base.values import dataclass
 from codewave.events import Frozen
 
 

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from codewave.base.locations import claude_home, down_to
+from codewave.base.values import dataclass
 from codewave.config import PROJECT_FILE, Folders, PermissionMode
 from codewave.files.disk import real, shown
 from codewave.files.secrets import has_secret_name, is_secret

@@ -6,12 +6,13 @@ import functools
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from codewave.base.concurrency import Changes, despite_cancel
 from codewave.base.confinement import Confinement
+from codewave.base.values import dataclass
 from codewave.config import Folders, PermissionMode, RuleKind, Settings
 from codewave.files.disk import locate, real
 from codewave.permissions.actions import (

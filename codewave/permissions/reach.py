@@ -5,9 +5,10 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from codewave.base.values import dataclass
 from codewave.files.disk import real
 from codewave.files.git import NoAnswer, foreign_setting, work_tree
 from codewave.permissions.git_reading import compares_folders, shown_files, unusual_use

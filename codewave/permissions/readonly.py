@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal
 
+from codewave.base.values import dataclass
 from codewave.permissions.git_reading import only_reads
 
 

@@ -1,13 +1,13 @@
 """The rules that hold in one conversation, and where each comes from."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import get_args
 
 from codewave.base.anchoring import anchored_rule
 from codewave.base.locations import down_to
+from codewave.base.values import dataclass
 from codewave.config import PROJECT_FILE, Folders, RuleKind, Settings, read_settings_file
 from codewave.errors import FileError, UsageError
 from codewave.files.disk import shown

@@ -7,9 +7,10 @@ import re
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from codewave.base.values import dataclass
 from codewave.files import globs
 from codewave.files.disk import real
 

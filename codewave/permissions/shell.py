@@ -9,9 +9,10 @@ import itertools
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
+from codewave.base.values import dataclass
 from codewave.permissions.words import Word, read_word
 
 if TYPE_CHECKING:

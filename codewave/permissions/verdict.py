@@ -1,8 +1,9 @@
 """What the policy says of an action, or of one part of it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal
+
+from codewave.base.values import dataclass
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ import glob
 import itertools
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
+
+from codewave.base.values import dataclass
 
 _PIECE = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^'"\\]+|.""", re.DOTALL)
 _ESCAPED_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')

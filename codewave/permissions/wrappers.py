@@ -3,8 +3,8 @@
 import itertools
 import os
 import re
-from dataclasses import dataclass
 
+from codewave.base.values import dataclass
 from codewave.permissions.words import UNKNOWN, Word
 
 Words = tuple[Word, ...]

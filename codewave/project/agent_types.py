@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from pydantic import Field, field_validator
 
 from codewave.base.locations import claude_home
+from codewave.base.values import dataclass
 from codewave.config import Folders, Strict, validate
 from codewave.errors import UsageError
 from codewave.files.secrets import is_secret

@@ -3,12 +3,13 @@
 import os
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, get_args
 
 from codewave.base.anchoring import PATH_RULE, anchored_rule
 from codewave.base.locations import claude_home, down_to
+from codewave.base.values import dataclass
 from codewave.config import Folders, HookEvent, HookSettings, read_definition, validate
 from codewave.errors import UsageError
 from codewave.files import globs

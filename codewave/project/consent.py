@@ -4,9 +4,9 @@ An answer covers one hook or rule as it was shown, so a new or changed one asks 
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
+from codewave.base.values import dataclass
 from codewave.config import Folders
 from codewave.errors import FileError
 from codewave.project.claude_settings import ClaudeFolder, Offer, claude_folders

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from codewave.base.locations import claude_home, codex_home, down_to
+from codewave.base.values import dataclass
 from codewave.config import Folders
 from codewave.errors import CodeWaveError, UsageError
 from codewave.files.disk import open_regular, real

@@ -3,7 +3,9 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from codewave.base.values import dataclass
 
 # OpenCode has no mode that asks, and runs any command even in its plan mode. It passes on no question of a
 # subagent, which would then wait for ever, so it gets none.

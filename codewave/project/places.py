@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from codewave.base.locations import down_to
+from codewave.base.values import dataclass
 from codewave.config import Folders
 from codewave.errors import UsageError
 from codewave.files.disk import real

@@ -1,11 +1,11 @@
 """Slash commands that stand for a prompt: Markdown files, skills and /init."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from codewave.base.locations import claude_home
+from codewave.base.values import dataclass
 from codewave.config import Folders
 from codewave.files.mentions import set_apart
 from codewave.files.secrets import is_secret

@@ -1,11 +1,11 @@
 """The deny and ask rules that people wrote outside this project's own settings."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from codewave.base.locations import claude_home, down_to
+from codewave.base.values import dataclass
 from codewave.config import PROJECT_FILE, Folders, read_settings_file
 from codewave.errors import UsageError
 from codewave.project.claude_settings import FILE_NAMES, read_claude_file, rules_in

@@ -2,13 +2,13 @@
 
 import os
 import re
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from pydantic import Field
 
 from codewave.base.locations import claude_home, codex_home
+from codewave.base.values import dataclass
 from codewave.config import Folders, Strict
 from codewave.errors import UsageError
 from codewave.files.disk import real

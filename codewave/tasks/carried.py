@@ -7,8 +7,9 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from codewave.base.values import dataclass
 from codewave.tasks.keeper.state import Changed
 from codewave.tasks.keeper.tree import MARKER
 

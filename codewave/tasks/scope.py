@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
 from codewave.base.confinement import Confinement
+from codewave.base.values import dataclass
 from codewave.errors import TaskError
 from codewave.records import TaskType, WorkflowStep
 from codewave.tasks.command import CommandTask

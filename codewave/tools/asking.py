@@ -1,11 +1,10 @@
 """The tool with which a model asks the person to choose."""
 
-from dataclasses import dataclass
-
 from pydantic import Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from codewave.agent.protocols import Call, ToolOutput
+from codewave.base.values import dataclass
 from codewave.events import Choices, Option
 from codewave.permissions.actions import UseTool
 from codewave.permissions.gate import Gate

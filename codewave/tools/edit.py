@@ -4,7 +4,6 @@ import asyncio
 import dataclasses
 import re
 from abc import abstractmethod
-from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
@@ -13,6 +12,7 @@ from pydantic import Field
 from codewave.agent.protocols import Call, ToolOutput
 from codewave.base.concurrency import despite_cancel
 from codewave.base.redaction import MARK
+from codewave.base.values import dataclass
 from codewave.errors import FileError
 from codewave.files.buffers import Buffers
 from codewave.files.disk import MAX_FILE_BYTES, locate, real, shown

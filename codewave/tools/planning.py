@@ -1,10 +1,10 @@
 """The tools with which a model plans: its to-do list, and the way out of plan mode."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal
 
 from codewave.agent.protocols import Call, ToolOutput
+from codewave.base.values import dataclass
 from codewave.errors import ToolError
 from codewave.permissions.actions import AcceptPlan, Permit, UseTool
 from codewave.tools.typed import Parameters, TypedTool

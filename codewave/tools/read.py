@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from pydantic import Field
 
 from codewave.agent.protocols import Call, ToolOutput
+from codewave.base.values import dataclass
 from codewave.errors import FileError
 from codewave.files.buffers import Buffers
 from codewave.files.disk import locate, open_regular, real

@@ -5,7 +5,6 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +12,7 @@ from pydantic import AliasChoices, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from codewave.agent.protocols import Call, ToolOutput
+from codewave.base.values import dataclass
 from codewave.errors import FileError
 from codewave.files import globs
 from codewave.files.disk import locate, shown

@@ -3,13 +3,13 @@
 import asyncio
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from codewave.agent.protocols import Call, ToolOutput
+from codewave.base.values import dataclass
 from codewave.errors import ToolError
 from codewave.files.disk import locate, read_bytes, real, shown
 from codewave.files.replace import flatten

@@ -6,13 +6,17 @@ import functools
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar, Generic, TypeVar
+from types import UnionType
+from typing import Any, ClassVar, Generic, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.json_schema import SkipJsonSchema
 
 from codewave.agent.protocols import Call, ToolOutput
 from codewave.errors import ToolError
 from codewave.llm.request import ToolSpec
+
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
 class Parameters(BaseModel):
@@ -61,29 +65,32 @@ class TypedTool(ABC, Generic[P]):
 
 
 @functools.cache
-def _schema_of(parameters: type[Parameters], unlisted: tuple[str, ...] = ()) -> dict[str, Any]:
-    schema = parameters.model_json_schema()
-    return _compact(schema, schema.get("$defs", {}), unlisted)
+def _schema_of(kind: Any, unlisted: tuple[str, ...] = ()) -> dict[str, Any]:
+    """Only what teaches the model: every request pays for it, and some servers refuse the rest.
 
-
-def _compact(node: dict[str, Any], definitions: dict[str, Any], unlisted: tuple[str, ...]) -> dict[str, Any]:
-    """Keeps only what teaches the model: every request pays for it, and some servers refuse the rest."""
-    if "anyOf" in node:
-        node = {**next(option for option in node["anyOf"] if option.get("type") != "null"), **node}
-    if "$ref" in node:
-        node = {**definitions[node["$ref"].rpartition("/")[2]], **node}
-    compact: dict[str, Any] = {
-        key: node[key] for key in ("type", "description", "enum", "required") if key in node
+    Pydantic's own schema would build every tool's validator ahead of the first request.
+    """
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        return _schema_of(arguments[0], unlisted)
+    if origin is Literal:
+        return {"type": _JSON_TYPES[type(arguments[0])], "enum": list(arguments)}
+    if origin in (list, tuple):
+        return {"type": "array", "items": _schema_of(arguments[0], unlisted)}
+    if kind in _JSON_TYPES:
+        return {"type": _JSON_TYPES[kind]}
+    fields = {
+        field.alias or name: field
+        for name, field in kind.model_fields.items()
+        if name not in unlisted and SkipJsonSchema not in map(type, field.metadata)
     }
-    if "properties" in node:
-        compact["properties"] = {
-            name: _compact(item, definitions, unlisted)
-            for name, item in node["properties"].items()
-            if name not in unlisted
-        }
-    if "items" in node:
-        compact["items"] = _compact(node["items"], definitions, unlisted)
-    return compact
+    properties = {
+        name: _schema_of(field.annotation, unlisted)
+        | ({"description": field.description} if field.description else {})
+        for name, field in fields.items()
+    }
+    required = [name for name, field in fields.items() if field.is_required()]
+    return {"type": "object", "properties": properties} | ({"required": required} if required else {})
 
 
 # These change nothing, so a call that is not quite what was meant does no harm.

@@ -2,11 +2,11 @@
 
 import asyncio
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from codewave.agent.protocols import Call, ToolOutput
+from codewave.base.values import dataclass
 from codewave.errors import FileError, ToolError
 from codewave.files.reading import MAX_OUTPUT_CHARACTERS
 from codewave.files.text import TextFile, printable

@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-from dataclasses import dataclass
 from pathlib import Path
 from secrets import token_hex
 from typing import Any, Literal
@@ -12,6 +11,7 @@ from acp import schema
 
 from codewave.agent.turn import RunningCall
 from codewave.base.text import plain
+from codewave.base.values import dataclass
 from codewave.engines.acp.prompt import shortened
 from codewave.engines.acp.quirks import Quirks
 from codewave.files.diff import unified_diff

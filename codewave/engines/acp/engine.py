@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from codewave.agent.turn import Turn
 from codewave.base.concurrency import load_module
+from codewave.base.values import dataclass
 from codewave.config import OutsideAgentSettings, PermissionMode
 from codewave.errors import ModelError
 from codewave.events import Approver, Listener, Warned

@@ -1,9 +1,10 @@
 """Chooses among an outside agent's modes, which it offers as `modes`, as config options, or as both."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from acp import schema
+
+from codewave.base.values import dataclass
 
 # In these an agent asks, which lets our rules decide. Codex's `read-only` asks before each change.
 _ASKING = ("default", "read-only")

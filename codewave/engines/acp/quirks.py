@@ -1,9 +1,10 @@
 """Where an agent departs from the protocol's usual ways, by the name that it gives itself."""
 
 import re
-from dataclasses import dataclass
 
 from acp import schema
+
+from codewave.base.values import dataclass
 
 
 @dataclass(frozen=True)

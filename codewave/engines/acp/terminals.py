@@ -4,11 +4,11 @@ import asyncio
 import os
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from acp import schema
 
 from codewave.base.text import decode, plain
+from codewave.base.values import dataclass
 from codewave.engines.acp.engine import Loan
 from codewave.engines.acp.permissions import Permissions
 from codewave.errors import TaskError

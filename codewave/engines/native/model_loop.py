@@ -1,11 +1,11 @@
 """Our own engine: ask the model, run its calls, and repeat until it has none."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from codewave.agent.briefing import Briefing
 from codewave.agent.protocols import Tool
 from codewave.agent.turn import Turn
+from codewave.base.values import dataclass
 from codewave.engines.native.budget import Budget
 from codewave.engines.native.calls import as_meant, run_calls
 from codewave.engines.native.compaction import Compactor

@@ -4,11 +4,12 @@ import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from codewave.base.locations import repository_root
 from codewave.base.placeholders import is_placeholder
+from codewave.base.values import dataclass
 from codewave.config import Folders, SandboxSettings
 from codewave.errors import UsageError
 from codewave.files import globs

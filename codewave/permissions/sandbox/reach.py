@@ -1,9 +1,9 @@
 """What one command is to be given."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from codewave.base.values import dataclass
 from codewave.files.secrets import is_secret
 from codewave.permissions.rules import Rule
 

@@ -3,8 +3,9 @@
 import ipaddress
 import socket
 import time
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from codewave.base.values import dataclass
 from codewave.tasks.machines.held_job import HeldJob
 from codewave.tasks.machines.link import Link
 

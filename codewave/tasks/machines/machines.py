@@ -3,9 +3,9 @@
 import asyncio
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from codewave.base.values import dataclass
 from codewave.config import MachineSettings
 from codewave.errors import TaskError
 from codewave.files.secrets import is_secret

@@ -1,8 +1,8 @@
 """What one look at the jobs' folders on a machine shows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from codewave.base.values import dataclass
 from codewave.tasks.machines.link import Link
 
 

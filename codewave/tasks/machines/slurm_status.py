@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 import time
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from codewave.base.values import dataclass
 from codewave.tasks.machines.link import Link
 from codewave.tasks.machines.ssh import Unreachable
 

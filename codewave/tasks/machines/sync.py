@@ -9,10 +9,10 @@ import mmap
 import os
 import re
 from collections.abc import AsyncIterator, Collection, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from codewave.base.locks import make_private_folder, open_private
+from codewave.base.values import dataclass
 from codewave.errors import TaskError
 from codewave.tasks.machines import programs
 from codewave.tasks.machines.link import Link

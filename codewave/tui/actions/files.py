@@ -3,10 +3,10 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from codewave.base.values import dataclass
 from codewave.errors import UsageError
 from codewave.files.disk import locate
 from codewave.tui.dialogs.find import FindBar

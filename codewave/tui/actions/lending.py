@@ -5,12 +5,12 @@ import contextlib
 import os
 import signal
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from textual.app import App
 
+from codewave.base.values import dataclass
 from codewave.errors import CodeWaveError
 from codewave.files.disk import read_bytes
 from codewave.protocol.requests import GetShell

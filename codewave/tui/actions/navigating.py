@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from codewave.base.values import dataclass
 from codewave.errors import UsageError
 from codewave.files.disk import shown
 from codewave.protocol import languages

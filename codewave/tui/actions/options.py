@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, get_args
 
 from textual.app import App
 
+from codewave.base.values import dataclass
 from codewave.config import PermissionMode
 from codewave.errors import CodeWaveError
 from codewave.project.saving import save_setting

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 
+from codewave.base.values import dataclass
 from codewave.errors import CodeWaveError, UsageError
 from codewave.protocol.mcp import PROMPT_PREFIX, mentioned_resources
 from codewave.protocol.requests import Cancel, ListWorkflows, RunOwnCommand, Submit

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from textual.app import App
 
+from codewave.base.values import dataclass
 from codewave.errors import UsageError
 from codewave.files.disk import locate
 from codewave.tui.chat.view import ChatView

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 
 from textual.content import Content
 
+from codewave.base.values import dataclass
 from codewave.errors import FileError
 from codewave.files.revision import diff_of_bytes
 from codewave.files.text import EncodingNeeded

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 from textual.content import Content
 
+from codewave.base.values import dataclass
 from codewave.errors import UsageError
 from codewave.protocol.client import Client, Opener
 from codewave.protocol.requests import Cancel, Fork, ListKeptElsewhere

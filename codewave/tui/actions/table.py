@@ -1,9 +1,9 @@
 """The one table of actions. It feeds the keys, their remapping, the palette and the help."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Literal
 
+from codewave.base.values import dataclass
 from codewave.protocol.slash import COMMANDS
 from codewave.tui.conversations import Conversations
 from codewave.tui.dialogs.help import HelpDialog

@@ -1,7 +1,6 @@
 """A question with numbered choices. Its holder hands it the keys, so that they act in the order typed."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -10,6 +9,7 @@ from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
 from textual.widgets import Static
 
+from codewave.base.values import dataclass
 from codewave.errors import CodeWaveError
 from codewave.tui.asking.pagers import MarkdownPager, Pager, Prose
 from codewave.tui.dialogs.base import LineInput

@@ -1,11 +1,11 @@
 """What an empty conversation shows: where one is, and the keys that lead everywhere else."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from rich.segment import Segment
 from rich.text import Text
 
+from codewave.base.values import dataclass
 from codewave.tui.chat.ink import BLANK, Ink, Line
 from codewave.tui.keymap import Keymap
 from codewave.tui.text import shortened

@@ -1,7 +1,6 @@
 """A searchable list: of conversations, themes, workflows or actions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from rich.cells import cell_len
 from textual.app import ComposeResult
@@ -9,6 +8,7 @@ from textual.content import Content
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
+from codewave.base.values import dataclass
 from codewave.tui.dialogs.base import LineInput, ListDialog
 from codewave.tui.text import one_line
 

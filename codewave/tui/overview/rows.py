@@ -1,12 +1,12 @@
 """How a conversation or a worktree looks in the overview."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from rich.cells import cell_len
 from textual.content import Content
 
+from codewave.base.values import dataclass
 from codewave.records import LiveConversation, SessionSummary, UnmergedWorktree
 from codewave.tui.text import counted, one_line, shortened
 

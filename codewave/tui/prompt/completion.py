@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -12,6 +11,7 @@ from typing import TypeVar
 from textual.content import Content
 from textual.widgets import OptionList
 
+from codewave.base.values import dataclass
 from codewave.errors import CodeWaveError
 from codewave.protocol.client import Client
 from codewave.protocol.mcp import PROMPT_PREFIX, CompleteArgument, ListResources, Resource

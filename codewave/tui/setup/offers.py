@@ -5,12 +5,12 @@ import re
 import shlex
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 from pydantic import SecretStr
 
+from codewave.base.values import dataclass
 from codewave.config import Folders, Settings, read_toml
 from codewave.errors import CodeWaveError, UsageError
 from codewave.llm.choice import PROVIDERS, ModelChoice, choose_model, key_variable, store_key, stored_key

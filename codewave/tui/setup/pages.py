@@ -1,7 +1,6 @@
 """A dialog that shows one question after another, each with a line to type in and rows to choose from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from textual import on
 from textual.app import ComposeResult
@@ -9,6 +8,7 @@ from textual.content import Content
 from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
+from codewave.base.values import dataclass
 from codewave.errors import CodeWaveError
 from codewave.tui.asking.question import REACTION_SECONDS
 from codewave.tui.dialogs.base import LineInput, ListDialog

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from rich.table import Column, Table
@@ -13,6 +13,7 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
+from codewave.base.values import dataclass
 from codewave.config import Folders, Settings, load_settings
 from codewave.errors import FileError
 from codewave.project.consent import Consent, remember_answer

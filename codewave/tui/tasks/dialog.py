@@ -1,7 +1,6 @@
 """The dialog behind `/tasks` and `codewave tasks`: its keys, and the way from list to detail to step."""
 
 from collections.abc import Awaitable, Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 from textual import events, on
@@ -12,6 +11,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
+from codewave.base.values import dataclass
 from codewave.errors import CodeWaveError
 from codewave.protocol.tasks import TaskSource
 from codewave.records import BackgroundTask, WorkflowStep

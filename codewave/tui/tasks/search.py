@@ -5,10 +5,11 @@ import re
 import threading
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import BinaryIO
 
 from codewave.base.text import decode, plain
+from codewave.base.values import dataclass
 
 MAX_MATCHES = 500
 CONTEXT_LINES = 2

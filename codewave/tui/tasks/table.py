@@ -1,7 +1,6 @@
 """A table with a cursor that draws only the rows in view."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from textual.content import Content
@@ -9,6 +8,7 @@ from textual.geometry import Size
 from textual.strip import Strip
 from textual.visual import Visual
 
+from codewave.base.values import dataclass
 from codewave.records import BackgroundTask, WorkflowStep
 from codewave.tui.rows import Chooser
 

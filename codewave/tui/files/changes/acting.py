@@ -1,12 +1,12 @@
 """What the review's keys do to files, the index and the conversation."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from textual.content import Content
 
+from codewave.base.values import dataclass
 from codewave.errors import UsageError
 from codewave.files.disk import shown
 from codewave.protocol.requests import Submit

@@ -1,12 +1,13 @@
 """The questions that lead to reverting a file, or to going back to an earlier prompt."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from textual.content import Content
 
+from codewave.base.values import dataclass
 from codewave.errors import UsageError
 from codewave.files.disk import shown
 from codewave.protocol.requests import ListChanges, PreviewRewind, RevertFile, Rewind, UndoRewind

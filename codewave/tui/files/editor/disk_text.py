@@ -2,9 +2,10 @@
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from codewave.base.values import dataclass
 from codewave.errors import FileError
 from codewave.files.diff import compare
 from codewave.files.disk import open_regular

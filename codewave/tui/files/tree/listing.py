@@ -5,9 +5,9 @@ import itertools
 import os
 import re
 from collections.abc import Iterator, Mapping, Set
-from dataclasses import dataclass
 from pathlib import Path
 
+from codewave.base.values import dataclass
 from codewave.files.git import ask_git
 from codewave.files.text import printable
 from codewave.files.walk import entries
