@@ -160,7 +160,7 @@ class McpServerSettings(Strict):
     env: dict[str, str] = Field(default_factory=dict)
     url: str | None = None
     headers: dict[str, str] = Field(default_factory=dict)
-    oauth: OAuthSettings = Field(default_factory=OAuthSettings)
+    oauth: OAuthSettings = Field(default_factory=OAuthSettings.model_construct)
     folder: Path | None = Field(None, description="Where its command starts, if not in the project.")
 
     @model_validator(mode="after")
@@ -179,7 +179,7 @@ class Settings(Strict):
     max_output_tokens: int | None = Field(None, gt=0)
     context_window: int | None = Field(None, gt=0)
     effort: Effort | None = None
-    retry: RetrySettings = Field(default_factory=RetrySettings)
+    retry: RetrySettings = Field(default_factory=RetrySettings.model_construct)
 
     permission_mode: PermissionMode = "default"
     allow: tuple[str, ...] = ()
@@ -197,11 +197,11 @@ class Settings(Strict):
 
     cancel_timeout: float = Field(10, gt=0)
     max_subagents: int = Field(8, gt=0)
-    tasks: TaskSettings = Field(default_factory=TaskSettings)
-    host: HostSettings = Field(default_factory=HostSettings)
-    shell: ShellSettings = Field(default_factory=ShellSettings)
-    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
-    worktree: WorktreeSettings = Field(default_factory=WorktreeSettings)
+    tasks: TaskSettings = Field(default_factory=TaskSettings.model_construct)
+    host: HostSettings = Field(default_factory=HostSettings.model_construct)
+    shell: ShellSettings = Field(default_factory=ShellSettings.model_construct)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings.model_construct)
+    worktree: WorktreeSettings = Field(default_factory=WorktreeSettings.model_construct)
     agents: dict[str, OutsideAgentSettings] = Field(default_factory=dict)
     mcp: dict[str, McpServerSettings] = Field(default_factory=dict)
     languages: dict[str, LanguageSettings] = Field(default_factory=dict)

@@ -68,6 +68,7 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
         self.chat = chat = _Chat(Greeting(root.name, keymap))
         warn = partial(chat.note, level="warning")
         self.theming = Theming(self, folders.settings, settings.theme, warn)
+        self.settle_looks()
         self.ui = ui = Reporter(self, chat, lambda: self.panes.in_use == "chat")
         self.composer = composer = Composer(folders, keymap, lambda: conversations.keys_in_use)
         self.status_bar = StatusBar(root, keymap)

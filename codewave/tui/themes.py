@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,6 +28,9 @@ def _checked_colour(text: str) -> str:
 
 
 Colour = Annotated[str, AfterValidator(_checked_colour)]
+
+# The same colours give the same object, so that setting them again restyles nothing.
+_terminal_theme: Callable[..., TerminalTheme] = cache(TerminalTheme)
 
 
 class ThemeFile(Strict):
@@ -81,22 +85,22 @@ def load_themes(settings_folder: Path) -> tuple[list[Theme], list[str]]:
 
 def match_log_colours(app: App[Any]) -> None:
     """Has the basic colours that programs print follow the app's theme, now and when it changes."""
+    _match(app, app.current_theme)
+    app.theme_changed_signal.subscribe(app, partial(_match, app))
 
-    def match(theme: Theme) -> None:
-        colours = theme.to_color_system().generate() | theme.variables
-        ink, ground, grey = (
-            Color.parse(colours[name]) for name in ("foreground", "background", "foreground-muted")
-        )
-        red, green, yellow, blue = (
-            Color.parse(colours[f"text-{name}"]) for name in ("error", "success", "warning", "accent")
-        )
-        hues = [hue.rgb for hue in (red, green, yellow, blue, red.blend(blue, 0.45), blue.blend(green, 0.5))]
-        black, white = (ground.blend(ink, 0.15), ink) if theme.dark else (ink, grey)
-        normal, bright = [black.rgb, *hues, white.rgb], [grey.rgb, *hues, ink.rgb]
-        app.ansi_theme_dark = app.ansi_theme_light = TerminalTheme(ground.rgb, ink.rgb, normal, bright)
 
-    match(app.current_theme)
-    app.theme_changed_signal.subscribe(app, match)
+def _match(app: App[Any], theme: Theme) -> None:
+    colours = theme.to_color_system().generate() | theme.variables
+    ink, ground, grey = (
+        Color.parse(colours[name]) for name in ("foreground", "background", "foreground-muted")
+    )
+    red, green, yellow, blue = (
+        Color.parse(colours[f"text-{name}"]) for name in ("error", "success", "warning", "accent")
+    )
+    hues = [hue.rgb for hue in (red, green, yellow, blue, red.blend(blue, 0.45), blue.blend(green, 0.5))]
+    black, white = (ground.blend(ink, 0.15), ink) if theme.dark else (ink, grey)
+    normal, bright = (black.rgb, *hues, white.rgb), (grey.rgb, *hues, ink.rgb)
+    app.ansi_theme_dark = app.ansi_theme_light = _terminal_theme(ground.rgb, ink.rgb, normal, bright)
 
 
 def _built_in_folder() -> Path:
@@ -120,6 +124,7 @@ class Theming:
         except UsageError as error:
             self.use(DEFAULT_THEME)
             self.problems.append(str(error))
+        _match(app, app.current_theme)
 
     def use(self, name: str) -> None:
         if name not in self.names:

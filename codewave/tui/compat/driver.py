@@ -124,6 +124,17 @@ class TerminalApp(App[T]):
     def __init__(self) -> None:
         super().__init__()
         self.animation_level = "none"
+        self._looks: object = None
+
+    def settle_looks(self) -> None:
+        """Call it once the first theme is set. Textual would parse and apply all styles three times over."""
+        self.stylesheet.set_variables(self.get_css_variables())
+        self._looks = (self.current_theme, self.ansi_theme)
+
+    def refresh_css(self, animate: bool = True) -> None:
+        if (looks := (self.current_theme, self.ansi_theme)) != self._looks:
+            self._looks = looks
+            super().refresh_css(animate)
 
     def use_quick_driver(
         self,
