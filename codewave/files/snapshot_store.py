@@ -13,7 +13,7 @@ import shutil
 import subprocess
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -93,9 +93,9 @@ class SnapshotStore:
         except (OSError, ValueError, TypeError):
             return {}
 
-    def save_index(self, index: dict[str, Any]) -> None:
+    def save_index(self, entries: Iterable[tuple[str, object]]) -> None:
         # Entry by entry, since one long call would hold the interpreter's lock.
-        self._write(self.folder / _INDEX, f"[{','.join(map(json.dumps, index.items()))}]".encode())
+        self._write(self.folder / _INDEX, f"[{','.join(map(json.dumps, entries))}]".encode())
 
     @contextlib.contextmanager
     def adding(self) -> Iterator[Callable[[bytes], None]]:

@@ -56,7 +56,8 @@ class Snapshots:
         self.is_stopped = False
         self._apart = {str(path) for path in apart}
         self._stamps: dict[str, Stamp] = {}
-        self._entries: dict[str, Entry] = {}
+        # Plain tuples, which the collector soon stops visiting. It holds the interpreter's lock.
+        self._entries: dict[str, tuple[int, str]] = {}
         self._ignored: set[str] = set()
         self._ignoring: Ignoring | None = None
         self._rules_changed = False
@@ -74,15 +75,15 @@ class Snapshots:
                 self._ignoring, compared = None, False
                 index = self.store.load_index()
                 self._stamps = {path: tuple(stamp) for path, (stamp, _) in index.items()}
-                self._entries = {path: Entry(*entry) for path, (_, entry) in index.items()}
-            differences = self._look(afresh=not self._ignoring)
+                self._entries = {path: (mode, blob) for path, (_, (mode, blob)) in index.items()}
+            differences = self._look(afresh=not self._ignoring, compared=compared)
             if self._rules_changed and not compared:
-                self._look(afresh=True)
+                self._look(afresh=True, compared=False)
         except OSError as error:
             raise NoSnapshot(f"{error.filename or self.store.folder}: {error.strerror}") from None
-        return differences if compared else []
+        return differences
 
-    def _look(self, afresh: bool) -> list[Difference]:
+    def _look(self, afresh: bool, compared: bool) -> list[Difference]:
         began, old_stamps, old = time.time_ns(), self._stamps, self._entries
         ignoring = (
             Ignoring(self.root, self.store.repository) if afresh or not self._ignoring else self._ignoring
@@ -92,7 +93,7 @@ class Snapshots:
         stale = [path for path, stamp in stamps.items() if old_stamps.get(path) != stamp]
         if sum(size for p in stale for size in stamps[p][1:2] if size <= MAX_FILE_BYTES) > MAX_TREE_BYTES:
             raise NoSnapshot("this folder holds over 1 GB")
-        found: dict[str, Entry | None] = dict.fromkeys(path for path in old if path not in stamps)
+        found: dict[str, tuple[int, str] | None] = dict.fromkeys(path for path in old if path not in stamps)
         secrets = [secret.encode() for secret in self._secrets()]
         with self.store.adding() as add:
             for path in stale:
@@ -105,22 +106,23 @@ class Snapshots:
                     continue
                 if data and any(secret in data for secret in secrets):
                     data = None
-                entry = found[path] = Entry(stamp[0], repr(stamp) if data is None else blob_id(data))
+                entry = found[path] = (stamp[0], repr(stamp) if data is None else blob_id(data))
                 if data and entry != old.get(path):
                     add(data)
                 if len(stamp) > 2 and _may_change_unseen(stamp[2], began):
                     stamps[path] = ()
-        differences = [Difference(p, old.get(p), new) for p, new in found.items() if new != old.get(p)]
-        for path, _, new in differences:
-            if new:
+        changed = [path for path, new in found.items() if new != old.get(path)]
+        differences = [Difference(p, _entry(old.get(p)), _entry(found[p])) for p in changed if compared]
+        for path in changed:
+            if new := found[path]:
                 old[path] = new
             else:
                 del old[path]
         self._stamps, self._ignored, self._ignoring = stamps, ignored, ignoring
-        self._rules_changed |= any(difference.path.endswith("/.gitignore") for difference in differences)
+        self._rules_changed |= any(path.endswith("/.gitignore") for path in changed)
         self._rules_changed &= not afresh
         if afresh and len(stale) > _WORTH_AN_INDEX:
-            self.store.save_index({path: (stamps[path], entry) for path, entry in old.items()})
+            self.store.save_index((path, (stamps[path], entry)) for path, entry in old.items())
         return differences
 
     def _walk(self, ignoring: Ignoring, known: Collection[str], ignored: set[str]) -> dict[str, Stamp]:
@@ -182,12 +184,16 @@ def content_of(path: str, mode: int) -> bytes | None:
         return None
 
 
+def _entry(fields: tuple[int, str] | None) -> Entry | None:
+    return Entry(*fields) if fields else None
+
+
 def _stamp(
     items: list[os.DirEntry[str]], top: str, stamps: dict[str, Stamp], folders: list[tuple[str, str]]
 ) -> None:
     for item in items:
         try:
-            status = item.stat(follow_symlinks=False)
+            status = os.lstat(item.path)  # An item would keep its own, and all would be freed in one pause.
         except OSError:
             continue
         mode = status.st_mode
