@@ -10,6 +10,8 @@ from codewave.base.values import dataclass
 from codewave.protocol.review import FileDiff, Hunk
 
 MAX_SHOWN_CHARACTERS = 400_000
+MAX_STORED_CHARACTERS = 100_000
+LEFT_OUT = re.compile(r"\n(\[The rest is left out: ([\d,]+) added and ([\d,]+) removed lines\.\])\n\Z")
 HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)")
 
 
@@ -61,7 +63,24 @@ def hunk_texts(diff: str) -> list[str]:
 
 def counts_of(diff: str) -> tuple[int, int]:
     body = "".join(hunk_texts(diff))
-    return body.count("\n+"), body.count("\n-")
+    rest = LEFT_OUT.search(diff)
+    added, removed = (int(rest[group].replace(",", "")) if rest else 0 for group in (2, 3))
+    return body.count("\n+") + added, body.count("\n-") + removed
+
+
+def abridged(diff: str) -> str:
+    """The first whole lines of one file's diff, and a last line that counts the rest."""
+    if len(diff) <= MAX_STORED_CHARACTERS:
+        return diff
+    end = diff.rfind("\n", 0, MAX_STORED_CHARACTERS) + 1
+    kept = diff[:end]
+    # Without some of what takes their place, replaced lines would seem to be deleted.
+    if diff.startswith("-", end) and (following := re.compile(r"\n[+ @]").search(diff, end)):
+        start = following.start() + 1
+        room = diff[start : start + MAX_STORED_CHARACTERS]
+        kept += "".join(re.findall(r"\A(?:\+.*\n)+", room))
+    added, removed = (diff.count(mark) - kept.count(mark) for mark in ("\n+", "\n-"))
+    return f"{kept}[The rest is left out: {added:,} added and {removed:,} removed lines.]\n"
 
 
 def touch(one: slice, other: slice) -> bool:

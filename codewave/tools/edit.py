@@ -16,6 +16,7 @@ from codewave.base.values import dataclass
 from codewave.errors import FileError
 from codewave.files.buffers import Buffers
 from codewave.files.disk import MAX_FILE_BYTES, locate, real, shown
+from codewave.files.hunks import abridged
 from codewave.files.look_alikes import tell_of_look_alike
 from codewave.files.reading import LINE_CUT
 from codewave.files.replace import flatten, keep_line_ends, replace
@@ -95,7 +96,7 @@ class _ChangeTool(TypedTool[P]):
         twin = await asyncio.to_thread(tell_of_look_alike, given, self.permit.hides)
 
         def revise(before: bytes | None, expected: Version | None, when: str) -> bytes:
-            draft.base = version_of(before)
+            drafted_on, draft.base = draft.base, version_of(before)
             if expected is not None and not self._unchanged(path, expected, draft.base):
                 raise FileError(f"{name} changed {when}, so it was left alone.", "Read it again, then retry.")
             named = TextFile.named(arguments.encoding or "utf-8")
@@ -110,7 +111,8 @@ class _ChangeTool(TypedTool[P]):
             remarks = ["This also saves what is unsaved in the editor."] * (unsaved is not None)
             if old is form and not form.bom and named.encoding != "utf-8":
                 remarks.append(f"Encoding: {form.label}.")
-            draft.diff = revision_diff(old, dataclasses.replace(form, text=new), name, remarks)
+            if draft.base != drafted_on or not draft.diff:
+                draft.diff = revision_diff(old, dataclasses.replace(form, text=new), name, remarks)
             return after
 
         def propose(before: bytes | None) -> bytes:
@@ -148,7 +150,7 @@ class _ChangeTool(TypedTool[P]):
         async with buffers.held(given) as unsaved:
             await despite_cancel(land(unsaved))
         told = f"{draft.summary} {twin}".rstrip()
-        return ToolOutput(told + await self._new_errors(path, name, draft), diff=draft.diff or None)
+        return ToolOutput(told + await self._new_errors(path, name, draft), diff=abridged(draft.diff) or None)
 
     async def _new_errors(self, path: Path, name: str, draft: _Draft) -> str:
         if not (self.languages and self.languages.serves(path)):

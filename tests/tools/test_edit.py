@@ -7,6 +7,7 @@ import pytest
 from codewave.errors import Denied, FileError
 from codewave.events import Approval
 from codewave.files import writer as writer_module
+from codewave.files.hunks import counts_of
 from codewave.files.writer import FileChange, FileWriter
 from tests.support.file_tools import FileTools
 from tests.support.waiting import until
@@ -247,3 +248,15 @@ async def test_a_line_that_read_cut_is_not_written_back_cut(tools, file):
     with pytest.raises(FileError, match="Read left out"):
         await tools.write(file, (await tools.read(file)).text.removeprefix("1\t"))
     assert file.read_text() == "x" * 3000
+
+
+@pytest.mark.parametrize("every", [1, 10])
+async def test_the_diff_of_a_large_edit_is_kept_short_and_still_counts_every_line(tools, file, every):
+    file.write_text("".join(f"{n} {'same' if n % every else 'old'}\n" for n in range(50_000)))
+    diff = (await tools.edit(file, "old", "new", replace_all=True)).diff
+    assert len(diff) < 201_000
+    assert counts_of(diff) == (50_000 // every, 50_000 // every)
+    assert "\n-0 old\n" in diff
+    assert "\n+0 new\n" in diff
+    assert diff.endswith(" removed lines.]\n")
+    assert file.read_text().count("new") == 50_000 // every
