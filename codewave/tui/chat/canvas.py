@@ -21,6 +21,7 @@ from codewave.tui.chat.layout import GAP_PART, START, Layout, Position, Row
 from codewave.tui.chat.links import target_of
 from codewave.tui.chat.pacing import Pacer
 from codewave.tui.chat.search import Search
+from codewave.tui.compat.caches import forget_geometry
 
 MARGIN = 2
 REVERSED = Style(reverse=True)
@@ -143,6 +144,9 @@ class Canvas(ScrollView):
         if looks != self._looks:
             self._looks, page.ink = looks, Ink(*looks, self._highlighter)
             page.forget()
+        if size[0] != page.width:
+            page.forget()
+            forget_geometry()
         page.width, page.height = size
         return True
 

@@ -9,7 +9,7 @@ from codewave.tui.chat.blocks import Block
 from codewave.tui.chat.ink import BLANK, Ink, Line
 from codewave.tui.chat.parts import Part
 
-CACHED_LINES = 2000
+CACHED_LINES = 600  # Each takes some 3 kB.
 GAP_PART = 0
 _FIELD = 1 << 24
 

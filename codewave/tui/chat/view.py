@@ -71,11 +71,16 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
             self._redraw()
         self._keep_time()
         if isinstance(event, Recorded) and isinstance(event.record, UserMessage) and not self.last_reply():
-            self.run_worker(parser, "parser", thread=True)  # It loads while the model thinks.
+            self.prepare()
+
+    def prepare(self) -> None:
+        """Loads what a reply needs, while the model or another conversation's host is waited for."""
+        self.run_worker(parser, "parser", thread=True)
 
     def load(self, transcript: Transcript) -> None:
         self._transcript = transcript
         self._page.blocks = self._transcript.blocks
+        self._page.forget()
         self._search = None
         if self.is_attached and self.text_selection:
             self.screen.clear_selection()

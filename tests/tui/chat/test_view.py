@@ -2,6 +2,7 @@ import random
 
 from rich.cells import cell_len
 from textual.events import MouseScrollUp
+from textual.geometry import Region
 
 from codewave.events import Retrying, TextDelta
 from codewave.records import Reply, UserMessage
@@ -162,3 +163,13 @@ async def test_any_mix_of_actions_and_sizes_gives_whole_rows():
             for _ in range(300):
                 choose(actions)()
                 assert {cell_len(strip.text) for strip in app.strips()} == {size[0]}
+
+
+async def test_a_new_width_drops_what_was_cached_for_the_old_one():
+    async with hosted(*exchanges(5)) as app:
+        for number in range(2000):
+            Region(0, 0, 1, 1).intersection(Region(0, 0, number, 1))
+        await app.pilot.resize_terminal(50, 20)
+        await app.pilot.pause()
+        assert Region.intersection.cache_info().currsize < 500
+        assert {width for _, width in app.chat._page._cache} == {app.chat._page.width}
