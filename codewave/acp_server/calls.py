@@ -35,6 +35,14 @@ def meta(**fields: object) -> Json:
     return {"_meta": {"codewave": fields}}
 
 
+def facts(message: object) -> Json:
+    """The `_meta.codewave` of something that the editor sent."""
+    match getattr(message, "field_meta", None):
+        case {"codewave": dict(fields)}:
+            return fields
+    return {}
+
+
 def heading(tool: str, subject: str) -> Json:
     # A client may remember "always" by the title, so that of an MCP tool holds no arguments.
     title = tool if tool.startswith("mcp__") else one_line(f"{tool} {subject}")

@@ -2,16 +2,35 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from acp import schema
+from pydantic import Field
 
+from codewave.acp_server.calls import facts
+from codewave.config import validate
 from codewave.errors import UsageError
-from codewave.protocol.requests import Submit
-from codewave.records import Image
+from codewave.protocol.requests import InView, Submit
+from codewave.records import Image, Stored
 
 
-def read_prompt(blocks: Iterable[object]) -> Submit:
+class ActiveFile(Stored):
+    path: str = Field(pattern=r"^/[^\x00]*$", max_length=4096)
+    first: int = Field(1, ge=1)
+    selection: str = ""
+
+
+def read_prompt(request: schema.PromptRequest) -> Submit:
+    line = _read_blocks(request.prompt)
+    if (given := facts(request).get("inView")) is None:
+        return line
+    file = validate(ActiveFile, given, "inView")
+    return replace(line, in_view=InView(Path(file.path), file.first, file.selection))
+
+
+def _read_blocks(blocks: Iterable[object]) -> Submit:
     typed, attached, images = "", "", []
     after_text = False
     for block in blocks:

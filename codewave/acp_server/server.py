@@ -5,7 +5,9 @@ import os
 import signal
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, TypeVar
 
 from acp import PROTOCOL_VERSION, RequestError, schema
@@ -13,16 +15,18 @@ from acp.connection import Connection
 from pydantic import BaseModel
 
 from codewave.acp_server import login, tasks
-from codewave.acp_server.calls import meta
+from codewave.acp_server.calls import facts, meta
 from codewave.acp_server.editor import Editor
-from codewave.acp_server.prompts import read_prompt
+from codewave.acp_server.holding import hold
+from codewave.acp_server.prompts import ActiveFile, read_prompt
 from codewave.acp_server.session import Session
 from codewave.acp_server.stdio import Json, Result, Stdio
 from codewave.config import validate
 from codewave.core.workspace import saved_sessions
 from codewave.errors import CodeWaveError, UsageError
+from codewave.host.opener import live_sessions
 from codewave.host.server import ServedWorkspace
-from codewave.protocol.requests import Background, MeasureTasks
+from codewave.protocol.requests import Background, MayShow, MeasureTasks
 from codewave.records import Stored
 
 Params = TypeVar("Params", bound=BaseModel)
@@ -37,7 +41,7 @@ class AboutTask(Stored):
     task_id: str
 
 
-async def serve(flags: Mapping[str, Any]) -> int:
+async def serve(flags: Mapping[str, Any], hosted: bool) -> int:
     """Gives the exit code."""
     stdio, code = Stdio(), 0
 
@@ -48,13 +52,13 @@ async def serve(flags: Mapping[str, Any]) -> int:
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stop, number)
-    await Server(stdio, flags).run()
+    await Server(stdio, flags, hosted).run()
     return code
 
 
 class Server:
-    def __init__(self, stdio: Stdio, flags: Mapping[str, Any]) -> None:
-        self._stdio, self._flags = stdio, dict(flags)
+    def __init__(self, stdio: Stdio, flags: Mapping[str, Any], hosted: bool) -> None:
+        self._stdio, self._flags, self._hosted = stdio, dict(flags), hosted
         self._for_first_session = {
             key: self._flags.pop(key) for key in ("continue", "resume") if key in flags
         }
@@ -75,7 +79,7 @@ class Server:
     async def _close_all(self) -> None:
         await asyncio.sleep(0)  # The last requests begin first, so that their prompts are cancelled too.
         sessions, self._sessions = self._sessions, {}
-        await asyncio.gather(*(session.close() for session in sessions.values()))
+        await asyncio.gather(*(session.close("quit") for session in sessions.values()))
 
     async def _handle(self, method: str, params: Any, is_notification: bool) -> Json | None:
         try:
@@ -110,9 +114,10 @@ class Server:
             case "session/list":
                 return await _list(_absolute(read(schema.ListSessionsRequest).cwd or os.getcwd()))
             case "session/close":
-                await self._sessions.pop(session().id).close()
+                detaches = facts(read(schema.CloseSessionRequest)).get("detach") is True
+                await self._sessions.pop(session().id).close("detach" if detaches else "end")
             case "session/prompt":
-                return {"stopReason": await session().prompt(read_prompt(read(schema.PromptRequest).prompt))}
+                return {"stopReason": await session().prompt(read_prompt(read(schema.PromptRequest)))}
             case "session/cancel":
                 await session().cancel()
             case "session/set_mode":
@@ -126,8 +131,10 @@ class Server:
             case "_codewave/getBackgroundTaskOutput":
                 return await tasks.output(session().client, read(AboutTask).task_id)
             case "_codewave/stopBackgroundTask":
-                task = await tasks.stop(session().client, read(AboutTask).task_id)
-                return {"task": task.model_dump(mode="json")}
+                task, pending = await tasks.stop(session().client, read(AboutTask).task_id)
+                return {"task": task.model_dump(mode="json")} | ({"pending": pending} if pending else {})
+            case "_codewave/mayShowFile":
+                return {"allowed": await session().client.request(MayShow(Path(read(ActiveFile).path)))}
             case "_codewave/backgroundCurrentTask":
                 return {"backgrounded": await session().client.request(Background())}
             case _:
@@ -164,12 +171,14 @@ class Server:
             if isinstance(error, RequestError) or error.fault == "key":  # It asks again after the login.
                 self._for_first_session = earlier
             raise
-        session.updates.replay(session.client.snapshot.records)
+        session.replay()
         return Result({"sessionId": session.id, **session.options.at_opening()}, session.greet)
 
     async def _load(self, request: schema.LoadSessionRequest) -> Json:
+        if (session := self._sessions.get(request.session_id)) and session.has_ended:
+            await self._sessions.pop(session.id).close("detach")
         session = self._sessions.get(request.session_id) or await self._open(request, request.session_id, {})
-        session.updates.replay(session.client.snapshot.records)
+        session.replay()
         session.editor.introduce()
         return Result(session.options.at_opening(), session.greet)
 
@@ -184,10 +193,15 @@ class Server:
             "mcp": {name: setting for name, setting in servers.items() if setting},
             "add_dir": [*self._flags.get("add_dir", ()), *(request.additional_directories or ())],
         }
-        editor = Editor(self._stdio, self._connection, self._abilities)
-        session = Session(editor, ServedWorkspace(folder, flags))
-        await session.open(resume)
+        editor = Editor(self._stdio, self._connection, self._abilities, self._hosted)
+        session = Session(editor)
+        await session.open(partial(hold, folder, flags, resume, buffers=editor.buffers, hosted=self._hosted))
         self._sessions[session.id] = session
+        if session.is_joined and servers:
+            session.updates.problem(
+                "This conversation was already running, so it lacks the editor's MCP servers.", "warning"
+            )
+            return session
         for name in (name for name, setting in servers.items() if not setting):
             session.updates.problem(
                 f"The MCP server {name} was left out: only stdio and streamable HTTP work.", "warning"
@@ -196,12 +210,14 @@ class Server:
 
 
 async def _list(folder: str) -> Json:
+    live = {line.id: meta(live=line.status) for line in await live_sessions(folder)}
     sessions = [
         {
             "sessionId": summary.id,
             "cwd": folder,
             "title": summary.title,
             "updatedAt": datetime.fromtimestamp(summary.updated_ms / 1000, UTC).isoformat(),
+            **live.get(summary.id, {}),
         }
         for summary in await saved_sessions(folder)
     ]

@@ -1,16 +1,15 @@
 """A session's background tasks: as data for the extension methods, and in words for any editor."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from codewave.acp_server.stdio import Json
 from codewave.base.markdown import code, escaped, fenced, one_line
-from codewave.base.text import last_lines, plain
 from codewave.errors import TaskError, UsageError
 from codewave.protocol.client import Client
 from codewave.protocol.requests import GetTaskOutput, MeasureTasks, StopTask
+from codewave.protocol.task_report import task_report
 from codewave.records import ENDED, MATCHED, BackgroundTask, Notice, format_duration
-
-MAX_LINES, MAX_CHARACTERS = 200, 20_000
 
 _MARKS = {"running": "●", "completed": "✓", "failed": "✗", "killed": "■"}
 
@@ -33,20 +32,21 @@ async def output(client: Client, task_id: str) -> Json:
     if task.running and not (task := _find(client, task_id)).running:
         # A client stops asking once the task has ended, so this answer must have its last words.
         tails = await client.request(GetTaskOutput(task_id))
-    return {
-        "status": task.status,
-        "exitCode": task.exit_code,
-        "outputPath": task.output_path,
-        "stdout": _last(tails.stdout),
-        "stderr": _last(tails.stderr),
-        "output": _last(tails.text),
-    }
+    if task.running and task.type == "subagent":  # Only its text has what its present command prints.
+        tails = replace(tails, stdout=tails.text)
+    return task_report(task, tails)
 
 
-async def stop(client: Client, task_id: str) -> BackgroundTask:
-    """Gives the task as it ended, which may have been before the stop."""
-    await client.request(StopTask(_find(client, task_id).id))
-    return _find(client, task_id)
+async def stop(client: Client, task_id: str) -> tuple[BackgroundTask, str]:
+    """Gives the task as it ended, perhaps before the stop. Or else, in words, why the stop is pending."""
+    task = _find(client, task_id)
+    try:
+        await client.request(StopTask(task.id))
+    except TaskError as error:
+        if not task.machine:
+            raise
+        return (task := _find(client, task_id)), str(error) * task.running
+    return _find(client, task_id), ""
 
 
 async def view(client: Client, argument: str) -> str:
@@ -57,8 +57,8 @@ async def view(client: Client, argument: str) -> str:
         case ["stop", task_id]:
             if not (task := _find(client, task_id)).running:
                 return f"Task {task.id} has already finished ({task.status})."
-            await stop(client, task_id)
-            return f"Stopped task {task.id}."
+            _, pending = await stop(client, task_id)
+            return escaped(pending) or f"Stopped task {task.id}."
         case [task_id] if task_id != "stop":
             return await _detail(client, task_id)
     raise UsageError("/tasks cannot use that.", "Type /tasks, /tasks ID or /tasks stop ID.")
@@ -82,6 +82,8 @@ async def _detail(client: Client, task_id: str) -> str:
     parts = [_summary(task)]
     if task.command and task.description:
         parts.append(f"Command: {code(task.command)}")
+    if task.running and task.machine_note:
+        parts.append(escaped(task.machine_note))
     if task.steps:
         parts.append("\n".join(f"- {code(step.id)} {step.status}" for step in task.steps))
     parts.append(f"Log: {code(task.output_path)}")
@@ -114,8 +116,6 @@ def _name(task: BackgroundTask) -> str:
 
 def _status(task: BackgroundTask) -> str:
     needs = f", needs {task.waiting_for}" if task.running and task.waiting_for else ""
-    return task.status + needs + "".join(f" :{port}" for port in task.ports)
-
-
-def _last(text: str) -> str:
-    return last_lines(plain(text), MAX_LINES, MAX_CHARACTERS)
+    status = (task.running and task.machine_state) or task.status
+    place = f" on {escaped(task.machine)}" if task.machine else ""
+    return status + place + needs + "".join(f" :{port}" for port in task.ports)

@@ -1,7 +1,6 @@
 """Turns an agent's events and records into `session/update` notifications."""
 
 import itertools
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +8,17 @@ from codewave import events, records
 from codewave.acp_server import calls, tasks
 from codewave.acp_server.editor import Editor
 from codewave.base.markdown import escaped, fenced
-from codewave.protocol.snapshot import Activity
+from codewave.protocol.client import Client
 
 # Its list goes out as the plan, so the call itself shows only if it fails.
 _PLANS = "TodoWrite"
 
 
 class Updates:
-    def __init__(self, editor: Editor, activity: Activity, root: Path) -> None:
-        self._editor, self._activity, self._root = editor, activity, root
+    def __init__(self, editor: Editor, client: Client, root: Path) -> None:
+        self.records_shown = 0
+        self._editor, self._client, self._root = editor, client, root
+        self._noticed: set[tuple[str, str]] = set()
         self._open: dict[str, records.ToolCall] = {}
         self._message_numbers = itertools.count(1)
         self._stream: str | None = None
@@ -35,19 +36,28 @@ class Updates:
     def problem(self, text: str, level: str = "error") -> None:
         self.note(escaped(text), note=level)
 
-    def replay(self, history: Iterable[records.Record]) -> None:
-        for record in history:
+    def replay(self, since: int = 0) -> None:
+        """The records from that one on, and then what is under way."""
+        snapshot = self._client.snapshot
+        if since and self._stream:
+            voided = self._stream
+            self._end_stream()
+            self.note("Catching up with the conversation.", note="info", voids=voided)
+        elif not since:
+            self._stream, self._open, self._state = None, {}, dict.fromkeys(self._state, False)
+            self._noticed.clear()
+        for record in snapshot.records[since:]:
             match record:
                 case records.UserMessage():
-                    self._prompt(record)
-                case records.UserCommand():
-                    self.note(fenced(f"! {record.task.command}\n{record.output}"), note="info")
-                case records.Notice():
-                    self._notice(record)
+                    self.prompt(record)
                 case records.Interruption() if record.status != "cancelled":
                     self.problem(record.reason)
                 case _:
                     self._record(record)
+        self.records_shown = len(snapshot.records)
+        for event in snapshot.activity.as_events():
+            self.show(event)
+        self._send_state()
 
     def show(self, event: events.Event) -> None:
         match event:
@@ -61,7 +71,14 @@ class Updates:
                 text = f"{reason} Retry {attempt} of {limit} in {seconds:.0f} s."
                 self.note(escaped(text), note="warning", **voided)
             case events.Recorded(record):
+                self.records_shown = len(self._client.snapshot.records)
                 self._record(record)
+            case events.WentBack():
+                self.records_shown = len(self._client.snapshot.records)
+                self.note(
+                    "The conversation was rewound on another screen. Load it again to see that.",
+                    note="warning",
+                )
             case events.CallStarted(call):
                 self._begin(call)
             case events.CallProgress(call_id, text) if call_id in self._open:
@@ -85,10 +102,14 @@ class Updates:
                 self._reply(record)
             case records.ToolResult():
                 self._result(record)
+            case records.UserCommand():
+                self.note(fenced(f"! {record.task.command}\n{record.output}"), note="info")
+            case records.Notice():
+                self._notice(record)
             case records.Compacted():
                 self.note("The conversation so far was summarised.", note="info")
 
-    def _prompt(self, message: records.UserMessage) -> None:
+    def prompt(self, message: records.UserMessage) -> None:
         message_id = self._new_id()
         self._chunk("user_message_chunk", message.text, message_id)
         for image in message.images:
@@ -132,18 +153,22 @@ class Updates:
         """A cancelled turn's true results come after its answer, when none may be sent any more."""
         self._end_stream()
         for call_id in list(self._open):
-            if call_id in self._activity.calls:
+            if call_id in self._client.snapshot.activity.calls:
                 text = "The turn was stopped while this call ran."
                 self._result(records.ToolResult(call_id=call_id, text=text, status="interrupted"))
             else:
                 self._result(records.ToolResult(call_id=call_id, text="Not run.", status="skipped"))
 
     def _notice(self, notice: records.Notice) -> None:
+        if notice.key in self._noticed:  # It is told at once, and recorded later.
+            return
+        self._noticed.add(notice.key)
         facts = {"event": notice.event.partition(":")[0], "task": notice.task.model_dump(mode="json")}
         self.note(tasks.news(notice), notice=facts)
 
     def _send_state(self) -> None:
-        state = {"busy": self._activity.status == "running", "releasable": self._activity.releasable}
+        activity = self._client.snapshot.activity
+        state = {"busy": activity.status == "running", "releasable": activity.releasable}
         if state != self._state:
             self._state = state
             self._editor.update("session_info_update", **calls.meta(**state))

@@ -3,6 +3,7 @@
 import asyncio
 
 from codewave.acp_server.editor import Editor
+from codewave.errors import SessionError
 from codewave.protocol.client import Client
 from codewave.protocol.requests import GetFigures
 
@@ -29,7 +30,10 @@ class UsageUpdates:
             await asyncio.wait(self._sending)
 
     async def _send(self, used: int) -> None:
-        size, dollars = await self._client.request(GetFigures())
+        try:
+            size, dollars = await self._client.request(GetFigures())
+        except SessionError:  # Its host has gone.
+            return
         if size:  # An outside agent's window is unknown.
             cost = {"cost": {"amount": dollars, "currency": "USD"}} if dollars else {}
             self._editor.update("usage_update", used=used, size=size, **cost)

@@ -8,7 +8,7 @@ from codewave.cli.arguments import add_setting_flags, given_settings
 from codewave.errors import UsageError
 
 
-def main(argv: list[str]) -> int:
+def command_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="codewave acp",
         description="Serve an editor over the Agent Client Protocol, on stdin and stdout.",
@@ -16,8 +16,16 @@ def main(argv: list[str]) -> int:
     )
     add_setting_flags(parser)
     parser.add_argument("--setup", action="store_true", help="choose a model in this terminal, and exit")
-    arguments = parser.parse_args(argv)
+    parser.add_argument(
+        "--hosted", action="store_true", help="run each conversation in a host, which outlives the editor"
+    )
+    return parser
+
+
+def main(argv: list[str]) -> int:
+    arguments = command_parser().parse_args(argv)
     flags = given_settings(arguments)
+    hosted = flags.pop("hosted")
     if flags.pop("setup"):
         return _set_up(flags)
     if arguments.resume == "":
@@ -29,7 +37,7 @@ def main(argv: list[str]) -> int:
 
     from codewave.acp_server.server import serve
 
-    return asyncio.run(serve(flags))
+    return asyncio.run(serve(flags, hosted))
 
 
 def _set_up(flags: dict[str, Any]) -> int:

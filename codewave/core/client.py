@@ -68,6 +68,8 @@ class LocalClient:
         match request:
             case r.Submit():
                 return await submit(workspace, conversation, self._mcp, request)
+            case r.MayShow(path):
+                return bool((await conversation.attach(r.Submit("", in_view=r.InView(path))))[0])
             case r.TakeBack(prompt_id):
                 return conversation.worker.take_back(prompt_id)
             case r.RunOwnCommand(command):

@@ -14,7 +14,7 @@ from codewave.files.disk import real, shown
 from codewave.files.mentions import Mention, may_mention, mentioned
 from codewave.files.pictures import fitted
 from codewave.files.reading import MAX_OUTPUT_CHARACTERS
-from codewave.files.secrets import has_secret_name
+from codewave.files.secrets import has_secret_name, is_secret
 from codewave.files.seen import SeenFiles
 from codewave.files.text import printable
 from codewave.permissions.actions import Action, Permit, ReadPath
@@ -67,7 +67,9 @@ def _fitted(image: Image) -> Image:
 
 async def _in_view(view: InView, root: Path, gate: Gate, listener: Listener) -> str:
     name, lines = shown(root, view.path), printable(view.selection).removesuffix("\n").split("\n")
-    if not await gate.allows(ReadPath("Read", view.path)):
+    # Having a file open is no wish to send it, so a secret one stays out in every mode.
+    secret = await asyncio.to_thread(lambda: is_secret(view.path) or is_secret(real(view.path)))
+    if secret or not await gate.allows(ReadPath("Read", view.path)):
         if view.selection:
             listener(
                 Warned(

@@ -60,6 +60,10 @@ class Attachment:
             self._queue(self.client.snapshot.activity.copy())
         self._is_following = streams
 
+    def tell(self, event: events.Event) -> None:
+        """An event for this client alone."""
+        self._queue(event)
+
     async def close(self) -> None:
         self.client.detach()
         self._is_ending = True

@@ -14,9 +14,11 @@ from codewave.core.client import LocalClient
 from codewave.core.conversation import Conversation
 from codewave.errors import CodeWaveError
 from codewave.host.attachment import Attachment
+from codewave.host.editors import Editors
 from codewave.host.listing import Listing
 from codewave.host.server import ServedWorkspace
 from codewave.protocol import codec, requests
+from codewave.protocol.buffers import AnswerBuffer, OfferBuffers
 from codewave.records import format_duration
 
 _SECONDS_BETWEEN_SAVES = _SECONDS_FOR_LAST_ANSWERS = 1
@@ -47,6 +49,7 @@ class Host(ServedWorkspace):
         self._attending: set[asyncio.Task[None]] = set()
         self._requests: dict[asyncio.Task[None], requests.Request[Any]] = {}
         self._connections: set[Attachment] = set()
+        self._editors = Editors()
         self._news, self._closed = Changes(), asyncio.Event()
         self._is_ending = self._keeps_commands = False
         self._resumes_by_settings = False  # Whoever starts a host has chosen its session.
@@ -63,7 +66,9 @@ class Host(ServedWorkspace):
     async def run(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, is_screen: bool) -> None:
         try:
             async with self:
-                conversation = await self.open_conversation(self._flags.get("resume"), restores=True)
+                conversation = await self.open_conversation(
+                    self._flags.get("resume"), restores=True, buffers=self._editors.buffers
+                )
                 async with Listing(self, conversation, self.list_as) as listing:
                     conversation.audience.listeners.append(self._hear)
                     self._own(self._attend(self._attach(reader, writer, is_screen)))
@@ -123,6 +128,13 @@ class Host(ServedWorkspace):
             case requests.Follow(streams):
                 attachment.follow(streams)
                 return None
+            case OfferBuffers():
+                if attachment in self._attached:
+                    self._editors.add(attachment)
+                return None
+            case AnswerBuffer(wanted_id, text):
+                self._editors.answer(wanted_id, text)
+                return None
             case requests.Leave(how):
                 self._let_go(attachment, how)
                 if self._is_ending or (not self._attached and self._holds() == "nothing"):
@@ -137,6 +149,7 @@ class Host(ServedWorkspace):
         if attachment not in self._attached:
             return
         self._attached.remove(attachment)
+        self._editors.remove(attachment)
         was_last_screen = attachment.is_screen and not self._has_screen()
         if how == "stop":
             self.stops_machines = True

@@ -89,6 +89,13 @@ class HostOpener:
         finally:
             await visitor._detach_all()
 
+    async def join(self, listener: Listener, session_id: str) -> RemoteClient | None:
+        """To this project's conversation with that whole id, just as it is. None unless it is live."""
+        if (app := await self._host_of(session_id)) and app.project == str(self.folders.project):
+            with contextlib.suppress(HostGone):
+                return self._own(await self._join(app, listener))
+        return None
+
     async def stop(self, session_id: str) -> bool:
         from codewave.host.stopping import stop_host
 
@@ -214,6 +221,11 @@ class HostOpener:
     def _own(self, client: RemoteClient) -> RemoteClient:
         self._clients = [*(other for other in self._clients if not other.reading.done()), client]
         return client
+
+
+async def live_sessions(folder: str) -> list[LiveConversation]:
+    """Those of the folder's home. It needs no settings."""
+    return await asyncio.to_thread(lambda: live_conversations(Folders.of(folder).state))
 
 
 @contextlib.contextmanager

@@ -12,23 +12,24 @@ from codewave.errors import (
     CodeWaveError,
     FileError,
     GitNeedsTrust,
+    KeyMissing,
     LanguagesNeedTrust,
     SessionError,
     TaskError,
     UsageError,
 )
 from codewave.events import Event
-from codewave.protocol import languages, review  # noqa: F401 - their requests need tags
+from codewave.protocol import buffers, languages, review  # noqa: F401 - their requests need tags
 from codewave.protocol.requests import Request
 from codewave.protocol.snapshot import Activity, Snapshot
 
 Message = Event | Request[Any] | Snapshot | Activity
 
 # Raised with each change that a host or a screen of the earlier one would misread.
-PROTOCOL = "codewave/5"
+PROTOCOL = "codewave/6"
 MAX_LINE_BYTES = 1 << 30
 
-_REFUSALS = (GitNeedsTrust, LanguagesNeedTrust, UsageError, SessionError, FileError, TaskError)
+_REFUSALS = (GitNeedsTrust, LanguagesNeedTrust, KeyMissing, UsageError, SessionError, FileError, TaskError)
 _KINDS = {k.__name__: k for k in (*Event.__subclasses__(), *Request.__subclasses__(), Snapshot, Activity)}
 _adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 

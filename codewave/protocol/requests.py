@@ -64,6 +64,12 @@ class Submit(Request[Answer | None]):
     in_view: InView | None = None
 
 
+class MayShow(Request[bool]):
+    """Whether this file would go with a prompt, as the one `InView`."""
+
+    path: Path
+
+
 class TakeBack(Request[bool]):
     """Returns a queued prompt. False if its turn has begun."""
 
