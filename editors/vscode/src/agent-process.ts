@@ -41,7 +41,9 @@ export class AgentProcess {
     }
     try {
       // In the workspace, a relative entry of PATH or a version manager would let it choose the program.
-      const child = spawn(path, ["acp", ...settings.get<string[]>("arguments", [])], { cwd: "/" });
+      const child = spawn(path, ["acp", "--hosted", ...settings.get<string[]>("arguments", [])], {
+        cwd: "/",
+      });
       await new Promise((resolve, reject) => child.on("spawn", resolve).on("error", reject));
       return new AgentProcess(child);
     } catch (error) {
@@ -60,7 +62,7 @@ export class AgentProcess {
     this.ended = new Promise((resolve) => child.on("exit", () => resolve(this.describeEnd())));
   }
 
-  /** At the end of its input CodeWave stops its tasks, except kept ones, and exits. */
+  /** At the end of its input it exits, and leaves the conversation to its host. */
   async stop(): Promise<void> {
     this.child.stdin.end();
     const deadline = setTimeout(() => this.child.kill("SIGKILL"), EXIT_MS);
@@ -80,7 +82,7 @@ export class AgentProcess {
     await Promise.race([Promise.allSettled([finished(stderr)]), sleep(LAST_WORDS_MS)]);
     const detail = this.stderr.trim();
     if (this.abandoned) {
-      const text = "Its process was ended. Check the user settings codewave.path and codewave.arguments.";
+      const text = "Its process was ended. Check the settings codewave.path and codewave.arguments.";
       return { title: "CodeWave did not answer", text, detail, remedies: SETTING_REMEDIES };
     }
     return {
@@ -98,7 +100,7 @@ function unstartable(path: string, error: NodeJS.ErrnoException): Problem {
   if (error.code === "ENOENT") {
     return {
       title: "CodeWave was not found",
-      text: `There is no executable ${path}. Put its path in the user setting codewave.path, or install it by running this in a clone of CodeWave:`,
+      text: `There is no executable ${path}. Put its path in the setting codewave.path, or install it by running this in a clone of CodeWave:`,
       detail: "pipx install .",
       remedies: SETTING_REMEDIES,
     };
@@ -106,7 +108,7 @@ function unstartable(path: string, error: NodeJS.ErrnoException): Problem {
   const reason = error.code === "EACCES" ? "It is not an executable file." : `${error.message}.`;
   return {
     title: "CodeWave could not start",
-    text: `${path} cannot be run. ${reason} Check the user settings codewave.path and codewave.arguments.`,
+    text: `${path} cannot be run. ${reason} Check the settings codewave.path and codewave.arguments.`,
     remedies: SETTING_REMEDIES,
   };
 }

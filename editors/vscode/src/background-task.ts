@@ -32,6 +32,18 @@ export interface BackgroundTask {
    * It runs in the sandbox. Only sandboxed commands reach an offline one's ports.
    */
   sandbox: ("offline" | "online") | null;
+  /**
+   * The machine that it runs on, if it is not this one.
+   */
+  machine: string | null;
+  /**
+   * What holds a running task up there.
+   */
+  machineState: ("connecting" | "syncing" | "pending" | "unreachable" | "stopping") | null;
+  /**
+   * More on that, such as Slurm's reason.
+   */
+  machineNote: string | null;
   cpuPercent: number | null;
   memoryBytes: number | null;
   steps: WorkflowStep[];
@@ -42,6 +54,7 @@ export interface WorkflowStep {
   needs: string[];
   run: string | null;
   prompt: string | null;
+  machine: string | null;
   startTime: number | null;
   endTime: number | null;
   exitCode: number | null;

@@ -1,24 +1,31 @@
 // Joins the side-bar view to the session.
 
 import * as vscode from "vscode";
+import { ActiveFile } from "./active-file";
 import type { Diffs } from "./diffs";
 import { follow } from "./follower";
+import type { Memory } from "./memory";
 import type { FromView, Remedy, State, ToView } from "./messages";
 import type { News } from "./news";
 import { Session } from "./session";
 import { Transcript } from "./transcript";
 import { messageOf } from "./words";
 
-const REMEDY_COMMANDS: Record<Exclude<Remedy, "restart">, [string, ...string[]]> = {
+const REMEDY_COMMANDS: Record<Exclude<Remedy, "restart">, [string, ...unknown[]]> = {
   new: ["codewave.new"],
-  settings: ["workbench.action.openSettings", "codewave.path"],
+  // In a remote window, the settings of a machine are not among the user's.
+  settings: vscode.env.remoteName
+    ? ["workbench.action.openRemoteSettings", { query: "codewave.path" }]
+    : ["workbench.action.openSettings", "codewave.path"],
   trust: ["workbench.trust.manage"],
   folder: ["vscode.openFolder"],
 };
 
 export class Chat implements vscode.WebviewViewProvider {
   private readonly transcript = new Transcript((message) => this.post(message));
-  readonly session = new Session(this.transcript, (state, before) => this.show(state, before));
+  readonly session: Session;
+  readonly activeFile: ActiveFile;
+  private returned: string[] = [];
   private view?: vscode.WebviewView;
   private listening = false;
   private onceListening?: ToView;
@@ -29,7 +36,16 @@ export class Chat implements vscode.WebviewViewProvider {
     private readonly root: vscode.Uri,
     private readonly diffs: Diffs,
     private readonly news: News,
-  ) {}
+    private readonly memory: Memory,
+  ) {
+    this.session = new Session(
+      this.transcript,
+      (state, before) => this.show(state, before),
+      (text) => this.giveBack(text),
+      memory,
+    );
+    this.activeFile = new ActiveFile(this.session, (inView) => this.post({ type: "inView", inView }));
+  }
 
   resolveWebviewView(view: vscode.WebviewView): void {
     this.view = view;
@@ -71,7 +87,13 @@ export class Chat implements vscode.WebviewViewProvider {
       case "ready":
         return this.greet();
       case "prompt":
-        return (await session.prompt(message.text)) || this.post({ type: "unsent", text: message.text });
+        return (
+          (await session.prompt(message.text, this.activeFile.forPrompt())) || this.giveBack(message.text)
+        );
+      case "draft":
+        return this.memory.write("draft", message.draft);
+      case "toggleInView":
+        return this.activeFile.toggle();
       case "stop":
         return session.cancel();
       case "background":
@@ -79,7 +101,7 @@ export class Chat implements vscode.WebviewViewProvider {
       case "mode":
         return session.setMode(message.modeId);
       case "answer":
-        return session.approvals.answer(message.id, message.optionId);
+        return session.approvals.answer(message.id, message.answer);
       case "diff":
         return this.showDiff(message.id);
       case "remedy":
@@ -93,14 +115,24 @@ export class Chat implements vscode.WebviewViewProvider {
       case "stopTask":
         return session
           .stopTask(message.taskId)
+          .then((pending) => pending && this.post({ type: "taskError", text: pending, isPending: true }))
           .catch((error) => this.post({ type: "taskError", text: messageOf(error) }));
       case "openLog":
         return vscode.commands.executeCommand("vscode.open", vscode.Uri.file(message.path));
     }
   }
 
-  private greet(): void {
+  private giveBack(text: string): void {
+    if (this.listening) this.post({ type: "unsent", text });
+    else this.returned.push(text);
+  }
+
+  private async greet(): Promise<void> {
+    const saved = await this.memory.read("draft");
     this.listening = true;
+    this.post({ type: "draft", saved });
+    for (const text of this.returned.splice(0)) this.giveBack(text);
+    void this.activeFile.refresh();
     this.follow(undefined);
     this.post({ type: "state", state: this.session.state });
     this.transcript.resend();
@@ -111,6 +143,7 @@ export class Chat implements vscode.WebviewViewProvider {
   private show(state: State, before: State): void {
     this.post({ type: "state", state });
     this.news.show(state, before, this.view?.visible ?? false);
+    if (state.phase !== before.phase || state.mode !== before.mode) void this.activeFile.refresh();
     const [asked, answered] = [state.questions[0], before.questions[0]];
     if (asked === answered) return;
     if (answered) void this.reporting(this.diffs.close(answered.id));
@@ -125,7 +158,7 @@ export class Chat implements vscode.WebviewViewProvider {
   private async showDiff(id: string): Promise<void> {
     const question = this.session.state.questions.find((question) => question.id === id);
     const entry = this.transcript.get(id);
-    if (question) await this.diffs.show(id, question.content, false);
+    if (question?.kind === "approval") await this.diffs.show(id, question.content, false);
     else if (entry?.kind === "call") await this.diffs.show(id, entry.content, entry.result === "ok");
   }
 

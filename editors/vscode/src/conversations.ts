@@ -2,16 +2,22 @@
 
 import * as vscode from "vscode";
 import type { Session } from "./session";
+import { factsOf } from "./transcript";
 import { isRunning } from "./words";
 
 export async function switchConversation(session: Session, sessionId?: string): Promise<void> {
   const { busy, tasks } = session.state;
   if (busy || tasks.some((task) => isRunning(task) && !task.keep)) {
-    const detail = "Its turn and its background tasks will be stopped, except kept ones.";
-    if (
-      !(await vscode.window.showWarningMessage("Leave this conversation?", { modal: true, detail }, "Leave"))
-    )
-      return;
+    const detail =
+      "Work is running in it. If you leave that running, Resume a Conversation brings you back. Stopping spares kept tasks, and a conversation that another window or terminal shows.";
+    const choice = await vscode.window.showWarningMessage(
+      "Leave this conversation?",
+      { modal: true, detail },
+      "Leave it running",
+      "Stop it",
+    );
+    if (!choice) return;
+    await session.leave(choice === "Leave it running");
   }
   await session.open(sessionId);
 }
@@ -19,12 +25,17 @@ export async function switchConversation(session: Session, sessionId?: string): 
 export async function resumeConversation(session: Session): Promise<void> {
   await session.started();
   if (!session.connected) return; // The chat says why.
-  const items = (await session.saved()).map(({ sessionId, title, updatedAt }) => ({
-    sessionId,
-    label: (title || sessionId).replaceAll("$(", "\\$("), // It would be an icon.
-    description: updatedAt ? new Date(updatedAt).toLocaleString() : "",
+  const items = (await session.saved()).map((saved) => ({
+    sessionId: saved.sessionId,
+    label: (saved.title || saved.sessionId).replaceAll("$(", "\\$("), // It would be an icon.
+    description: [
+      factsOf(saved).live && `live, ${factsOf(saved).live}`,
+      saved.updatedAt && new Date(saved.updatedAt).toLocaleString(),
+    ]
+      .filter(Boolean)
+      .join(" · "),
   }));
   const placeHolder = items.length ? "Choose a conversation" : "This folder has no saved conversations";
   const chosen = await vscode.window.showQuickPick(items, { placeHolder, ignoreFocusOut: true });
-  if (chosen) await switchConversation(session, chosen.sessionId);
+  if (chosen && chosen.sessionId !== session.sessionId) await switchConversation(session, chosen.sessionId);
 }

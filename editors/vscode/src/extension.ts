@@ -2,16 +2,17 @@ import * as vscode from "vscode";
 import { Chat } from "./chat";
 import { resumeConversation, switchConversation } from "./conversations";
 import { DIFF_SCHEME, Diffs } from "./diffs";
+import { Memory } from "./memory";
 import { News } from "./news";
-import type { Session } from "./session";
 
-let running: Session | undefined;
+let closeAll: (() => Promise<unknown>) | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
   const [diffs, news] = [new Diffs(), new News()];
-  const chat = new Chat(context.extensionUri, diffs, news);
+  const memory = new Memory(context.globalStorageUri.fsPath);
+  const chat = new Chat(context.extensionUri, diffs, news, memory);
   const { session } = chat;
-  running = session;
+  closeAll = () => Promise.all([memory.written, session.close()]);
 
   const open = () => chat.reveal({ type: "focus" });
   const commands: Record<string, (argument?: unknown) => Promise<unknown>> = {
@@ -26,6 +27,7 @@ export function activate(context: vscode.ExtensionContext): void {
 
   context.subscriptions.push(
     news,
+    chat.activeFile,
     vscode.window.registerWebviewViewProvider("codewave.chat", chat, {
       webviewOptions: { retainContextWhenHidden: true },
     }),
@@ -41,5 +43,5 @@ export function activate(context: vscode.ExtensionContext): void {
 }
 
 export async function deactivate(): Promise<void> {
-  await running?.close();
+  await closeAll?.();
 }

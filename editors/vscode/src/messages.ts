@@ -18,12 +18,33 @@ export type Call = {
 export type Plan = { id: string; kind: "plan"; steps: acp.PlanEntry[] };
 export type Entry = Said | Call | Plan;
 
-export type Question = {
+export type Approval = {
   id: string;
+  kind: "approval" | "plan";
   title: string;
   content: acp.ToolCallContent[];
   options: acp.PermissionOption[];
+  /** What "always" and "session" would allow. */
+  rules: string[];
 };
+/** A question of the model or of an MCP server, which asks for no permission. */
+export type Inquiry = {
+  id: string;
+  kind: "inquiry";
+  title: string;
+  choices: { const: string; description?: string }[];
+  several: boolean;
+  takesText: boolean;
+};
+export type Question = Approval | Inquiry;
+
+export type Verdict = { optionId: string; reason?: string; rules?: string[] };
+/** Without `content`, the question is skipped. */
+export type Reply = { content?: { choice?: string | string[]; text?: string } };
+
+/** The file that goes with the next prompt, unless it is left out or withheld. */
+export type InView = { label: string; path: string; status: "sent" | "left out" | "withheld" };
+export type Draft = { draft: string; history?: string[] };
 
 export type Remedy = "restart" | "new" | "settings" | "trust" | "folder";
 export type Problem = {
@@ -40,6 +61,8 @@ export type State = {
   releasable: boolean;
   tasks: BackgroundTask[];
   questions: Question[];
+  /** The prompts whose turn has not begun. */
+  waiting: string[];
   commands: acp.AvailableCommand[];
   modes: acp.SessionMode[];
   mode?: string;
@@ -55,16 +78,19 @@ export type ToView =
   | { type: "entries"; changed: Entry[]; removed: string[] }
   | { type: "focus" }
   | { type: "unsent"; text: string }
+  | { type: "draft"; saved?: Draft }
+  | { type: "inView"; inView?: InView }
   | { type: "showTasks"; taskId?: string }
   | { type: "measured"; tasks: BackgroundTask[] }
   | { type: "output"; taskId: string; output: TaskOutput }
-  | { type: "taskError"; text: string };
+  | { type: "taskError"; text: string; isPending?: boolean };
 
 export type FromView =
-  | { type: "ready" | "stop" | "background" | "measure" }
+  | { type: "ready" | "stop" | "background" | "measure" | "toggleInView" }
+  | { type: "draft"; draft: Draft }
   | { type: "prompt"; text: string }
   | { type: "mode"; modeId: string }
-  | { type: "answer"; id: string; optionId: string }
+  | { type: "answer"; id: string; answer: Verdict | Reply }
   | { type: "diff"; id: string }
   | { type: "remedy"; remedy: Remedy }
   | { type: "follow"; taskId?: string }
@@ -77,6 +103,7 @@ export const STARTING: State = {
   releasable: false,
   tasks: [],
   questions: [],
+  waiting: [],
   commands: [],
   modes: [],
 };

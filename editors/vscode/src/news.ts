@@ -31,7 +31,9 @@ export class News {
     if (chatIsVisible) return;
     const question = state.questions[0];
     if (question && question !== before.questions[0])
-      void pointToChat(`CodeWave asks for approval: ${question.title}`);
+      void pointToChat(
+        `CodeWave asks${question.kind === "inquiry" ? "" : " for approval"}: ${question.title}`,
+      );
     if (state.problem && before.phase === "ready")
       void pointToChat(`${state.problem.title}. ${state.problem.text}`);
   }
@@ -50,7 +52,8 @@ async function announceEnd(task: BackgroundTask): Promise<void> {
         ? showErrorMessage
         : showWarningMessage;
   const code = task.status === "failed" && task.exitCode !== null ? ` with exit code ${task.exitCode}` : "";
-  const text = `Task ${task.id} ${task.status}${code} after ${durationOf(task)}: ${titleOf(task, 120)}`;
+  const place = task.machine ? ` on ${task.machine}` : "";
+  const text = `Task ${task.id}${place} ${task.status}${code} after ${durationOf(task)}: ${titleOf(task, 120)}`;
   if (await notify(unlinked(text), "Show output"))
     await vscode.commands.executeCommand("codewave.tasks", task.id);
 }

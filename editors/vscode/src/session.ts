@@ -1,16 +1,17 @@
 // One session of `codewave acp` for the workspace: its process, its requests and its state.
 
 import * as acp from "@agentclientprotocol/sdk";
-import * as vscode from "vscode";
 import { version } from "../package.json";
-import { AgentProcess, StartError } from "./agent-process";
+import { AgentProcess } from "./agent-process";
 import { Approvals } from "./approvals";
 import type { BackgroundTask } from "./background-task";
+import type { Memory } from "./memory";
 import { type Problem, STARTING, type State, type TaskOutput } from "./messages";
+import { ENDED, folders, problemOf } from "./problems";
 import { factsOf, type Transcript } from "./transcript";
-import { messageOf } from "./words";
 
 const ANSWER_MS = 60_000;
+const ABILITIES = { elicitation: { form: {} }, _meta: { codewave: { queue: true } } };
 
 type TaskList = { tasks: BackgroundTask[] };
 type Link = { process: AgentProcess; connection: acp.ClientConnection; cwd: string };
@@ -18,25 +19,35 @@ type Link = { process: AgentProcess; connection: acp.ClientConnection; cwd: stri
 export class Session {
   state = STARTING;
   readonly approvals = new Approvals((questions) => this.set({ questions }));
-  private sessionId?: string;
+  sessionId?: string;
   private link?: Link;
   private opening?: Promise<void>;
   private turnRuns = false;
   private openPrompts = 0;
+  private lastMode?: string;
 
   constructor(
     private readonly transcript: Transcript,
     private readonly changed: (state: State, before: State) => void,
+    private readonly giveBack: (text: string) => void,
+    private readonly memory: Memory,
   ) {}
 
-  /** Starts on first use. */
+  /** Starts on first use, with the conversation that this workspace last showed. */
   started(): Promise<void> {
-    return this.opening ?? this.open();
+    this.opening ??= this.memory.read("conversation").then((last) => {
+      this.lastMode = last?.mode;
+      return this.replace(last?.sessionId);
+    });
+    return this.opening;
   }
 
   /** Replaces the process, and loads the given session if it was saved. */
   open(sessionId?: string): Promise<void> {
-    this.opening = Promise.resolve(this.opening).then(() => this.replace(sessionId));
+    this.opening = Promise.resolve(this.opening).then(() => {
+      this.lastMode = undefined;
+      return this.replace(sessionId);
+    });
     return this.opening;
   }
 
@@ -54,6 +65,13 @@ export class Session {
     return this.restart();
   }
 
+  /** Unless it `detaches`, this stops the work, if no other screen shows it. */
+  async leave(detaches: boolean): Promise<void> {
+    await this.opening;
+    if (this.state.phase === "ready")
+      await this.send("session/close", { _meta: { codewave: { detach: detaches } } });
+  }
+
   async close(): Promise<void> {
     const link = this.link;
     this.link = undefined;
@@ -62,17 +80,19 @@ export class Session {
   }
 
   /** False if there was no process to take it. */
-  async prompt(text: string): Promise<boolean> {
+  async prompt(text: string, inView?: object): Promise<boolean> {
     await this.started();
     if (!this.connected) return false;
-    this.transcript.add("user", text);
     this.openPrompts++;
     this.set({ busy: true });
     try {
       const prompt = [{ type: "text", text }];
-      const { stopReason } = await this.send<acp.PromptResponse>("session/prompt", { prompt });
+      const { stopReason } = await this.send<acp.PromptResponse>("session/prompt", {
+        prompt,
+        _meta: { codewave: { inView } },
+      });
       // One stop ends the waiting prompts too.
-      if (stopReason === "cancelled" && this.openPrompts === 1)
+      if (stopReason === "cancelled" && this.openPrompts === 1 && this.connected)
         this.transcript.add("note", "Stopped.", "info");
       if (stopReason === "max_tokens")
         this.transcript.add("note", "The reply reached the model's length limit.", "warning");
@@ -86,8 +106,11 @@ export class Session {
   async cancel(): Promise<void> {
     await this.opening; // So that it follows the prompts that were typed before it.
     if (!this.state.busy) return;
+    const hadPrompts = this.openPrompts > 0;
     await this.link?.connection.agent.notify("session/cancel", { sessionId: this.sessionId });
     this.approvals.dismiss();
+    // Else the answer to the prompt says it.
+    if (!hadPrompts) this.transcript.add("note", "Stopped.", "info");
   }
 
   async setMode(modeId: string): Promise<void> {
@@ -107,8 +130,13 @@ export class Session {
     return this.request("_codewave/getBackgroundTaskOutput", { taskId });
   }
 
-  async stopTask(taskId: string): Promise<void> {
-    await this.request("_codewave/stopBackgroundTask", { taskId });
+  /** Says why, if the stop is still pending. */
+  async stopTask(taskId: string): Promise<string | undefined> {
+    return (await this.request<{ pending?: string }>("_codewave/stopBackgroundTask", { taskId })).pending;
+  }
+
+  async mayShow(path: string): Promise<boolean> {
+    return (await this.request<{ allowed: boolean }>("_codewave/mayShowFile", { path })).allowed;
   }
 
   async saved(): Promise<acp.SessionInfo[]> {
@@ -166,6 +194,7 @@ export class Session {
         },
       )
       .onRequest("session/request_permission", ({ params, signal }) => this.approvals.ask(params, signal))
+      .onRequest("elicitation/create", ({ params, signal }) => this.approvals.inquire(params, signal))
       .connect(process.stream);
     const link = { process, connection, cwd };
     void connection.closed.then(() => process.stop());
@@ -184,7 +213,11 @@ export class Session {
     const clientInfo = { name: "codewave-vscode", version };
     const deadline = setTimeout(abandon, ANSWER_MS, link);
     await agent
-      .request("initialize", { protocolVersion: acp.PROTOCOL_VERSION, clientInfo })
+      .request("initialize", {
+        protocolVersion: acp.PROTOCOL_VERSION,
+        clientInfo,
+        clientCapabilities: ABILITIES,
+      })
       .finally(() => clearTimeout(deadline));
     // A session is saved only from its first prompt on.
     const earlier =
@@ -194,16 +227,35 @@ export class Session {
       ? { ...earlier, ...(await agent.request("session/load", { ...place, sessionId: earlier.sessionId })) }
       : await agent.request("session/new", place);
     this.sessionId = sessionId;
-    this.set({ phase: "ready", modes: modes?.availableModes ?? [], mode: modes?.currentModeId });
+    const [offered, before] = [modes?.availableModes ?? [], this.lastMode];
+    let mode = modes?.currentModeId;
+    if (!earlier && before && before !== "bypass" && before !== mode) {
+      mode = await this.send("session/set_mode", { modeId: before }).then(
+        () => before,
+        () => mode,
+      );
+    }
+    if (before && before !== mode) {
+      const name = (id?: string) => offered.find((each) => each.id === id)?.name;
+      this.transcript.add("note", `The mode is now ${name(mode)}, no longer ${name(before)}.`, "warning");
+    }
+    this.set({ phase: "ready", modes: offered, mode });
   }
 
   private hear(update: acp.SessionUpdate): void {
+    if (factsOf(update).ended) {
+      void this.close();
+      this.fail(ENDED);
+      return;
+    }
     this.transcript.apply(update);
     switch (update.sessionUpdate) {
       case "session_info_update": {
         const { busy = this.turnRuns, releasable = this.state.releasable } = factsOf(update);
+        const { waiting = this.state.waiting, returned } = factsOf(update);
         this.turnRuns = busy;
-        this.set({ busy: this.busy, releasable });
+        this.set({ busy: this.busy, releasable, waiting });
+        if (returned) this.giveBack(returned.join("\n"));
         break;
       }
       case "available_commands_update":
@@ -227,6 +279,11 @@ export class Session {
   private set(change: Partial<State>): void {
     const before = this.state;
     this.state = { ...before, ...change };
+    const { phase, mode } = this.state;
+    if (phase === "ready" && (before.phase !== phase || before.mode !== mode)) {
+      this.lastMode = mode;
+      this.memory.write("conversation", { sessionId: this.sessionId, mode });
+    }
     this.changed(this.state, before);
   }
 }
@@ -234,31 +291,4 @@ export class Session {
 function abandon({ process, connection }: Link): void {
   process.abandon();
   connection.close();
-}
-
-function folders(): [string, ...string[]] {
-  if (!vscode.workspace.isTrusted) {
-    throw new StartError({
-      title: "This workspace is not trusted",
-      text: "CodeWave runs commands and edits files, so it starts nothing until you trust the workspace.",
-      remedies: { trust: "Manage workspace trust" },
-    });
-  }
-  const onDisk = (vscode.workspace.workspaceFolders ?? []).filter(({ uri }) => uri.scheme === "file");
-  const [first, ...others] = onDisk.map(({ uri }) => uri.fsPath);
-  if (first) return [first, ...others];
-  throw new StartError({
-    title: "No folder is open",
-    text: "CodeWave works in a project's folder.",
-    remedies: { folder: "Open a folder" },
-  });
-}
-
-function problemOf(error: unknown, sessionId?: string): Problem {
-  if (error instanceof StartError) return error.problem;
-  return {
-    title: "CodeWave could not open the session",
-    text: messageOf(error),
-    remedies: { restart: "Try again", ...(sessionId && { new: "New conversation" }) },
-  };
 }

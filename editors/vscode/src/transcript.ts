@@ -14,6 +14,11 @@ type Facts = {
   voids?: string;
   result?: string;
   line?: number;
+  waiting?: string[];
+  returned?: string[];
+  ended?: boolean;
+  rules?: string[];
+  live?: string;
 };
 
 export function factsOf(message: { _meta?: Record<string, unknown> | null }): Facts {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import type { Stage } from "./stage";
+import { type Stage, until } from "./stage";
 import type { EditorWindow } from "./window";
 
 export function chatSteps(window: EditorWindow, stage: Stage) {
@@ -18,6 +18,18 @@ export function chatSteps(window: EditorWindow, stage: Stage) {
       await window.idle();
     },
 
+    async "the first approval offers auto mode"() {
+      await window.turn(async () => {
+        await window.call("Bash", { command: "echo ran > offered" });
+        await window.sees(".question", /without asking.*auto mode/);
+        await window.photograph("offer");
+        await window.button("Use auto mode").click();
+      });
+      assert.equal(stage.read("project/offered"), "ran\n");
+      assert.equal(await view.getByLabel("Permission mode").inputValue(), "auto");
+      await view.getByLabel("Permission mode").selectOption("default");
+    },
+
     async "an edit opens in the diff view, and is approved by keyboard"() {
       stage.write("project/notes.txt", notes);
       await window.turn(() => window.call("Read", { file_path: "notes.txt" }));
@@ -27,7 +39,7 @@ export function chatSteps(window: EditorWindow, stage: Stage) {
         await diff.locator(".modified .view-line", { hasText: /^line\s2$/ }).waitFor();
         await window.photograph("approval");
         assert.equal(stage.read("project/notes.txt"), notes);
-        const answers = await view.locator(".question button").allInnerTexts();
+        const answers = await view.locator(".question :is(button, input, textarea)").allInnerTexts();
         for (const _ of answers.slice(answers.indexOf("Allow once"))) await page.keyboard.press("Shift+Tab");
         assert.equal(await view.locator(":focus").innerText(), "Allow once");
         await page.keyboard.press("Enter");
@@ -64,6 +76,18 @@ export function chatSteps(window: EditorWindow, stage: Stage) {
       await window.idle();
     },
 
+    async "queued prompts show as waiting, and a stop returns them to the box"() {
+      await window.say("Stall once more");
+      await window.sees(".user:text('Stall once more') ~ .reply", "Let me think");
+      for (const text of ["Second", "Third"]) await window.say(text);
+      await window.sees(".waiting + .waiting", "Third");
+      await window.photograph("waiting");
+      await window.button("Stop").click();
+      await window.promptHolds("Second\nThird");
+      await window.idle();
+      assert.equal(await view.locator(".waiting, .user:text('Second')").count(), 0);
+    },
+
     async "Esc straight after Enter stops the prompts, and Up brings them back"() {
       await window.prompt.evaluate((box: HTMLTextAreaElement) => {
         const press = (key: string) =>
@@ -71,9 +95,11 @@ export function chatSteps(window: EditorWindow, stage: Stage) {
         for (box.value of ["Stall again", "Waiting"]) press("Enter");
         press("Escape");
       });
-      await window.sees(".user:text('Waiting') ~ .note", "Stopped.");
+      await until("it is back", async () => (await window.prompt.inputValue()).endsWith("Waiting"));
       await window.idle();
-      assert.equal(await view.locator(".user:text('Stall again') ~ .note").count(), 1);
+      const began = await view.locator(".user:text('Stall again')").count();
+      await window.promptHolds(began ? "Waiting" : "Stall again\nWaiting");
+      await window.prompt.fill("");
       for (const [key, text] of [
         ["ArrowUp", "Waiting"],
         ["ArrowUp", "Stall again"],
@@ -144,6 +170,18 @@ export function chatSteps(window: EditorWindow, stage: Stage) {
       );
       assert.equal(refused, "img-src");
       await window.idle();
+    },
+
+    async "a space in front sends a command as text, and Enter completes one"() {
+      await window.say("/foo");
+      await window.sees(".note.error", "A space in front sends it as text");
+      await window.turn(() => window.say(" /foo"));
+      await window.turn(() => window.say(" /tasks"));
+      await window.say("/ta");
+      await window.dialog.waitFor();
+      await page.keyboard.press("Escape");
+      await window.say("/ste");
+      await window.promptHolds("/steer ");
     },
 
     async "a failed turn gives its reason"() {

@@ -2,7 +2,10 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { askingSteps } from "./asking-steps";
 import { chatSteps } from "./chat-steps";
+import { detailSteps } from "./detail-steps";
+import { reloadSteps } from "./reload-steps";
 import { Stage } from "./stage";
 import { taskSteps } from "./task-steps";
 import { endSteps, startSteps } from "./trouble-steps";
@@ -20,7 +23,7 @@ test("the extension in a real editor", async (context) => {
   await stage.start();
   const window = await EditorWindow.open(stage);
 
-  for (const steps of [startSteps, chatSteps, taskSteps, endSteps]) {
+  for (const steps of [startSteps, chatSteps, askingSteps, taskSteps, detailSteps, reloadSteps, endSteps]) {
     for (const [name, step] of Object.entries(steps(window, stage))) {
       let passed = false;
       await context.test(name, async () => {

@@ -1,6 +1,6 @@
 """The scripted model of the editor test. Prints its address, and serves until its input ends.
 
-A prompt is a tool's name and its arguments as JSON, `Commands` and a JSON list, or a word in REPLIES.
+A prompt is a tool's name and its arguments as JSON, `Commands` and a JSON list, `Repeat`, or a word in REPLIES.
 Each line of input lets the next held reply go on.
 """
 
@@ -10,7 +10,7 @@ import threading
 
 from tests.support.model_server import ModelServer, call, calls, fail, say
 
-gates = [threading.Event(), threading.Event()]
+gates = [threading.Event() for _ in range(3)]
 
 REPLIES = {
     "Explain": say(
@@ -22,6 +22,7 @@ REPLIES = {
     ).held(gates[0], after=1),
     "Hold": say(["Holding", " on."]).held(gates[1], after=1),
     "Stall": say(["Let me think", " for ever."]).held(threading.Event(), after=1),
+    "Ponder": say(["Pondering", " done."]).held(gates[2], after=1),
     "Refuse": fail(400, "The *request* is wrong."),
 }
 
@@ -33,6 +34,8 @@ def answer(request):
             return call(word, **json.loads(arguments))
         if word == "Commands":
             return calls(*(("Bash", {"command": command}) for command in json.loads(arguments)))
+        if word == "Repeat":
+            return say(f"```\n{request.fresh}\n```")
         if word in REPLIES:
             return REPLIES[word]
     return say("Noted.")

@@ -7,6 +7,7 @@ import {
   existsSync,
   mkdirSync,
   mkdtempSync,
+  readdirSync,
   readFileSync,
   realpathSync,
   rmSync,
@@ -79,11 +80,16 @@ export class Stage {
       "codewave",
       [
         "#!/usr/bin/env bash",
+        `export PATH='${this.path("bin")}':$PATH`,
         `echo $$ >> '${this.path("starts")}'`,
         `exec '${join(REPOSITORY, ".venv/bin/codewave")}' "$@" < <(tee -a '${this.path("sent")}')`,
       ].join("\n"),
       0o755,
     );
+    // Were the real ssh to run, it would connect nowhere.
+    const machine = 'ssh = "127.0.0.1"\nssh_options = ["-o", "ProxyCommand=false"]';
+    this.write("home/config.toml", `[machines.far]\n${machine}\n`, 0o600);
+    this.write("bin/ssh", readFileSync("test/ssh.sh", "utf8"), 0o755);
     this.write("editor/User/settings.json", JSON.stringify(QUIET_EDITOR));
 
     const folders = ["--user-data-dir", this.path("editor"), "--extensions-dir", this.path("extensions")];
@@ -137,6 +143,8 @@ export class Stage {
       model.stdin?.end();
       await once(model, "exit");
     }
+    for (const pid of this.hosts()) process.kill(pid, "SIGTERM");
+    await until("the hosts end", () => !this.hosts().length);
     // The test's commands end when the project is gone.
     rmSync(this.root, { recursive: true, force: true, maxRetries: 20 });
     assert.equal(model?.exitCode, 0, "The model refused a request.");
@@ -153,6 +161,18 @@ export class Stage {
 
   starts(): number[] {
     return this.read("starts").split("\n").filter(Boolean).map(Number);
+  }
+
+  /** The live ones in the test's own home. */
+  hosts(): number[] {
+    const names = existsSync(this.path("home/apps")) ? readdirSync(this.path("home/apps")) : [];
+    const entries = names
+      .filter((name) => name.endsWith(".json"))
+      .map((name) => this.read(`home/apps/${name}`));
+    return entries
+      .filter(Boolean)
+      .map((entry) => JSON.parse(entry).pid)
+      .filter(alive);
   }
 
   timesSent(method: string): number {

@@ -27,6 +27,15 @@ export function startSteps(window: EditorWindow, stage: Stage) {
       await page.locator(".monaco-modal-editor-block").waitFor({ state: "hidden" });
     },
 
+    async "the button opens the setting's field"() {
+      await window.button("Open the setting").click();
+      const field = page.locator(".settings-editor").getByRole("textbox", { name: "codewave.path" });
+      await until("the field shows", async () => (await field.last().inputValue()) === stage.path("missing"));
+      await page.screenshot({ path: "screenshots/setting.png" });
+      await page.locator(".monaco-modal-editor-block .codicon-close:visible").first().click();
+      await page.locator(".monaco-modal-editor-block").waitFor({ state: "hidden" });
+    },
+
     async "a relative path, and a flag that CodeWave refuses, are explained"() {
       stage.configure({ "codewave.path": "../codewave" });
       await window.sees(".problem", "Give an absolute path");
@@ -74,13 +83,14 @@ export function endSteps(window: EditorWindow, stage: Stage) {
 
   return {
     async "when the process dies, a restart loads the session"() {
+      const loads = stage.timesSent("session/load");
       process.kill(agent(), "SIGKILL");
       await window.sees(".problem", /CodeWave stopped.*SIGKILL/);
       await window.say("Not lost");
       await window.photograph("stopped");
       await window.button("Restart and load the session").dblclick();
       await view.getByLabel("Permission mode").waitFor();
-      assert.equal(stage.timesSent("session/load"), 1);
+      assert.equal(stage.timesSent("session/load"), loads + 1);
       assert.equal(await window.prompt.inputValue(), "Not lost");
       await window.say("/tasks");
       await window.row("Dev server").filter({ hasText: "killed" }).waitFor();
@@ -89,22 +99,44 @@ export function endSteps(window: EditorWindow, stage: Stage) {
       assert.equal(await view.locator(".user", { hasText: "Explain why" }).count(), 1);
     },
 
-    async "a new conversation is empty, and the old one can be resumed"() {
-      await window.command("CodeWave: New Conversation");
-      await view.locator(".welcome").waitFor();
-      await window.idle();
-      await window.command("CodeWave: Resume a Conversation");
-      await page.locator(".quick-input-list .monaco-list-row", { hasText: "Explain why" }).click();
-      await window.sees(".note.completed", "Build");
-      await window.idle();
+    async "when the host dies, the chat says so and loads the session again"() {
+      const [host] = stage.hosts();
+      process.kill(host ?? assert.fail("There is no host."), "SIGKILL");
+      await window.sees(".problem", "The conversation has ended");
+      await window.button("Load it again").click();
+      await view.getByLabel("Permission mode").selectOption("bypass");
     },
 
-    async "closing the window leaves only kept tasks"() {
+    async "a conversation that is left goes on or stops, as the person chooses"() {
+      const pid = await startTask("left", false);
+      const leave = async (name: string) => {
+        await window.command("CodeWave: New Conversation");
+        await page.getByRole("button", { name }).click();
+        await view.locator(".welcome").waitFor();
+        await window.idle();
+      };
+      const resume = async (hasText: RegExp) => {
+        await window.command("CodeWave: Resume a Conversation");
+        await page.locator(".quick-input-list .monaco-list-row", { hasText }).click();
+        await window.sees(".note.completed", "Build");
+        await window.idle();
+      };
+      await leave("Leave it running");
+      await resume(/Explain why.*live/);
+      assert.ok(alive(pid));
+      await leave("Stop it");
+      assert.ok(!alive(pid));
+      await resume(/Explain why/);
+    },
+
+    async "closing the window leaves the work running, and the host exits when that ends"() {
       await view.getByLabel("Permission mode").selectOption("bypass");
       const [plain, kept] = [await startTask("plain", false), await startTask("kept", true)];
-      assert.ok(alive(plain) && alive(agent()));
       await page.close({ runBeforeUnload: true });
-      await until("CodeWave and its task are gone", () => ![plain, ...stage.starts()].some(alive));
+      await until("the extension's process is gone", () => !stage.starts().some(alive));
+      assert.ok(alive(plain) && stage.hosts().length === 1);
+      process.kill(plain, "SIGTERM");
+      await until("the host is gone", () => !stage.hosts().length);
       assert.ok(alive(kept));
     },
   };

@@ -41,6 +41,44 @@ export class EditorWindow {
     });
   }
 
+  async reload(): Promise<void> {
+    await this.page.reload({ waitUntil: "commit" });
+    await this.view.getByLabel("Permission mode").waitFor();
+  }
+
+  async openFile(name: string): Promise<void> {
+    await this.page.locator(".activitybar").getByRole("tab", { name: "Explorer" }).click();
+    await this.page.getByRole("treeitem", { name, exact: true }).click();
+    await this.page.locator(".tab.active", { hasText: name }).waitFor();
+    await this.command("CodeWave: Open Chat");
+  }
+
+  async resizeSideBar(width: number): Promise<void> {
+    const box = await this.page.locator(".part.sidebar").boundingBox();
+    if (!box) throw new Error("There is no side bar.");
+    await this.page.mouse.move(box.x + box.width, 400);
+    await this.page.mouse.down();
+    await this.page.mouse.move(box.x + width, 400, { steps: 4 });
+    await this.page.mouse.up();
+    await until(
+      "the view fits",
+      async () => Math.abs((await this.prompt.evaluate(() => innerWidth)) - width) < 4,
+    );
+  }
+
+  /** The texts of those that reach out of the view, or out of their own box. */
+  clipped(selector: string): Promise<string[]> {
+    return this.view.locator(selector).evaluateAll((nodes) =>
+      nodes
+        .filter((node) => {
+          const edge = (node.closest("[role=option], .card, dialog") ?? document.body).getBoundingClientRect()
+            .right;
+          return node.getBoundingClientRect().right > edge + 1 || node.scrollWidth > node.clientWidth + 1;
+        })
+        .map((node) => node.textContent ?? ""),
+    );
+  }
+
   async say(text: string): Promise<void> {
     await this.prompt.fill(text);
     await this.prompt.press("Enter");

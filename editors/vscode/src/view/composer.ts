@@ -1,22 +1,28 @@
 // The prompt, with its history, its command hints and the turn's buttons.
 
-import { STARTING, type State } from "../messages";
-import { button, consume, editor, element, patch, send } from "./dom";
+import { type Draft, type InView, STARTING, type State } from "../messages";
+import { button, consume, editor, element, fill, patch, send } from "./dom";
 
 const REMEMBERED_PROMPTS = 50;
+const IN_VIEW_HINTS = {
+  sent: "It goes with the prompt. Click to leave it out.",
+  "left out": "Click to send it with the prompt.",
+  withheld: "It is secret, denied or outside the project, so it is never sent by itself.",
+};
 
 export class Composer {
   private state = STARTING;
   /** Newest first. */
-  private history = editor.getState()?.history ?? [];
+  private history: string[] = [];
+  private isRestored = false;
   private hinted = 0;
   private readonly input = element("textarea", {
     rows: 2,
     ariaLabel: "Prompt",
     placeholder: "Ask CodeWave, or type /",
-    value: editor.getState()?.draft ?? "",
   });
   private readonly hints = element("div", { className: "hints", tabIndex: -1 });
+  private readonly inView = button("", "in-view", () => this.act("toggleInView"));
   private readonly activity = element("span", { className: "activity", role: "status" });
   private readonly mode = element("select", { ariaLabel: "Permission mode" });
   private readonly background = button(
@@ -32,6 +38,7 @@ export class Composer {
     {},
     this.hints,
     this.input,
+    this.inView,
     element("div", { className: "bar" }, this.mode, this.stop, this.submit),
   );
   readonly turn = element("div", { className: "bar turn" }, this.activity, this.background);
@@ -41,6 +48,7 @@ export class Composer {
     this.input.onkeydown = (event) => this.key(event);
     this.mode.onchange = () => send({ type: "mode", modeId: this.mode.value });
     this.show(this.state);
+    this.showInView(undefined);
   }
 
   get releasable(): boolean {
@@ -70,12 +78,34 @@ export class Composer {
     this.showHints();
   }
 
+  /** The first release kept the draft in the view's own state. */
+  restore(saved: Draft | undefined = editor.getState()): void {
+    this.history = [...new Set([...this.history, ...(saved?.history ?? [])])];
+    this.input.value = [saved?.draft, this.input.value].filter(Boolean).join("\n");
+    this.isRestored = true;
+    this.edited();
+  }
+
+  showInView(inView: InView | undefined): void {
+    this.inView.hidden = !inView;
+    if (!inView) return;
+    const { label, path, status } = inView;
+    this.inView.disabled = status === "withheld";
+    this.inView.ariaPressed = String(status === "sent");
+    this.inView.title = `${path}\n${IN_VIEW_HINTS[status]}`;
+    fill(
+      this.inView,
+      element("span", { className: "title" }, label),
+      element("span", { className: "muted" }, status === "sent" ? "✕" : status),
+    );
+  }
+
   giveBack(text: string): void {
     this.input.value = [this.input.value, text].filter(Boolean).join("\n");
     this.edited();
   }
 
-  private act(type: "stop" | "background"): void {
+  private act(type: "stop" | "background" | "toggleInView"): void {
     send({ type });
     this.focus();
   }
@@ -84,10 +114,21 @@ export class Composer {
     if (event.isComposing || event.shiftKey) return;
     const completion = this.matches()[this.hinted];
     const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
-    if (event.key === "Enter") this.send();
+    if (event.key === "Enter") this.enter(completion);
     else if (event.key === "Tab" && completion) this.write(`/${completion.name} `);
     else if (!step || !(this.recall(-step) || this.moveHint(step))) return;
     consume(event);
+  }
+
+  /** The start of a command is completed, and run unless the command wants more. */
+  private enter(completion?: State["commands"][number]): void {
+    if (completion && `/${completion.name}` !== this.input.value.toLowerCase()) {
+      const wantsMore =
+        completion.input && "hint" in completion.input && !String(completion.input.hint).startsWith("[");
+      this.write(`/${completion.name}${wantsMore ? " " : ""}`);
+      if (wantsMore) return;
+    }
+    this.send();
   }
 
   /** Never replaces text that is not in the history itself. */
@@ -110,7 +151,7 @@ export class Composer {
   }
 
   private send(): void {
-    const text = this.input.value.trim();
+    const text = this.input.value.trimEnd(); // A space in front makes a command plain text.
     if (!text || this.state.phase === "stopped") return;
     this.history = [...new Set([text, ...this.history])].slice(0, REMEMBERED_PROMPTS);
     this.write("");
@@ -130,11 +171,12 @@ export class Composer {
 
   private matches(): State["commands"] {
     const typed = this.input.value.toLowerCase();
-    return typed ? this.state.commands.filter(({ name }) => `/${name}`.startsWith(typed)) : [];
+    const found = typed ? this.state.commands.filter(({ name }) => `/${name}`.startsWith(typed)) : [];
+    return found.toSorted((a, b) => Number(`/${b.name}` === typed) - Number(`/${a.name}` === typed));
   }
 
   private edited(): void {
-    editor.setState({ draft: this.input.value, history: this.history });
+    if (this.isRestored) send({ type: "draft", draft: { draft: this.input.value, history: this.history } });
     this.hinted = 0;
     this.showHints();
   }

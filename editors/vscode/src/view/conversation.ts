@@ -1,7 +1,7 @@
 // The messages, tool calls and plans.
 
 import type { ToolCallContent } from "@agentclientprotocol/sdk";
-import type { Call, Entry, Plan } from "../messages";
+import type { Call, Entry, Plan, State } from "../messages";
 import { MARKS } from "../words";
 import { button, element, followEnd, markdown, patch, send } from "./dom";
 
@@ -12,10 +12,22 @@ const STATUSES = {
   failed: "failed",
 } as const;
 
+class WaitingPrompts {
+  readonly root = element("div", { className: "queue" });
+
+  show({ waiting }: State): void {
+    const row = (text: string) =>
+      element("div", { className: "waiting" }, element("div", { className: "muted" }, "Waiting"), text);
+    patch(this.root, waiting.map(row));
+  }
+}
+
 export class Conversation {
   private readonly list = element("div", { className: "entries", role: "log", ariaLabel: "Conversation" });
-  readonly root = element("main", { tabIndex: 0 }, this.list, welcome());
-  readonly toEnd = followEnd(this.root, this.list);
+  readonly waiting = new WaitingPrompts();
+  private readonly content = element("div", {}, this.list, welcome(), this.waiting.root);
+  readonly root = element("main", { tabIndex: 0 }, this.content);
+  readonly toEnd = followEnd(this.root, this.content);
   private readonly shown = new Map<string, HTMLElement>();
 
   show(changed: Entry[], removed: string[]): void {

@@ -1,11 +1,11 @@
 // Building blocks of the view. A string child is always text; only `markdown` makes markup.
 
 import MarkdownIt from "markdown-it";
-import type { FromView } from "../messages";
+import type { Draft, FromView } from "../messages";
 
 type Child = Node | string | false | null | undefined;
 
-export const editor = acquireVsCodeApi<{ draft: string; history?: string[] }>();
+export const editor = acquireVsCodeApi<Draft>();
 
 const renderer = new MarkdownIt({ html: false }).disable("image");
 renderer.validateLink = (url) => /^https?:\/\//i.test(url);
@@ -51,7 +51,11 @@ export function patch(parent: Element, children: Node[]): void {
 }
 
 /** Keeps the end in sight as the content grows, unless the person has scrolled away from it. */
-export function followEnd(scroller: HTMLElement, content: HTMLElement): () => void {
+export function followEnd(
+  scroller: HTMLElement,
+  content: HTMLElement,
+  scrolled?: (following: boolean) => void,
+): () => void {
   let following = true;
   let top = 0;
   const toEnd = () => {
@@ -63,6 +67,7 @@ export function followEnd(scroller: HTMLElement, content: HTMLElement): () => vo
     const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 4;
     following = atEnd || (following && scroller.scrollTop >= top);
     top = scroller.scrollTop;
+    scrolled?.(following);
   });
   const observer = new ResizeObserver(() => following && toEnd());
   observer.observe(scroller);

@@ -17,7 +17,7 @@ document.body.append(conversation.root, composer.turn, attention.root, composer.
 function hear(message: ToView): void {
   switch (message.type) {
     case "state":
-      for (const part of [composer, attention, dialog]) part.show(message.state);
+      for (const part of [conversation.waiting, composer, attention, dialog]) part.show(message.state);
       break;
     case "entries":
       conversation.show(message.changed, message.removed);
@@ -29,6 +29,12 @@ function hear(message: ToView): void {
     case "unsent":
       composer.giveBack(message.text);
       break;
+    case "draft":
+      composer.restore(message.saved);
+      break;
+    case "inView":
+      composer.showInView(message.inView);
+      break;
     case "showTasks":
       dialog.open(message.taskId);
       break;
@@ -39,7 +45,7 @@ function hear(message: ToView): void {
       dialog.showOutput(message.taskId, message.output);
       break;
     case "taskError":
-      dialog.showError(message.text);
+      dialog.showError(message.text, message.isPending);
   }
 }
 

@@ -6,6 +6,8 @@ import { durationOf, isRunning } from "../words";
 import { button, element, fill, followEnd, patch, send } from "./dom";
 import { statusOf, tagsOf } from "./task-list";
 
+// What CodeWave keeps of a stream, less a margin for line ends and colour codes.
+const [TAIL_LINES, TAIL_BYTES] = [200, 15_000];
 const STOPPERS = { user: "you", model: "the agent", app: "CodeWave" };
 
 export class TaskDetail {
@@ -28,7 +30,8 @@ export class TaskDetail {
       Status: [statusOf(task), ` · ${outcome.join(" · ")}`],
       "Exit code": [task.exitCode === null ? null : String(task.exitCode)],
       Reason: [task.reason],
-      Type: [[task.type, ...tagsOf(task)].join(" · ")],
+      Type: [[task.type, ...tagsOf({ ...task, machine: null })].join(" · ")],
+      Machine: [task.machine, task.machineNote && element("div", { className: "muted" }, task.machineNote)],
       Command: [task.command && element("code", {}, task.command)],
       Steps: task.steps.map(stepOf),
       Log: [logLink(task.outputPath, task.outputPath)],
@@ -47,23 +50,41 @@ export class TaskDetail {
 class Stream {
   private readonly text = element("pre");
   private readonly scroller = element("div", { className: "scroller", tabIndex: 0 }, this.text);
-  private readonly toEnd = followEnd(this.scroller, this.text);
+  private readonly remark = element("p", { className: "muted" });
+  private readonly toEnd = followEnd(this.scroller, this.text, (following) => {
+    this.following = following;
+    this.draw();
+  });
+  private following = true;
+  private latest = "";
   readonly root: HTMLElement;
 
   constructor(private readonly name: "stdout" | "stderr") {
     this.root = element(
       "section",
       { className: `stream ${name}`, ariaLabel: name },
-      element("h3", {}, name),
+      element("h3", {}, name, element("span", { className: "pause" }, " · paused")),
+      this.remark,
       this.scroller,
     );
   }
 
   show(output?: TaskOutput): void {
-    const text = output?.[this.name] ?? "";
-    this.root.hidden = !text;
-    if (this.text.textContent !== text) this.text.textContent = text;
-    if (!text) this.toEnd();
+    this.latest = output?.[this.name] ?? "";
+    this.root.hidden = !this.latest;
+    this.following ||= !this.latest;
+    this.draw();
+    if (!this.latest) this.toEnd();
+  }
+
+  /** New lines push old ones out of the tail, so the text stands still while someone reads further up. */
+  private draw(): void {
+    if (this.following && this.text.textContent !== this.latest) this.text.textContent = this.latest;
+    const shown = this.text.textContent ?? "";
+    const isCut =
+      shown.split("\n").length >= TAIL_LINES || new TextEncoder().encode(shown).length >= TAIL_BYTES;
+    this.remark.textContent = isCut ? "Earlier lines are left out. The log has them." : "";
+    this.root.classList.toggle("paused", shown !== this.latest);
   }
 }
 

@@ -63,6 +63,9 @@ export class TaskList {
 }
 
 export function statusOf(subject: BackgroundTask | WorkflowStep): HTMLElement {
+  const held = subject.status === "running" && "machineState" in subject && subject.machineState;
+  if (held)
+    return element("span", { className: "status warning" }, `${held === "unreachable" ? "!" : "○"} ${held}`);
   const wait = subject.status === "running" && "waitingFor" in subject && subject.waitingFor;
   if (wait)
     return element(
@@ -80,6 +83,7 @@ export function statusOf(subject: BackgroundTask | WorkflowStep): HTMLElement {
 export function tagsOf(task: BackgroundTask): string[] {
   const marks = Object.entries({ kept: task.keep, service: task.service, leftover: task.leftover });
   return [
+    ...(task.machine ? [`@${task.machine}`] : []),
     ...task.ports.map((port) => `:${port}`),
     ...marks.flatMap(([word, marked]) => (marked ? word : [])),
   ];
@@ -93,5 +97,8 @@ function cells(task: BackgroundTask): HTMLElement[] {
     statusOf(task),
     element("span", { className: "name" }, element("span", { className: "title" }, titleOf(task)), ...tags),
     element("span", { className: "time" }, durationOf(task)),
+    ...(isRunning(task) && task.machineNote
+      ? [element("span", { className: "remark" }, task.machineNote)]
+      : []),
   ];
 }

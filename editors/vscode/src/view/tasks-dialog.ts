@@ -17,8 +17,8 @@ export class TasksDialog {
   private readonly detail = new TaskDetail();
   private readonly heading = element("h2");
   private readonly error = element("p", { className: "failure error", role: "alert" });
-  private readonly question = button("An approval is waiting in the chat", "link", () => this.close());
-  private readonly stop = keyButton("S", "Stop task", () => this.stopTask());
+  private readonly question = button("", "link", () => this.close());
+  private readonly stop = keyButton("Del", "Stop task", () => this.stopTask());
   private readonly back = keyButton("Esc", "Back", () => this.choose(undefined));
   private readonly leave = keyButton("Esc", "Close", () => this.close());
   readonly root = element(
@@ -56,12 +56,18 @@ export class TasksDialog {
   key(event: KeyboardEvent): void {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key === "Escape") (this.chosenId ? this.back : this.leave).click();
-    else if (event.key.toLowerCase() === "s") this.stopTask();
-    else return;
+    else if (event.key === "Delete" && !event.repeat) this.stopTask();
+    else {
+      // Someone who types means the prompt, which gets this key too once it has the focus.
+      if (/^\S$/u.test(event.key)) this.close();
+      return;
+    }
     consume(event);
   }
 
   show(state: State): void {
+    const running = ({ tasks }: State) => tasks.filter(isRunning).length;
+    if (this.error.matches(".warning") && running(state) < running(this.state)) this.showError("");
     this.state = state;
     if (state.phase === "stopped") this.close();
     else if (this.root.open) this.draw();
@@ -79,7 +85,8 @@ export class TasksDialog {
     this.draw();
   }
 
-  showError(text: string): void {
+  showError(text: string, isPending = false): void {
+    this.error.className = `failure ${isPending ? "warning" : "error"}`;
     this.error.textContent = text;
   }
 
@@ -110,6 +117,7 @@ export class TasksDialog {
     this.list.root.hidden = this.leave.hidden = Boolean(chosen);
     this.detail.root.hidden = this.back.hidden = !chosen;
     this.question.hidden = !this.state.questions.length;
+    this.question.textContent = `${this.state.questions[0]?.kind === "inquiry" ? "A question" : "An approval"} is waiting in the chat`;
     this.stop.hidden = this.list.selected?.status !== "running";
     patch(this.heading, [
       element("span", { className: "title" }, chosen ? titleOf(chosen) : "Background tasks"),
