@@ -14,6 +14,9 @@ export function activate(context: vscode.ExtensionContext): void {
   const { session } = chat;
   closeAll = () => Promise.all([memory.written, session.close()]);
 
+  // Even with the chat hidden, work that was left running needs its screen back.
+  void memory.read("conversation").then((last) => (last?.hasWork ? session.started() : undefined));
+
   const open = () => chat.reveal({ type: "focus" });
   const commands: Record<string, (argument?: unknown) => Promise<unknown>> = {
     open,

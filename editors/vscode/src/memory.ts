@@ -8,7 +8,7 @@ import type { Draft } from "./messages";
 
 const VERSION = 1;
 
-type Kept = { draft: Draft; conversation: { sessionId?: string; mode?: string } };
+type Kept = { draft: Draft; conversation: { sessionId?: string; mode?: string; hasWork: boolean } };
 
 export class Memory {
   written: Promise<void> = Promise.resolve();

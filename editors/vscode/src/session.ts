@@ -9,6 +9,7 @@ import type { Memory } from "./memory";
 import { type Problem, STARTING, type State, type TaskOutput } from "./messages";
 import { ENDED, folders, problemOf } from "./problems";
 import { factsOf, type Transcript } from "./transcript";
+import { isRunning } from "./words";
 
 const ANSWER_MS = 60_000;
 const ABILITIES = { elicitation: { form: {} }, _meta: { codewave: { queue: true } } };
@@ -280,12 +281,19 @@ export class Session {
     const before = this.state;
     this.state = { ...before, ...change };
     const { phase, mode } = this.state;
-    if (phase === "ready" && (before.phase !== phase || before.mode !== mode)) {
+    if (
+      phase === "ready" &&
+      (before.phase !== phase || before.mode !== mode || hasWork(before) !== hasWork(this.state))
+    ) {
       this.lastMode = mode;
-      this.memory.write("conversation", { sessionId: this.sessionId, mode });
+      this.memory.write("conversation", { sessionId: this.sessionId, mode, hasWork: hasWork(this.state) });
     }
     this.changed(this.state, before);
   }
+}
+
+function hasWork({ busy, tasks }: State): boolean {
+  return busy || tasks.some(isRunning);
 }
 
 function abandon({ process, connection }: Link): void {

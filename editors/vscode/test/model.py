@@ -1,6 +1,6 @@
 """The scripted model of the editor test. Prints its address, and serves until its input ends.
 
-A prompt is a tool's name and its arguments as JSON, `Commands` and a JSON list, `Repeat`, or a word in REPLIES.
+A prompt is a tool's name and its JSON arguments, `Commands` and a JSON list, `Repeat`, or a word in REPLIES.
 Each line of input lets the next held reply go on.
 """
 

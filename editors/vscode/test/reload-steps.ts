@@ -8,11 +8,17 @@ export function reloadSteps(window: EditorWindow, stage: Stage) {
   const { page, view } = window;
   const mode = view.getByLabel("Permission mode");
   const folder = stage.path("editor/User/globalStorage/codewave.codewave");
-  const withoutHost = async () => {
+  /** A window that is opened anew shows the explorer. */
+  const leave = async () => {
     const address = page.url();
     await page.goto("about:blank");
+    return address;
+  };
+  const withoutHost = async () => {
+    const address = await leave();
     await until("the idle host is gone", () => !stage.hosts().length);
     await page.goto(address, { waitUntil: "commit" });
+    await page.locator(".activitybar").getByRole("tab", { name: "CodeWave" }).click();
     await window.sees(".note.completed", "Build");
     await mode.waitFor();
   };
@@ -58,11 +64,12 @@ export function reloadSteps(window: EditorWindow, stage: Stage) {
       );
     },
 
-    async "an approval still waits after a reload"() {
+    async "an approval still waits after a reload, and is announced if the chat is hidden"() {
       await mode.selectOption("default");
       await window.call("Bash", { command: "echo ran > reloaded" });
       await window.sees(".question pre", "reloaded");
-      await window.reload();
+      await page.goto(await leave(), { waitUntil: "commit" });
+      await page.getByRole("button", { name: "Open chat", exact: true }).click();
       await window.sees(".question pre", "reloaded");
       await window.button("Allow once").click();
       await until("it runs", () => stage.read("project/reloaded") === "ran\n");
