@@ -281,10 +281,9 @@ export class Session {
     const before = this.state;
     this.state = { ...before, ...change };
     const { phase, mode } = this.state;
-    if (
-      phase === "ready" &&
-      (before.phase !== phase || before.mode !== mode || hasWork(before) !== hasWork(this.state))
-    ) {
+    const isNews = before.phase !== phase || before.mode !== mode || hasWork(before) !== hasWork(this.state);
+    // A closing window's prompts end, but their turns do not.
+    if (isNews && phase === "ready" && this.connected) {
       this.lastMode = mode;
       this.memory.write("conversation", { sessionId: this.sessionId, mode, hasWork: hasWork(this.state) });
     }
