@@ -24,6 +24,10 @@ class Transcript:
         for record in history:
             self._record(record)
 
+    @property
+    def open_calls(self) -> int:
+        return len(self._calls)
+
     def apply(self, event: events.Event) -> bool:
         """Says whether the event belongs in the chat."""
         match event:

@@ -24,6 +24,8 @@ from codewave.tui.clipboard import copy_text
 from codewave.tui.text import encodable
 
 SCROLL_LINES = 3
+# A frame for each of very many calls would take more time than the calls.
+_CALLS_LIKE_A_STREAM = 20
 _STREAMED = (TextDelta, ReasoningDelta, CallProgress, CommandProgress)
 
 
@@ -65,7 +67,7 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
     def show(self, event: Event) -> None:
         if not self._transcript.apply(event):
             return
-        if isinstance(event, _STREAMED):
+        if isinstance(event, _STREAMED) or self._transcript.open_calls > _CALLS_LIKE_A_STREAM:
             self._pacer.soon()
         else:
             self._redraw()
