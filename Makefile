@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Tests spend much of their time waiting for other processes.
+WORKERS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 
 .PHONY: run test lint snapshots interop vscode test-vscode jetbrains test-jetbrains test-machines bench soak
 
@@ -8,7 +10,7 @@ run: .venv/installed
 	@$(BIN)/codewave $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto --dist worksteal -q $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal -q $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Every test gets a scrubbed environment, a temporary home and an empty project folder."""
 
 import contextlib
+import gc
 import os
 import sys
 
@@ -77,3 +78,9 @@ async def start(model, project):
     """Opens a conversation on the scripted model, with the given settings. Nothing asks by default."""
     async with contextlib.AsyncExitStack() as stack:
         yield lambda **settings: stack.enter_async_context(opened(project, **settings))
+
+
+def pytest_collection_finish():
+    """Collecting garbage among all that was imported slows every test."""
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 10)

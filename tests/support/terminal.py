@@ -85,10 +85,15 @@ class Terminal:
     @property
     def text(self):
         fresh = _UNFINISHED.sub(b"", self.raw[self._fed :])
+        if not fresh and self._text is not None:
+            return self._text
         self._fed += len(fresh)
         self._stream.feed(_KITTY.sub(b"", fresh))
         rows, columns = range(self._screen.lines), range(self._screen.columns)
-        return "\n".join("".join(self._screen.buffer[y][x].data for x in columns).rstrip() for y in rows)
+        self._text = "\n".join(
+            "".join(self._screen.buffer[y][x].data for x in columns).rstrip() for y in rows
+        )
+        return self._text
 
     @property
     def restored(self):
@@ -140,6 +145,7 @@ class Terminal:
 
     def resize(self, columns, rows):
         self._screen.resize(rows, columns)
+        self._text = None
         fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
 
     def signal(self, number=signal.SIGTERM):

@@ -10,20 +10,27 @@ PATIENCE = 30
 
 def wait_until(condition, what=None):
     """Returns the condition's first true value."""
-    deadline = time.monotonic() + PATIENCE
+    pauses = _pauses(what or condition)
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"never happened: {what or condition}"
-        time.sleep(0.005)
+        time.sleep(next(pauses))
     return value
 
 
 async def until(condition, what=None):
     """`wait_until` for tests that run an event loop."""
-    deadline = time.monotonic() + PATIENCE
+    pauses = _pauses(what or condition)
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"never happened: {what or condition}"
-        await asyncio.sleep(0.005)
+        await asyncio.sleep(next(pauses))
     return value
+
+
+def _pauses(what):
+    """They grow, since looking at a screen costs about as much as drawing it."""
+    began = time.monotonic()
+    while True:
+        waited = time.monotonic() - began
+        assert waited < PATIENCE, f"never happened: {what}"
+        yield min(0.005 + waited / 10, 0.03)
 
 
 def alive(pid):
