@@ -7,6 +7,7 @@ from pathlib import Path
 from codewave.acp_server.stdio import Json
 from codewave.base.markdown import fenced, one_line
 from codewave.files.diff import split_lines
+from codewave.files.hunks import LEFT_OUT
 from codewave.records import ToolCall, ToolResult
 
 _KINDS = {
@@ -59,6 +60,8 @@ def describe(call: ToolCall, root: Path) -> Json:
 def conclude(call: ToolCall, result: ToolResult, root: Path) -> Json:
     if result.diff and (path := path_of(call, root)):
         shown = diffs(result.diff, path)
+        if rest := LEFT_OUT.search(result.diff):
+            shown.append(content(rest[1]))
     else:
         shown = [content(fenced(result.text))] if result.text else []
     return {
