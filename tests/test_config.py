@@ -9,10 +9,11 @@ from codewave.cli.arguments import app_parser
 from codewave.config import FREE_SETTINGS, LIMITS, Folders, Settings, load_settings
 from codewave.errors import UsageError
 from codewave.llm.choice import PROVIDERS
+from tests.manual.pages import text_of
 from tests.support.definitions import however_saved, write
 
 ROOT = Path(__file__).resolve().parents[1]
-REFERENCE = (ROOT / "docs" / "settings.md").read_text(encoding="utf-8")
+REFERENCE = text_of("docs/reference/settings.md")
 
 
 def load(project, **flags):
@@ -87,30 +88,40 @@ def test_a_mistake_names_the_file_and_the_cause(home, project, content, words):
     assert str(path) in str(error.value) and words in str(error.value)
 
 
-def setting_names(model=Settings, prefix=""):
+def setting_defaults(model=Settings, prefix=""):
     for name, field in model.model_fields.items():
         kinds = (field.annotation, *get_args(field.annotation))
         table = next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
         if table:
-            yield from setting_names(
+            yield from setting_defaults(
                 table, f"{prefix}{name}." + "NAME." * (get_origin(field.annotation) is dict)
             )
         else:
-            yield prefix + (field.alias or name)
+            yield prefix + (field.alias or name), field.default
 
 
 def test_the_reference_has_exactly_the_real_settings():
     section = REFERENCE.partition("\n## Settings\n")[2].partition("\n## ")[0]
-    assert set(re.findall(r"^\| `([\w.]+)`", section, re.MULTILINE)) == set(setting_names())
-    marked = re.findall(r"^\| `(\w+)[\w.]*` †", section, re.MULTILINE)
+    first_cells = " ".join(re.findall(r"^\|([^|]+)", section, re.MULTILINE))
+    assert sorted(re.findall(r"`([\w.]+)`", first_cells)) == sorted(dict(setting_defaults()))
+    marked = re.findall(r"^\|`(\w+)[\w.]*` †", section, re.MULTILINE)
     assert set(marked) == {*FREE_SETTINGS, *LIMITS}
+
+
+def test_the_reference_gives_the_real_defaults():
+    stated = dict(re.findall(r"^\|`([\w.]+)`(?: †)?\|`?([^|`]*)`?\|", REFERENCE, re.MULTILINE))
+    for name, default in setting_defaults():
+        if name in stated:
+            shown = f"{default:g}" if isinstance(default, float) else str(default).lower()
+            assert stated[name] == (shown if isinstance(default, str | int | float) else ""), name
 
 
 def test_the_reference_has_every_flag_and_variable():
     flags = re.findall(r"(?<![\w-])--[a-z][a-z-]+", app_parser().format_usage())
     variables = [name for p in PROVIDERS.values() for name in (*p.key_variables, p.url_variable) if name]
     variables += re.findall(r'"(CODEWAVE_\w+)"', (ROOT / "codewave" / "config.py").read_text())
-    assert [name for name in (*flags, *variables) if f"`{name}" not in REFERENCE] == []
+    both = REFERENCE + text_of("docs/reference/models.md")
+    assert [name for name in (*flags, *variables) if f"`{name}" not in both] == []
 
 
 @pytest.mark.parametrize(

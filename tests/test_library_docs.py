@@ -1,4 +1,4 @@
-"""The examples in docs/library.md, run as they are printed."""
+"""The examples in docs/reference/library.md, run as they are printed."""
 
 import re
 import subprocess
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.support.model_server import call, say
 
-PAGE = Path(__file__).parents[1] / "docs" / "library.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "library.md"
 FIRST, CANCEL, EVENTS = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
 
 

@@ -3,15 +3,20 @@
 import argparse
 from typing import Any
 
+# Each is a module of this package with `command_parser()` and `main(argv) -> int`.
+SUBCOMMANDS = ("acp", "attach", "cancel", "completion", "doctor", "mcp", "sessions", "tasks")
+
 _EPILOG = """\
 other commands:
   codewave attach [ID]                   return to a conversation
   codewave sessions [list|send|wait|stop|move]
                                          see and control the conversations of every project
-  codewave tasks [list|logs|wait|stop]   see and control this folder's background tasks
+  codewave tasks [list|show|logs|wait|stop]
+                                         see and control this folder's background tasks
   codewave cancel [SESSION | --all]      cancel running turns
   codewave mcp [list|login|logout]       see the MCP servers, and log in to them
   codewave acp                           serve an editor over the Agent Client Protocol
+  codewave completion SHELL              print the completion script for bash, zsh or fish
   codewave doctor                        check the settings, model, shell and terminal"""
 
 
@@ -24,6 +29,11 @@ def app_parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="the project (default: here)")
+    add_app_flags(parser)
+    return parser
+
+
+def add_app_flags(parser: argparse.ArgumentParser) -> None:
     without_screen = parser.add_mutually_exclusive_group().add_argument
     without_screen(
         "-p",
@@ -41,7 +51,6 @@ def app_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="store_true", help="print the version and exit")
     add_setting_flags(parser)
-    return parser
 
 
 def add_agent_flags(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from codewave.errors import UsageError
 from codewave.host.registry import enclosing_project, running_apps
 
 
-def main(argv: list[str]) -> int:
+def command_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="codewave attach",
         description="Return to a conversation: this folder's live one, else one that you choose.",
@@ -17,7 +17,11 @@ def main(argv: list[str]) -> int:
     )
     parser.add_argument("id", nargs="?", metavar="ID", help="a session's name, or a unique prefix of its id")
     add_agent_flags(parser)
-    flags = given_settings(arguments := parser.parse_args(argv))
+    return parser
+
+
+def main(argv: list[str]) -> int:
+    flags = given_settings(arguments := command_parser().parse_args(argv))
     flags.pop("id", None)
     folders, given = enclosing_project(), arguments.id
     live = [app.conversation for app in running_apps(folders.state) if app.conversation]

@@ -11,7 +11,7 @@ from codewave.host.client import AppError, find_sessions, post, sessions_of
 from codewave.host.registry import App, enclosing_project, running_apps
 
 
-def main(argv: list[str]) -> int:
+def command_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="codewave cancel",
         description="Cancel running turns, by default this folder's. Background tasks go on.",
@@ -21,7 +21,11 @@ def main(argv: list[str]) -> int:
     which("session", nargs="?", metavar="SESSION", help="a session's id, or a unique prefix of it")
     which("--all", action="store_true", help="every running CodeWave, in any folder")
     parser.add_argument("--no-wait", action="store_true", help="return once the turns are terminating")
-    arguments = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: list[str]) -> int:
+    arguments = command_parser().parse_args(argv)
     folders, query = enclosing_project(), "?wait=false" if arguments.no_wait else ""
 
     if arguments.session is not None:

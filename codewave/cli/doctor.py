@@ -30,15 +30,19 @@ from codewave.tasks.shell import Shell
 SHELL_SECONDS = 15
 
 
-def main(argv: list[str]) -> int:
-    """Exits with 1 if a check failed. A warning is no failure."""
+def command_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="codewave doctor", description=__doc__, allow_abbrev=False)
     parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="the project (default: here)")
     parser.add_argument(
         "--ask-again", action="store_true", help="forget your answers on Claude Code's hooks and allow rules"
     )
     add_setting_flags(parser)
-    arguments = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: list[str]) -> int:
+    """Exits with 1 if a check failed. A warning is no failure."""
+    arguments = command_parser().parse_args(argv)
     folders, flags = Folders.of(arguments.folder), given_settings(arguments)
     if flags.pop("ask_again", False):
         forget_answers(folders)

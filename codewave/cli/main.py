@@ -5,11 +5,8 @@ import importlib
 import os
 import sys
 
-from codewave.cli.arguments import app_parser, given_settings
+from codewave.cli.arguments import SUBCOMMANDS, app_parser, given_settings
 from codewave.errors import CodeWaveError, UsageError
-
-# Each is a module of this package with `main(argv) -> int`.
-_SUBCOMMANDS = ("acp", "attach", "cancel", "doctor", "mcp", "sessions", "tasks")
 
 
 def main() -> int:
@@ -33,7 +30,7 @@ def main() -> int:
 
 
 def _dispatch(argv: list[str]) -> int:
-    if argv and argv[0] in _SUBCOMMANDS:
+    if argv and argv[0] in SUBCOMMANDS:
         return int(importlib.import_module(f"codewave.cli.{argv[0]}").main(argv[1:]))
     arguments = app_parser().parse_args(argv)
     if arguments.version:

@@ -15,7 +15,7 @@ from codewave.mcp.server import McpServer
 from codewave.mcp.servers import NONE_SET, McpServers
 
 
-def main(argv: list[str]) -> int:
+def command_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="codewave mcp",
         description="See this folder's MCP servers, and log in to them.",
@@ -31,7 +31,11 @@ def main(argv: list[str]) -> int:
         each.add_argument(
             "--trust", action="store_true", default=argparse.SUPPRESS, help="use the project's own servers"
         )
-    return asyncio.run(_run(parser.parse_args(argv)))
+    return parser
+
+
+def main(argv: list[str]) -> int:
+    return asyncio.run(_run(command_parser().parse_args(argv)))
 
 
 async def _run(arguments: argparse.Namespace) -> int:

@@ -22,7 +22,7 @@ _NAME_CHARACTERS, _LINE_CHARACTERS = 30, 60
 
 
 def main(argv: list[str]) -> int:
-    arguments = _parser().parse_args(argv)
+    arguments = command_parser().parse_args(argv)
     folders = enclosing_project()
     if arguments.verb is None:
         return choose_and_attach(folders, [])
@@ -59,7 +59,7 @@ def _run_instead(*arguments: str) -> NoReturn:
     os.execv(sys.executable, [sys.executable, *program[1:], *arguments])
 
 
-def _parser() -> argparse.ArgumentParser:
+def command_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="codewave sessions",
         description="The conversations of every project. With no command, opens the overview.",

@@ -28,7 +28,7 @@ _SECONDS_FOR_NEWS = 5
 
 
 def main(argv: list[str]) -> int:
-    arguments = _parser().parse_args(argv)
+    arguments = command_parser().parse_args(argv)
     folders = enclosing_project()
     if arguments.verb is None:
         return _show_dialog(folders)
@@ -70,7 +70,7 @@ def main(argv: list[str]) -> int:
     return int(task.status != "completed") if task.exit_code is None else task.exit_code
 
 
-def _parser() -> argparse.ArgumentParser:
+def command_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="codewave tasks",
         description="This folder's background tasks, across all sessions. With no command, opens the dialog.",

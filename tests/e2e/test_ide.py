@@ -4,7 +4,6 @@ import re
 import subprocess
 import sys
 import threading
-from pathlib import Path
 
 from codewave.config import Folders
 from tests.support.model_server import call, say
@@ -77,13 +76,6 @@ def test_no_pane_is_loaded_at_launch_and_another_terminal_can_cancel(project, mo
     loaded = (project / "loaded").read_text()
     assert set(re.findall(r"codewave\.tui\.files\.(\w+)", loaded)) == {"panes", "trusting"}
     assert "watchfiles" not in loaded
-
-
-def test_the_readme_picture_can_be_drawn(tmp_path):
-    command = [sys.executable, "-m", "tests.support.readme_picture", tmp_path / "picture.svg"]
-    subprocess.run(command, cwd=Path(__file__).parents[2], check=True, capture_output=True)
-    picture = (tmp_path / "picture.svg").read_text()
-    assert "FREE_SHIPPING_FROM" in picture and "@font-face" not in picture
 
 
 def test_editor_text_outlives_kill_9_though_the_typing_never_paused(project, model):

@@ -96,6 +96,12 @@ class Terminal:
         return self._text
 
     @property
+    def cells(self):
+        """The rows of characters with their colours, as of the last look at `text`."""
+        rows, columns = range(self._screen.lines), range(self._screen.columns)
+        return [[self._screen.buffer[y][x] for x in columns] for y in rows]
+
+    @property
     def restored(self):
         """Whether the terminal is as a shell needs it: its old mode, the first screen, a cursor, no mouse."""
         left_on = any(

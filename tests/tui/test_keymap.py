@@ -1,4 +1,4 @@
-from pathlib import Path
+import re
 
 import pytest
 
@@ -8,6 +8,7 @@ from codewave.tui.actions.table import ACTIONS, OF_EDITOR
 from codewave.tui.keymap import Keymap
 
 DEFAULTS = {name: action.keys for name, action in ACTIONS.items()}
+from tests.manual.pages import text_of
 
 
 def test_every_slash_command_has_an_action():
@@ -20,11 +21,11 @@ def test_no_two_actions_share_a_default_key():
 
 
 def test_the_manual_lists_every_action_with_its_keys_and_command():
-    rows = (Path(__file__).parents[2] / "docs" / "keys.md").read_text().replace("\\|", "|").splitlines()
+    rows = re.findall(r"^\|`(\w+)`\|(.*?)\|(?:`(.*?)`)?\|", text_of("docs/reference/keys.md"), re.MULTILINE)
     keymap = Keymap(DEFAULTS, {}, OF_EDITOR)
-    for name, action in ACTIONS.items():
-        row = next(row for row in rows if row.startswith(f"| `{name}` |"))
-        assert all(part in row for part in (*keymap.labels(name), action.usage)), row
+    assert {name: (keys, usage.replace("\\|", "|")) for name, keys, usage in rows} == {
+        name: (", ".join(keymap.labels(name)), action.usage) for name, action in ACTIONS.items()
+    }
 
 
 def test_a_chosen_key_replaces_the_default_and_is_taken_from_its_owner():
