@@ -38,7 +38,7 @@ def frame(cells, caption):
                 ink, ground = ground, ink
             pen.rectangle((x, y, x + WIDTH - 1, y + HEIGHT - 1), ground)
             pen.text((x, y), cell.data, ink, bold if cell.bold else plain)
-    return picture.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    return picture.quantize(255, dither=Image.Dither.NONE)
 
 
 def main():

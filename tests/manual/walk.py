@@ -11,7 +11,7 @@ from tests.tui.driven import ANSWERABLE
 
 PAGE = "docs/walk-through.md"
 F4 = "\x1bOS"
-SIZE = (100, 28)
+SIZE = (100, 24)
 DOCSTRING = '    """The price of all items, in cents."""\n'
 
 
@@ -67,6 +67,10 @@ def walk(shell, folder, model):
     yield "Ctrl-B sends it to the background, and the prompt is yours again"
     shell.send(ctrl("t"))
     shell.sees("Background tasks")
+    shell.send(ENTER)
+    shell.sees("sh check.sh", ".log")
+    shell.send(ESC)
+    shell.no_longer_sees(".log")
     shell.send(ESC)
     shell.no_longer_sees("Background tasks")
 

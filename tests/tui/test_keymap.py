@@ -6,9 +6,9 @@ from codewave.errors import UsageError
 from codewave.protocol.slash import COMMANDS
 from codewave.tui.actions.table import ACTIONS, OF_EDITOR
 from codewave.tui.keymap import Keymap
+from tests.manual.pages import text_of
 
 DEFAULTS = {name: action.keys for name, action in ACTIONS.items()}
-from tests.manual.pages import text_of
 
 
 def test_every_slash_command_has_an_action():
