@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
+from codewave.base.values import dataclass
 from codewave.errors import CodeWaveError, UsageError
 from codewave.events import Event, Listener
 from codewave.files.buffers import Buffers

@@ -30,7 +30,9 @@ def run_screen(folder: str, flags: dict[str, Any], *, pick_session: bool = False
         def make_opener() -> "Opener":
             from codewave.host.opener import HostOpener
 
-            return HostOpener(folder, flags, lambda: spare.pop() if spare else start_host())
+            opener = HostOpener(folder, flags, lambda: spare.pop() if spare else start_host())
+            opener.launch_ahead()
+            return opener
 
         from codewave.tui.launch import run_app
 

@@ -1,9 +1,9 @@
 """What people's files define for a conversation."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Self
 
+from codewave.base.values import dataclass
 from codewave.config import Folders, Settings
 from codewave.project.agent_types import AgentType, load_agent_types
 from codewave.project.instructions import load_instructions

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from codewave.agent.agent import Agent
 from codewave.agent.carried import rewind_session
 from codewave.agent.worker import Worker
+from codewave.base.values import dataclass
 from codewave.config import PermissionMode
 from codewave.engines.switch import EngineSwitch
 from codewave.errors import UsageError

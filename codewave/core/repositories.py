@@ -1,9 +1,9 @@
 """Opens a folder's repository with as much trust as the person has given. Every call blocks."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
+from codewave.base.values import dataclass
 from codewave.config import Folders
 from codewave.files.git_changes import GitChanges
 from codewave.files.repository import Repository

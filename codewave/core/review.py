@@ -7,11 +7,12 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from codewave.agent.session import Session
 from codewave.base.concurrency import despite_cancel
+from codewave.base.values import dataclass
 from codewave.core.repositories import Repositories
 from codewave.errors import CodeWaveError, FileError, UsageError
 from codewave.files.checkpoint_store import NOT_KEPT

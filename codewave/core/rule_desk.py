@@ -1,10 +1,10 @@
 """Lists, adds and removes a conversation's rules, for requests and for `/permissions`."""
 
 import asyncio
-from dataclasses import dataclass
 from typing import cast, get_args
 
 from codewave.base.text import plain
+from codewave.base.values import dataclass
 from codewave.config import RuleKind
 from codewave.errors import UsageError
 from codewave.permissions.modes import Modes

@@ -9,12 +9,12 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from secrets import token_hex
 from typing import IO
 
 from codewave.base.locks import make_private_folder, open_private
+from codewave.base.values import dataclass
 from codewave.config import Folders
 from codewave.core.repositories import Repositories
 from codewave.errors import CodeWaveError, FileError, UsageError

@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any
 
 from codewave import events
+from codewave.base.values import dataclass
 from codewave.errors import CodeWaveError
 from codewave.protocol import codec
 from codewave.protocol.client import Client

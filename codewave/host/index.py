@@ -5,10 +5,11 @@ import itertools
 import os
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from codewave.base.locks import is_held
+from codewave.base.values import dataclass
 from codewave.errors import TaskError
 from codewave.tasks.store import Tails, TaskRecord, read_record
 

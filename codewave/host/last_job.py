@@ -1,13 +1,13 @@
 """What became of a session's last prompt, as its files tell. It blocks, and opens no conversation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from codewave.agent.catalog import LOG_NAME
 from codewave.agent.log_reading import LogReader
 from codewave.agent.notes import STEM
 from codewave.base.locks import is_held
+from codewave.base.values import dataclass
 from codewave.errors import SessionError
 from codewave.events import Outcome
 from codewave.records import ENDED, Interruption, Notice, Record, Reply, Rewound, ToolResult, UserMessage

@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import gc
+import importlib
 import os
+import select
 import signal
 import socket
 import threading
@@ -25,6 +27,8 @@ def main() -> None:
         make_private_folder(str(state := Folders.of("/").state))
         os.dup2(errors := open_private(str(state / "host-errors.log"), os.O_WRONLY | os.O_APPEND), 2)
         os.close(errors)
+    if not select.select([first], [], [], 0)[0]:  # The screen is still loading, so there is time to spare.
+        importlib.import_module("codewave.llm.connection")
     gc.freeze()
     gc.enable()
     (pinning := threading.Thread(target=pin_code)).start()

@@ -51,6 +51,16 @@ class HostOpener:
         self.reload_settings()
         self._clients: list[RemoteClient] = []
         self._has_opened_one = False
+        self._launched_ahead: socket.socket | None = None
+
+    def launch_ahead(self) -> None:
+        """Has a new first conversation opened while the screen is still being built. Blocks."""
+        if not (self.settings.resume or self.settings.continue_last):
+            self._launched_ahead = self._start()
+            with contextlib.suppress(ConnectionError):  # `connect` reports a host that has died.
+                self._launched_ahead.sendall(
+                    self._launch_line(self.folders.project, {**self._flags, "resume": None})
+                )
 
     def reload_settings(self) -> None:
         self.settings = agreed_settings(self.folders, self._flags)[0]
@@ -183,10 +193,17 @@ class HostOpener:
         apps = await asyncio.to_thread(running_apps, self.folders.state)
         return next((app for app in apps if app.conversation and app.conversation.id == session_id), None)
 
-    async def _launch(self, project: Path, flags: Mapping[str, Any], listener: Listener) -> RemoteClient:
-        reader, writer = await asyncio.open_unix_connection(sock=self._start(), limit=codec.MAX_LINE_BYTES)
+    def _launch_line(self, project: Path, flags: Mapping[str, Any]) -> bytes:
         launch = {"folder": project, "flags": flags, "screen": self._is_screen}
-        writer.write(f"{json.dumps(launch, default=os.fspath)}\n".encode())
+        return f"{json.dumps(launch, default=os.fspath)}\n".encode()
+
+    async def _launch(self, project: Path, flags: Mapping[str, Any], listener: Listener) -> RemoteClient:
+        ahead, self._launched_ahead = self._launched_ahead, None
+        reader, writer = await asyncio.open_unix_connection(
+            sock=ahead or self._start(), limit=codec.MAX_LINE_BYTES
+        )
+        if not ahead:
+            writer.write(self._launch_line(project, flags))
         try:
             return await RemoteClient.after_greeting(reader, writer, listener)
         except HostGone:

@@ -8,11 +8,12 @@ import contextlib
 import json
 import os
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from codewave.base.locks import RecordFile, is_held
+from codewave.base.values import dataclass
 from codewave.config import Folders
 from codewave.errors import UsageError
 from codewave.records import LiveConversation

@@ -3,8 +3,8 @@
 import difflib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from codewave.base.values import dataclass
 from codewave.errors import UsageError
 
 

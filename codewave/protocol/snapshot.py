@@ -1,9 +1,10 @@
 """All that a front end needs to show a conversation, and how each event changes that."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from codewave import events
+from codewave.base.values import dataclass
 from codewave.config import Effort, PermissionMode
 from codewave.protocol.mcp import CommandsChanged
 from codewave.protocol.slash import SlashCommand

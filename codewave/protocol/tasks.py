@@ -1,9 +1,9 @@
 """What the tasks dialog reads, whether the tasks belong to this process or to others."""
 
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
+from codewave.base.values import dataclass
 from codewave.records import BackgroundTask
 
 SAMPLE_SECONDS = 1.5
