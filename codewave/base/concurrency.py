@@ -11,7 +11,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _importing = threading.Lock()
 
 
@@ -80,3 +80,4 @@ def give_back_large_buffers() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 1 << 19)
         mallopt(_M_TRIM_THRESHOLD, 1 << 19)
+        mallopt(_M_ARENA_MAX, 1)  # Or what one thread has freed is of no use to the next.

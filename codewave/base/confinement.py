@@ -82,7 +82,19 @@ def _looks_secret(name: str, value: str) -> bool:
 
 @contextlib.contextmanager
 def _in_memory(data: bytes) -> Iterator[int]:
-    with open(os.memfd_create("sandbox"), "w+b") as file:
+    with open(_memory_file(), "w+b") as file:
         file.write(data)
         file.seek(0)
         yield file.fileno()
+
+
+def _memory_file() -> int:
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("sandbox")
+    import ctypes  # Pythons built against an old C library, such as conda's, lack the wrapper.
+
+    close_on_exec = 1
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"sandbox", close_on_exec)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor

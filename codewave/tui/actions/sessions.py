@@ -153,6 +153,8 @@ class Sessions:
         conversations, line = self.conversations, self.composer.activity
         left, attached = conversations.shown, conversations.attached
         line.remark = "Opening…"
+        if session_id:
+            self.chat.prepare()
         try:
             await conversations.open(session_id, worktree=worktree, inherits=inherits)
         finally:
