@@ -149,10 +149,10 @@ class Connection:
         name = self.show(document, stamp)
         if "diagnostic" in self.abilities:
             report = await self.ask(lsp.TEXT_DOCUMENT_DIAGNOSTIC, lsp.DocumentDiagnosticParams(name))
+            self._still_shown(document)
             return list(getattr(report, "items", ()))
         while True:
-            if (shown := self._open.get(document.path)) is None or shown.text != document.text:
-                raise ToolError("The file has changed meanwhile.")
+            shown = self._still_shown(document)
             if shown.published is not None:
                 return shown.published
             if self._ended.done():
@@ -160,6 +160,12 @@ class Connection:
             await self._news.next()
             if shown.published is not None:
                 await asyncio.sleep(_SETTLING_SECONDS)
+
+    def _still_shown(self, document: Document) -> _Open:
+        """A server answers for the text that it has now."""
+        if (shown := self._open.get(document.path)) is None or shown.text != document.text:
+            raise ToolError("The file has changed meanwhile.")
+        return shown
 
     def _close(self, path: Path) -> None:
         del self._open[path]

@@ -54,6 +54,7 @@ class LanguageServers:
         self._servers: dict[ServerSpec, LanguageServer] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._failures: Counter[ServerSpec] = Counter()
+        self._in_order = asyncio.Lock()
         self._is_closed = False
 
     @property
@@ -144,8 +145,9 @@ class LanguageServers:
             return None
         from codewave.languages.questions import Questions
 
-        known, untold, server.untold = connection.stamps, server.untold, set()
-        stamps = await asyncio.to_thread(_stamps, {*known, *untold, document.path})
+        async with self._in_order:  # Or an older text could reach the server last.
+            known, untold, server.untold = connection.stamps, server.untold, set()
+            stamps = await asyncio.to_thread(_stamps, {*known, *untold, document.path})
         changed = untold | {path for path, stamp in known.items() if stamps[path] != stamp}
         connection.note_changed({path: stamps[path] is not None for path in changed}, but=document.path)
         return Questions(connection, document, stamps[document.path])

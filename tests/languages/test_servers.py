@@ -1,3 +1,4 @@
+import asyncio
 import os
 import re
 import shlex
@@ -65,6 +66,18 @@ async def test_an_editor_gets_every_answer(start, main, name):
     assert [each.label for each in symbols] == ["area"]
     found = await talk.request(lsp.ListCompletions(lsp.Document(main.path, MAIN + "x = are"), 4, 7))
     assert ("area", 4) in [(each.text, each.start) for each in found]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+async def test_each_of_several_versions_gets_its_own_problems_or_none(start, main, name):
+    talk = await start(languages=named(name))
+    for round_ in range(4):
+        faults = [f"fault_{round_}_{number}_" for number in range(12)]
+        documents = [lsp.Document(main.path, f"print({fault})\n") for fault in faults]
+        answers = await asyncio.gather(*(talk.request(lsp.ListProblems(each)) for each in documents))
+        assert answers[-1], "the newest is always answered"
+        for fault, answer in zip(faults, answers, strict=True):
+            assert answer is None or [fault in problem.message for problem in answer] == [True]
 
 
 async def test_columns_count_characters(start, main):
