@@ -95,3 +95,23 @@ def test_editor_text_outlives_kill_9_though_the_typing_never_paused(project, mod
     assert {path.stat().st_mode & 0o777 for path in (drafts, *drafts.iterdir())} == {0o700, 0o600}
     with Terminal(cwd=project, size=(160, 30)) as terminal:
         terminal.sees("Your unsaved edits to a.txt were kept.", "1 ▎kept x")
+
+
+def test_each_key_is_drawn_in_its_place_and_nowhere_else(project, model):
+    def type_slowly(text):
+        for end in range(1, len(text) + 1):
+            terminal.send(text[end - 1])
+            terminal.sees(text[:end])
+        return [row for row in terminal.text.split("\n") if text[0] in row]
+
+    (project / "long.py").write_text("".join(f"x{number} = 1  # \n" for number in range(1, 200)))
+    with Terminal(cwd=project, size=(80, 24)) as terminal:
+        terminal.sees("F1 help")
+        assert type_slowly("жук") == ["  › жук"]
+        terminal.send(ctrl("c"))
+        terminal.submit("/open long.py:120")
+        terminal.sees("long.py:120:1")
+        terminal.send(END)
+        (row,) = type_slowly("шмель")
+        assert re.match(r" +120\W+x120 = 1  # шмель *\W?$", row)
+        terminal.sees("x119 = 1", "x121 = 1")

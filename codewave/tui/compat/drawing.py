@@ -1,15 +1,35 @@
-"""Draws a widget without Textual's round of messages and its frame timer."""
+"""Draws a widget without Textual's round of messages, its frame timer, and all that lies behind it."""
 
+from textual._compositor import LayoutUpdate
+from textual.geometry import Region
 from textual.widget import Widget
+
+from codewave.tui.compat.driver import QuickDriver
 
 
 def draw_now(widget: Widget) -> None:
-    """For the echo of a key. A change of size, or a key with others behind it, takes the usual way."""
-    screen = widget.screen
-    is_moving = widget._layout_required or widget._scroll_required
-    if widget._repaint_required and not (
-        is_moving or widget.app.message_queue_size or widget.app._batch_count
-    ):
-        widget._repaint_required = False
-        screen._dirty_widgets.add(widget)
-        screen._on_timer_update()
+    """For the echo of a key. A change of size, more keys or anything in front takes the usual way."""
+    app, screen = widget.app, widget.screen
+    is_moving = any(each._layout_required or each._scroll_required for each in (widget, screen))
+    if not widget._repaint_regions or is_moving or app.message_queue_size or app._batch_count:
+        return
+    if screen is not app.screen or not (place := screen._compositor.visible_widgets.get(widget)):
+        return
+    whole, clip = place
+    own = whole.shrink((0, widget.scrollbar_size_vertical, 0, 0)).intersection(clip)
+    stale = Region.from_union(list(widget._repaint_regions)).translate(whole.offset).intersection(own)
+    if not stale or _is_covered(widget, stale):
+        return
+    widget._repaint_required = False
+    widget._repaint_regions.clear()
+    lines = widget.render_lines(stale.translate(-whole.offset))
+    app._display(screen, LayoutUpdate([[line] for line in lines], stale))
+    if isinstance(app._driver, QuickDriver):
+        app._driver.let_writer_go_first()
+
+
+def _is_covered(widget: Widget, area: Region) -> bool:
+    front_first = widget.screen._compositor.visible_widgets.items()
+    return widget is not next(
+        each for each, (whole, clip) in front_first if area.overlaps(whole.intersection(clip))
+    )

@@ -5,6 +5,7 @@ import os
 import select
 import sys
 import termios
+import threading
 import traceback
 import tty
 from collections.abc import Callable
@@ -14,12 +15,15 @@ from typing import Any, TextIO, TypeVar, cast
 from rich.text import Text
 from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
+from textual.message import Message
 
 import codewave.tui.compat.fixes  # noqa: F401 - every app uses this driver
 from codewave.tui.compat.input_decoder import InputDecoder
 from codewave.tui.text import safe
 
 T = TypeVar("T")
+
+_WRITER_HEAD_START_SECONDS = 0.001
 
 
 def escape_hold(setting_ms: float | None) -> float:
@@ -39,6 +43,7 @@ class _ClosableTerminal:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._pending: list[str] = []
+        self.flushed = threading.Event()
 
     def write(self, text: str) -> None:
         self._pending.append(text)
@@ -49,6 +54,7 @@ class _ClosableTerminal:
         with contextlib.suppress(OSError):
             while data:
                 data = data[os.write(self._descriptor, data) :]
+        self.flushed.set()
 
 
 class QuickDriver(LinuxDriver):
@@ -61,7 +67,8 @@ class QuickDriver(LinuxDriver):
         **options: Any,
     ) -> None:
         super().__init__(*arguments, **options)
-        self._file = cast(TextIO, _ClosableTerminal(sys.stdout.fileno()))  # type: ignore[assignment]
+        self._terminal = _ClosableTerminal(sys.stdout.fileno())
+        self._file = cast(TextIO, self._terminal)  # type: ignore[assignment]
         self._hold = hold
         self._typed_so_far = typed_so_far
         self._on_hang_up = on_hang_up
@@ -82,6 +89,15 @@ class QuickDriver(LinuxDriver):
         """Drops what is drawn while the terminal is lent out."""
         if self._writer_thread and self._writer_thread.is_alive():
             super().write(data)
+
+    def let_writer_go_first(self) -> None:
+        """Otherwise its thread waits for the interpreter until all that follows a key is done."""
+        self._terminal.flushed.clear()
+        self._terminal.flushed.wait(_WRITER_HEAD_START_SECONDS)
+
+    def send_message(self, message: Message) -> None:
+        """Textual makes a task and two futures for each."""
+        self._loop.call_soon_threadsafe(self._app.post_message, message)
 
     def disable_input(self) -> None:
         if self._stop_pipe:

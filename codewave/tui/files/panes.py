@@ -11,6 +11,7 @@ from codewave.config import Folders
 from codewave.files.disk import shown as shown_path
 from codewave.tui.chat.diffs import TWO_COLUMNS_FROM
 from codewave.tui.chat.view import ChatView
+from codewave.tui.compat.drawing import draw_now
 from codewave.tui.conversations import Conversations
 from codewave.tui.keymap import Keymap
 from codewave.tui.prompt.composer import Composer
@@ -110,6 +111,7 @@ class Panes(Horizontal):
     def write(self, text: str) -> None:
         if self.editor and self.editor.current:
             self.editor.current.area.write(text)
+            draw_now(self.editor.current.area)
 
     def fit(self, front: Name | None = None) -> None:
         if len(self.children) < 2 or not self.is_attached:
