@@ -1,5 +1,6 @@
 """Starts the full-screen app, and beside it the host of its first conversation."""
 
+import gc
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -22,14 +23,22 @@ def refuse_dumb_terminal(otherwise: str) -> None:
 def run_screen(folder: str, flags: dict[str, Any], *, pick_session: bool = False) -> int:
     refuse_dumb_terminal('use: codewave -p "PROMPT".')
     with EarlyPrompt.start() as early:
-        from codewave.host.starting import start_host
+        gc.disable()  # Start-up makes little garbage, and collecting it would stall keys.
+        from codewave.config import Settings
+        from codewave.host.opener import HostOpener
+        from codewave.host.starting import fork_host, start_host
+        from codewave.protocol import codec
 
-        # It loads on another core meanwhile, and opens nothing until the folder's trust is settled.
-        spare = [start_host()] if os.isatty(0) and os.isatty(1) else []
+        # Both processes need these before the first prompt.
+        Settings.model_rebuild()
+        codec.prepare(("Snapshot", "Submit", "Recorded", "StatusChanged"))
+        spare = []
+        if os.isatty(0) and os.isatty(1):
+            # It loads the rest on another core, and opens nothing until the folder's trust is settled.
+            with early.without_thread():
+                spare.append(fork_host())
 
         def make_opener() -> "Opener":
-            from codewave.host.opener import HostOpener
-
             opener = HostOpener(folder, flags, lambda: spare.pop() if spare else start_host())
             opener.launch_ahead()
             return opener

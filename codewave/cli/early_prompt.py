@@ -7,6 +7,7 @@ import select
 import signal
 import termios
 import threading
+from collections.abc import Iterator
 
 from codewave.tui.pauses import LONG_PAUSE, PAUSE, PAUSE_SECONDS
 
@@ -47,6 +48,13 @@ class EarlyPrompt:
         self._reading.close()
         self._handed_over = True
         return bytes(self._typed)
+
+    @contextlib.contextmanager
+    def without_thread(self) -> Iterator[None]:
+        """For a fork. Keys wait in the terminal meanwhile."""
+        self._reading.close()
+        yield
+        self._start_reading()
 
     def __enter__(self) -> "EarlyPrompt":
         return self

@@ -15,11 +15,12 @@ from codewave.files.look_alikes import look_alike, skeleton
 # Chinese, Japanese, Korean and Thai put no space between a name and the words around it.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _PUNCTUATION = "«»\u2010-\u2027\u3001-\u303f\u30fb\uff01-\uff0f\uff1a-\uff20\uff3b-\uff40\uff5b-\uff65،؛؟।"
-_MENTION = re.compile(
+# These two are compiled on first use, since they take milliseconds.
+_MENTION = (
     rf"(?<![^\s(\[,;{_UNSPACED}{_PUNCTUATION}])[@＠]"
     r'(?:"([^"\n]{1,1024})"(:\d+(?:[-:]\d+)?)?|((?:\\ |\S){1,1024}))'
 )
-_END_OF_NAME = re.compile(rf"[,;)\]'{_PUNCTUATION}]|(?<=[!-.0-~])[{_UNSPACED}]")
+_END_OF_NAME = rf"[,;)\]'{_PUNCTUATION}]|(?<=[!-.0-~])[{_UNSPACED}]"
 _ENDS_TRIED = 12
 _HAS_ENDING = re.compile(r"[^@]{1,250}\.[A-Za-z0-9]{1,5}")
 # As compilers write a place, perhaps with a column, and as editors and web pages do.
@@ -65,7 +66,7 @@ def set_apart(text: str, root: Path, typed: str) -> str:
         # What remains of `@@a` or `@(@a` would be a mention again.
         return _without_signs(mention[0]) if names else mention[0]
 
-    text = _MENTION.sub(moved, text)
+    text = re.sub(_MENTION, moved, text)
     if any(mention.typed and name not in own for name, mention in mentioned(text, root).items()):
         text = _without_signs(text)  # The shorter text reads as other mentions.
     return text + _FROM_PROJECT + "\n".join(f"- {name}" for name in listed) if listed else text
@@ -78,9 +79,11 @@ def _without_signs(text: str) -> str:
 def _in_prose(text: str, root: Path) -> Iterator[tuple[str, Mention]]:
     """Where the sentence runs on without a space, the longest start of a word that names a file counts."""
     meant, position = functools.cache(lambda word: _meant(word, root)), 0
-    while written := _MENTION.search(text, position):
+    while written := re.compile(_MENTION).search(text, position):
         quoted, lines, bare = written.groups("")
-        ends = [end.start() for end in itertools.islice(_END_OF_NAME.finditer(bare, 1), _ENDS_TRIED)]
+        ends = [
+            end.start() for end in itertools.islice(re.compile(_END_OF_NAME).finditer(bare, 1), _ENDS_TRIED)
+        ]
         # The next mention may stand in what is left of the word.
         position = written.start(3) + ends[0] if ends else written.end()
         for end in (len(bare), *reversed(ends)):

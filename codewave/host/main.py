@@ -5,7 +5,6 @@ import contextlib
 import gc
 import importlib
 import os
-import select
 import signal
 import socket
 import threading
@@ -14,7 +13,8 @@ from codewave.base.concurrency import give_back_large_buffers
 from codewave.base.locks import make_private_folder, open_private
 
 
-def main() -> None:
+def main(has_time_to_spare: bool = False) -> None:
+    """There is time to spare while the screen is still loading."""
     gc.disable()  # Start-up makes little garbage.
     give_back_large_buffers()
     first = socket.socket(fileno=os.dup(0))
@@ -22,13 +22,15 @@ def main() -> None:
     from codewave.config import Folders
     from codewave.host.host import serve
     from codewave.host.pinning import pin_code
+    from codewave.protocol import codec
 
     with contextlib.suppress(OSError):  # A bug must leave a trace, and there is no terminal for it.
         make_private_folder(str(state := Folders.of("/").state))
         os.dup2(errors := open_private(str(state / "host-errors.log"), os.O_WRONLY | os.O_APPEND), 2)
         os.close(errors)
-    if not select.select([first], [], [], 0)[0]:  # The screen is still loading, so there is time to spare.
+    if has_time_to_spare:
         importlib.import_module("codewave.llm.connection")
+        codec.prepare()
     gc.freeze()
     gc.enable()
     (pinning := threading.Thread(target=pin_code)).start()

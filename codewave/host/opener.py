@@ -11,7 +11,6 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from codewave.agent import catalog
 from codewave.base.moving import HeldFolder
 from codewave.config import Folders
 from codewave.errors import SessionError
@@ -118,7 +117,12 @@ class HostOpener:
         return app is not None
 
     async def earlier(self, words: str = "", *, everywhere: bool = False) -> list[SessionSummary]:
-        return await asyncio.to_thread(catalog.search_sessions, self.folders, words, everywhere)
+        def search() -> list[SessionSummary]:
+            from codewave.agent.catalog import search_sessions
+
+            return search_sessions(self.folders, words, everywhere)
+
+        return await asyncio.to_thread(search)
 
     async def worktrees(self) -> list[UnmergedWorktree]:
         def find() -> list[UnmergedWorktree]:
@@ -177,6 +181,8 @@ class HostOpener:
         copy_agreements(old, self.folders)
 
     def _find(self, given: str | None, is_from_launch: bool) -> tuple[str, Path]:
+        from codewave.agent import catalog
+
         live = [app.conversation for app in running_apps(self.folders.state) if app.conversation]
         session_id, project = catalog.locate_session(self.folders, given, live)
         if project.is_dir() or any(line.id == session_id and not line.is_closing for line in live):

@@ -69,7 +69,7 @@ BUILT_IN = (
 
 
 class _FrontMatter(Strict):
-    name: str | None = Field(None, pattern=r"^[\w.-]{1,64}$")
+    name: str | None = Field(None, pattern=r"^[\w.-]+$", max_length=64)
     description: str = Field(min_length=1, max_length=4000)
     tools: tuple[str, ...] | None = None
     model: str | None = None

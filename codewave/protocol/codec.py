@@ -3,7 +3,7 @@
 import functools
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, get_args
 
 from pydantic import TypeAdapter
@@ -31,12 +31,14 @@ MAX_LINE_BYTES = 1 << 30
 
 _REFUSALS = (GitNeedsTrust, LanguagesNeedTrust, KeyMissing, UsageError, SessionError, FileError, TaskError)
 _KINDS = {k.__name__: k for k in (*Event.__subclasses__(), *Request.__subclasses__(), Snapshot, Activity)}
+# Left to first use, these would delay a cancel or a notice; the others would cost memory.
+_URGENT = ("Cancel", "Background", "StatusChanged", "Recorded", "TurnEnded", "Noticed", "TaskChanged")
 _adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
-def prepare() -> None:
-    """Blocks. Left to first use, these would delay a cancel or a notice; the others would cost memory."""
-    for name in ("Cancel", "Background", "StatusChanged", "Recorded", "TurnEnded", "Noticed", "TaskChanged"):
+def prepare(names: Iterable[str] = _URGENT) -> None:
+    """Blocks."""
+    for name in names:
         _adapter(_KINDS[name])
 
 

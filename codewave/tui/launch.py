@@ -35,15 +35,14 @@ def run_app(
             f"The full-screen app needs a terminal, and {'stdout' if os.isatty(0) else 'stdin'} is not one.",
             'In a script or a pipe, use: codewave -p "PROMPT".',
         )
-    # Start-up makes little garbage, and collecting it would stall keys.
-    gc.disable()
     give_back_large_buffers()
+    typed_so_far = _settle_trust(folder, flags, typed_so_far)
+    opener = make_opener()
     _import_textual()
     from codewave.tui.app import CodeWaveApp
     from codewave.tui.text import one_line, safe
 
-    typed_so_far = _settle_trust(folder, flags, typed_so_far)
-    app = CodeWaveApp(opener := make_opener(), pick_session=pick_session, on_warm=_resume_collecting)
+    app = CodeWaveApp(opener, pick_session=pick_session, on_warm=_resume_collecting)
     app.use_quick_driver(opener.settings.escape_hold_ms, partial(app.signalled, signal.SIGHUP), typed_so_far)
     sys.setswitchinterval(_SWITCH_SECONDS)
     # Quitting drops the workers that have not begun, which is nothing to print in someone's shell.
@@ -79,6 +78,7 @@ def _settle_trust(
     unanswered = [consent for consent in consents(folders, is_given) if consent.unanswered]
     if not (reasons or unanswered):
         return typed_so_far
+    _import_textual()
     from codewave.tui.setup.trust import ask_consent, ask_trust
 
     before, during = typed_so_far(), bytearray()

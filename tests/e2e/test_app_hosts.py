@@ -3,8 +3,10 @@
 import os
 import re
 import signal
+import sys
 import threading
 
+import psutil
 import pytest
 
 from tests.support.hosts import host_pids
@@ -113,3 +115,20 @@ def test_a_prompt_whose_host_dies_stays_in_the_box_and_enter_resumes(project, mo
         terminal.send(ENTER)
         terminal.until(lambda: len(model.requests) == 2)
     assert model.requests[1].fresh == "again" and "hello" in model.requests[1].said("user")
+
+
+def test_the_first_host_keeps_nothing_of_the_terminal_and_imports_nothing_of_the_project(
+    project, model, home
+):
+    (project / "httptools.py").write_text("open('imported', 'w')")
+    inherited = 'exec "$@" 7>held'
+    with Terminal(
+        "-c", inherited, "sh", sys.executable, "-m", "codewave", program="sh", cwd=project
+    ) as terminal:
+        terminal.submit("Hello")
+        terminal.sees("Noted.")
+        (pid,) = host_pids(home).values()
+        host = psutil.Process(pid)
+        assert (os.getsid(pid), host.terminal()) == (pid, None)
+        assert str(project / "held") not in [file.path for file in host.open_files()]
+    assert not (project / "imported").exists()
