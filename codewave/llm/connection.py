@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import httpx2
+from pydantic_core import from_json
 
 from codewave.errors import ModelError
 from codewave.events import Listener
@@ -142,7 +143,7 @@ class Connection:
             draft.ended = True
             return
         try:
-            data = json.loads(event.data)
+            data = _parsed(event.data)
             if data.get("error") or "error" in (event.event, data.get("type"), data.get("object")):
                 raise StreamError(data)
             draft.read(data)
@@ -176,6 +177,14 @@ class Connection:
             ) from None
         except (httpx2.RequestError, OSError):
             raise Transient(f"The connection to {host} was dropped.") from None
+
+
+def _parsed(text: str) -> Any:
+    """The quick parser refuses half a character, with which a piece of a reply may end."""
+    try:
+        return from_json(text)
+    except ValueError:
+        return json.loads(text)
 
 
 def _load_for_proxies() -> tuple[type[Exception], ...]:

@@ -1,6 +1,7 @@
 """Snapshots of 5,000 and 50,000 files."""
 
 import asyncio
+import gc
 import statistics
 import subprocess
 import tempfile
@@ -13,6 +14,7 @@ from tests.benchmarks.figures import Figure
 
 
 def measure():
+    gc.freeze()  # As a host does. Otherwise a pause is the collector's visit to all the other benchmarks.
     for count, limit in ((5_000, 50), (50_000, 600)):
         with tempfile.TemporaryDirectory() as scratch:
             root, store = Path(scratch, "project").resolve(), SnapshotStore(Path(scratch, "store"))
