@@ -29,6 +29,12 @@ class Tails(Stored):
     unlogged: int = Field(0, description="How many of the last bytes the disk did not take.")
     garbled: bool = Field(False, description="Some of the output was not UTF-8.")
 
+    def model_post_init(self, context: object) -> None:
+        super().model_post_init(context)
+        for stream in ("stdout", "stderr"):  # Most commands write to only one, and an ended task is kept.
+            if getattr(self, stream) == self.output:
+                vars(self)[stream] = self.output
+
 
 class Remote(Stored):
     """All that it takes to find a task on another machine again, with no settings."""

@@ -5,6 +5,7 @@ import signal
 
 import psutil
 
+from tests.benchmarks.stage import SIZE
 from tests.soak import checks
 from tests.soak.model import RAN
 from tests.support.terminal import ENTER, ctrl
@@ -81,6 +82,7 @@ class SideBySide:
 
     def _allow_on_both_screens(self, question, queued):
         for screen in self._screens:
+            screen.resize(*SIZE)  # Play may have left it too narrow for the question's words.
             screen.sees(f"{RAN}{question}.")
             screen.send("x" + ctrl("c") + ctrl("o"))
             screen.sees("Allow once", "Enter choose", f"{RAN}{question}.")
