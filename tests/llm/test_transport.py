@@ -11,7 +11,7 @@ from codewave.llm.transport import DirectTransport
 
 OK = b"HTTP/1.1 200 OK\r\n"
 SIZED = OK + b"Content-Length: 5\r\n\r\nhello"
-ZIPPED = gzip.compress(b"hello")
+ZIPPED = gzip.compress(b"hello", mtime=0)
 
 
 @contextlib.asynccontextmanager
