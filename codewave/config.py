@@ -1,6 +1,7 @@
 """Settings: the user's file, the repository's from its root down, variables, then flags. The later wins."""
 
 import difflib
+import functools
 import hashlib
 import math
 import os
@@ -23,6 +24,7 @@ from pydantic import (
 )
 
 from codewave.base.anchoring import anchored_layer
+from codewave.base.credentials import credentials_in
 from codewave.base.locations import down_to
 from codewave.base.values import dataclass
 from codewave.errors import UsageError
@@ -146,6 +148,10 @@ class OutsideAgentSettings(Strict):
     command: tuple[str, ...] = Field(min_length=1)
     env: dict[str, str] = Field(default_factory=dict)
 
+    @functools.cached_property
+    def secrets(self) -> set[str]:
+        return credentials_in(self.env, [" ".join(self.command)])
+
 
 class OAuthSettings(Strict):
     """For an authorisation server that registers no clients by itself."""
@@ -168,6 +174,12 @@ class McpServerSettings(Strict):
         if bool(self.command) == bool(self.url):
             raise ValueError("it needs exactly one of command and url")
         return self
+
+    @functools.cached_property
+    def secrets(self) -> set[str]:
+        own = given.get_secret_value() if (given := self.oauth.client_secret) else ""
+        named = {**self.env, **self.headers, "client_secret": own}
+        return credentials_in(named, [" ".join(self.command), self.url or ""])
 
 
 class Settings(Strict):

@@ -163,7 +163,7 @@ class Watcher:
         if lost:
             names = ", ".join(shown(self._snapshots.root, Path(path)) for path in sorted(lost)[:_MAX_NAMED])
             more = f" and {len(lost) - _MAX_NAMED:,} more" * (len(lost) > _MAX_NAMED)
-            why = "no snapshot keeps a file that is over 20 MB or unreadable, or has the model's key in it"
+            why = "no snapshot keeps a file that is over 20 MB or unreadable, or has a key in it"
             self._listener(Warned(f"The change to {names}{more} cannot be undone: {why}."))
 
     def _record(

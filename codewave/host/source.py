@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Iterable, Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -83,7 +83,7 @@ class FolderTasks:
 
         async def look_at(record: TaskRecord) -> None:
             with contextlib.suppress(TaskError):
-                async with visiting(record) as task:
+                async with self._visiting(record) as task:
                     await asyncio.wait_for(
                         task.changes.until(lambda: task.state.machine_state != "connecting"), patience
                     )
@@ -103,7 +103,7 @@ class FolderTasks:
     async def tails(self, record: TaskRecord) -> Tails:
         if record.task.running and record.task.type == "shell":
             with contextlib.suppress(TaskError):  # the log can be read without the keeper
-                async with visiting(record) as task:
+                async with self._visiting(record) as task:
                     return await task.tails()
         return record.tails
 
@@ -116,11 +116,11 @@ class FolderTasks:
             await self._ask_app(record, "stop")
             return None
         if record.remote:
-            async with visiting(record) as task:
+            async with self._visiting(record) as task:
                 return await task.stop_and_wait("user")
         wake(record.keeper_pid)  # It holds the record's lock, so the id is still its own.
         try:
-            async with visiting(record) as task:
+            async with self._visiting(record) as task:
                 task.stop("user")
                 await task.ended()
         except KeeperUnreachable:
@@ -133,11 +133,11 @@ class FolderTasks:
         record = await self._running_command(task_id, "outlive the app")
         if not keep and not await self._app_of(record):
             raise TaskError(f"Task {record.task.id} has outlived its app already.", "Stop it to end it.")
-        async with visiting(record) as task:
+        async with self._visiting(record) as task:
             await task.set_keep(keep)
 
     async def send_input(self, task_id: str, text: str) -> None:
-        async with visiting(await self._running_command(task_id, "take input")) as task:
+        async with self._visiting(await self._running_command(task_id, "take input")) as task:
             await task.type(text)
 
     async def run_again(self, task_id: str) -> BackgroundTask:
@@ -151,10 +151,20 @@ class FolderTasks:
             return
         if record.task.type == "shell":
             with contextlib.suppress(KeeperUnreachable):
-                async with visiting(record):
+                async with self._visiting(record):
                     pass
         else:
             await self._app_of(record)
+
+    @contextlib.asynccontextmanager
+    async def _visiting(self, record: TaskRecord) -> AsyncIterator[CommandTask]:
+        def secrets() -> Collection[str]:
+            from codewave.host.known_secrets import known_secrets
+
+            return known_secrets(self._folders)
+
+        async with _visiting(record, await asyncio.to_thread(secrets) if record.remote else ()) as task:
+            yield task
 
     async def _running_command(self, task_id: str, ability: str) -> TaskRecord:
         task = (record := await self.find(task_id)).task
@@ -185,7 +195,7 @@ class KeeperUnreachable(TaskError):
 
 
 @contextlib.asynccontextmanager
-async def visiting(record: TaskRecord) -> AsyncIterator[CommandTask]:
+async def _visiting(record: TaskRecord, secrets: Collection[str]) -> AsyncIterator[CommandTask]:
     """Gives the task once its keeper has spoken, so that no order is left for a suspended one to find.
 
     The command's fate never hangs on a visitor's connection.
@@ -197,7 +207,7 @@ async def visiting(record: TaskRecord) -> AsyncIterator[CommandTask]:
     task: CommandTask
     if record.remote:
         task = RemoteTask(record, lambda _task: None)
-        following = asyncio.create_task(task.take_over(relays, (), "visit"))
+        following = asyncio.create_task(task.take_over(relays, secrets, "visit"))
     else:
         task = CommandTask(record, lambda _task: None, KeeperConnection())
         try:

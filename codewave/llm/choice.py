@@ -6,13 +6,11 @@ import os
 from dataclasses import field
 from urllib.parse import urlsplit
 
+from codewave.base.credentials import SHORTEST_SECRET
 from codewave.base.values import dataclass
 from codewave.config import Effort, Folders, RetrySettings, Settings, WireName
 from codewave.errors import KeyMissing, UsageError
 from codewave.project.saving import keys_file, read_record, update_record
-
-# A shorter key is a placeholder such as "none", which ordinary text may well contain.
-SHORTEST_SECRET = 12
 
 _WIRE_ENDINGS: dict[str, WireName] = {
     "/chat/completions": "chat",

@@ -44,7 +44,8 @@ class ModelPool:
             model.choice = replace(model.choice, effort=effort)
 
     def secrets(self) -> set[str]:
-        return {model.choice.secret for model in self._models if model.choice.secret} | self.other_secrets()
+        keys = {model.choice.secret for model in self._models if model.choice.secret}
+        return keys.union(self.other_secrets(), *(agent.secrets for agent in self.settings.agents.values()))
 
     def secret_variables(self) -> set[str]:
         """The environment variables that hold a key in use."""

@@ -13,7 +13,6 @@ from codewave.base.locations import repository_root
 from codewave.base.redaction import redact_text
 from codewave.config import Folders, McpServerSettings
 from codewave.errors import CodeWaveError, ToolError, UsageError
-from codewave.llm.choice import SHORTEST_SECRET
 from codewave.mcp.asking import Person
 from codewave.mcp.offer import Offer
 from codewave.project.saving import keys_file
@@ -57,9 +56,7 @@ class McpServer:
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        own = given.get_secret_value() if (given := self.settings.oauth.client_secret) else ""
-        tokens = self._login.store.secrets if self._login else ()
-        return (own, *tokens) if len(own) >= SHORTEST_SECRET else tokens
+        return (*self.settings.secrets, *(self._login.store.secrets if self._login else ()))
 
     @property
     def summary(self) -> str:

@@ -9,8 +9,8 @@ from typing import Any
 
 from mcp.client.oauth import StoredTokens, StoreKey
 
+from codewave.base.credentials import SHORTEST_SECRET
 from codewave.base.locks import make_private_folder, open_private
-from codewave.llm.choice import SHORTEST_SECRET
 from codewave.project.saving import read_record, update_record
 
 _PREFIX = "mcp-oauth/"

@@ -54,7 +54,7 @@ class LocalTasks:
         if was.command is None:
             raise TaskError("Only a command can be run again.", "Ask the agent to resume this task.")
         if MARK in was.command:
-            raise TaskError("The command held the model's key, which is not stored.", "Run it anew.")
+            raise TaskError("The command held a key, which is not stored.", "Run it anew.")
         description = "" if was.leftover else was.description
         command = ShellCommand(
             was.command,

@@ -50,6 +50,11 @@ class HeldTask:
         """How long its output is, after redaction."""
         return self._files.log.written + self._files.log.unlogged + len(self._redactors["stdout"].held)
 
+    def redact(self, secrets: list[str]) -> None:
+        """These, in the output from now on."""
+        for redactor in self._redactors.values():
+            redactor.look_for(secrets)
+
     def change(self, **fields: object) -> None:
         self.task.update(fields)
         self._files.save(self.record)

@@ -57,6 +57,11 @@ class HeldJob:
         by: str | None = self.remote["stopBy"]
         return by
 
+    def redact_too(self, secrets: list[str]) -> None:
+        """Whoever started this relay may not have known the keys of whoever joins it."""
+        self._secrets = list({*self._secrets, *secrets})
+        self.held.redact(self._secrets)
+
     def store(self, **remote: object) -> None:
         self.remote.update(remote)
         self.held.change()

@@ -121,6 +121,8 @@ class _Relay:
             self._following.resume(job)
             if first["do"] == "visit":
                 job.orphan()
+        if job:
+            job.redact_too(secrets)
         if job and first["do"] != "visit":
             job.owner = peer
             if (record["background"] and not job.record["background"]) or record["owner"] != job.record[
