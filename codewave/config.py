@@ -1,15 +1,11 @@
-"""Settings: the user's file, the repository's from its root down, variables, then flags. The later wins."""
+"""The settings that there are, and the folders that CodeWave uses."""
 
-import difflib
 import functools
 import hashlib
-import math
 import os
 import re
-import tomllib
-from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Literal, Self
 
 import platformdirs
 from pydantic import (
@@ -18,14 +14,11 @@ from pydantic import (
     Field,
     PrivateAttr,
     SecretStr,
-    ValidationError,
     field_validator,
     model_validator,
 )
 
-from codewave.base.anchoring import anchored_layer
 from codewave.base.credentials import credentials_in
-from codewave.base.locations import down_to
 from codewave.base.values import dataclass
 from codewave.errors import UsageError
 
@@ -36,27 +29,11 @@ Effort = Literal["low", "medium", "high", "xhigh", "max"]
 WireName = Literal["chat", "responses", "messages"]
 HookEvent = Literal["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "Notification"]
 
-FORMAT_VERSION = 1
-PROJECT_FILE = ".codewave/config.toml"
-MAX_DEFINITION_BYTES = 1_000_000
-
-_VARIABLES = {"CODEWAVE_MODEL": "model", "CODEWAVE_BASE_URL": "base_url", "CODEWAVE_API_KEY": "api_key"}
-# A rule from one source must not drop those of another, least of all a deny.
-_ACCUMULATING = ("allow", "ask", "deny", "add_dir", "writable", "hidden", "hooks")
 # Half of one definition must not join half of another, as a token would another server's address.
-_DEFINITIONS = ("agents", "mcp", "languages", "machines")
-# All that a project may set before it is trusted. It may lower one of the limits, but not raise it.
-FREE_SETTINGS = ("version", "ask", "deny", "theme")
-LIMITS = ("max_time", "max_turns", "max_cost", "max_subagents")
+DEFINITIONS = ("agents", "mcp", "languages", "machines")
 _SBATCH_OPTIONS_TAKEN = re.compile(
     r"--(?:array|wait|wrap|output|error|chdir|job-name|clusters?|test-only|quiet)(?:=|$)|-[aWoeDJMQ]"
 )
-# What a copy from a web page or a chat brings along, in a line that looks right.
-_PASTED_MARKS = {
-    "\xa0": "That line holds a no-break space; type a plain one.",
-    "“": "That line holds curly quotes; type plain ones.",
-    "```": "Remove the Markdown fence.",
-}
 
 
 class Strict(BaseModel):
@@ -267,152 +244,3 @@ class Folders:
         name = re.sub(r"[^A-Za-z0-9_-]+", "-", self.project.name)[:32]
         digest = hashlib.sha256(os.fsencode(self.project)).hexdigest()[:10]
         return self.state / "projects" / f"{name}-{digest}"
-
-
-def load_settings(
-    folders: Folders, flags: Mapping[str, Any], trusted: bool = False, trusted_above: Collection[Path] = ()
-) -> tuple[Settings, list[str]]:
-    """The merged settings, and warnings about what was left out of them. `trusted` is said of the project."""
-    merged = user = read_settings_file(folders.settings / "config.toml")
-    layers = {folder: _layer_of(folders, folder) for folder in down_to(folders.project)}
-    variables = {key: os.environ[name] for name, key in _VARIABLES.items() if os.environ.get(name)}
-    trusts_all, warnings = _trusts_all(user, flags), []
-    above = frozenset(folder for folder in list(layers)[:-1] if trusts_all or folder in trusted_above)
-    trusted = trusted or trusts_all
-
-    for folder, layer in layers.items():
-        is_above = folder != folders.project
-        if not (folder in above if is_above else trusted) and (ignored := _needing_trust(user, layer)):
-            layer = {key: value for key, value in layer.items() if key not in ignored}
-            warnings.append(
-                f"Ignored {', '.join(ignored)} in {folder / PROJECT_FILE}, "
-                "because this folder is not trusted. Start with --trust to use them."
-            )
-        merged = _merge(merged, anchored_layer(layer, folder, folders.project) if is_above else layer)
-    merged = _merge(_merge(merged, variables), {**_given(flags), "trust": trusted})
-    settings = validate(Settings, merged, "The settings")
-    settings._trusted_above = above
-    return settings, warnings
-
-
-def is_trust_given(folders: Folders, flags: Mapping[str, Any]) -> bool:
-    """By `--trust` or the person's own settings. Unlike a stored yes, that covers what they have not seen."""
-    return _trusts_all(read_settings_file(folders.settings / "config.toml"), flags)
-
-
-def settings_needing_trust(folders: Folders) -> dict[str, Any]:
-    """Those of the project's own settings that hold only once it is trusted."""
-    user = read_settings_file(folders.settings / "config.toml")
-    return _needing_trust(user, _layer_of(folders, folders.project))
-
-
-def _given(flags: Mapping[str, Any]) -> dict[str, Any]:
-    given = {key: value for key, value in flags.items() if value is not None}
-    if isinstance(given.get("worktree"), str):  # The flag, which names a worktree, and not the table.
-        del given["worktree"]
-    return given
-
-
-def _trusts_all(user: Mapping[str, Any], flags: Mapping[str, Any]) -> bool:
-    return validate(Settings, _merge(user, _given(flags)), "The given options").trust
-
-
-def _layer_of(folders: Folders, folder: Path) -> dict[str, Any]:
-    path = folder / PROJECT_FILE
-    return {} if path.parent == folders.settings else read_settings_file(path)
-
-
-def _needing_trust(user: Mapping[str, Any], project: Mapping[str, Any]) -> dict[str, Any]:
-    own, theirs = Settings.model_validate(user), Settings.model_validate(project)
-    lowered = [
-        key for key in LIMITS if key in project and getattr(theirs, key) <= (getattr(own, key) or math.inf)
-    ]
-    return {key: value for key, value in project.items() if key not in (*FREE_SETTINGS, *lowered)}
-
-
-def read_definition(path: Path) -> str:
-    """The text of a small file that a person wrote: settings, a theme, a workflow or an agent type."""
-    try:
-        if not path.is_file() or path.stat().st_size > MAX_DEFINITION_BYTES:
-            raise UsageError(f"{path} is not a regular file of at most 1 MB.", "Replace or remove it.")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text.", "Save it with the UTF-8 encoding.") from None
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check its permissions.") from None
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    text = read_definition(path)
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        number = re.search(r"at line (\d+)", str(error))
-        line = text.split("\n")[int(number[1]) - 1] if number else ""
-        remedy = next((hint for mark, hint in _PASTED_MARKS.items() if mark in line), "Correct that line.")
-        where = str(error).replace("end of document", f"line {len(text.splitlines())}, the last")
-        raise UsageError(f"{path} is not valid TOML: {where}.", remedy) from None
-    except RecursionError:
-        raise UsageError(f"{path} nests its values too deeply.", "Flatten them.") from None
-
-
-Model = TypeVar("Model", bound=BaseModel)
-
-
-def validate(model: type[Model], data: object, source: str | Path) -> Model:
-    """Checks what a person wrote. The error names the source, the key and the nearest real key."""
-    try:
-        return model.model_validate(data)
-    except ValidationError as error:
-        fault = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-    key = ".".join(map(str, fault["loc"]))
-    if fault["type"] == "extra_forbidden":
-        raise UsageError(f"{source}: unknown key {key}.", _remedy_for_unknown(model, fault["loc"]))
-    if fault["type"] == "tuple_type":
-        raise UsageError(f"{source}: {key} is wrong: it takes a list.", 'Write it like ["first", "second"].')
-    problem = fault["msg"].removeprefix("Value error, ").rstrip(".")
-    raise UsageError(f"{source}: {key or 'the content'} is wrong: {problem}.", "Correct it.")
-
-
-def _remedy_for_unknown(model: type[BaseModel], location: tuple[int | str, ...]) -> str:
-    name, table, top = str(location[-1]), location[:-1], _keys_at(model, ())
-    here = _keys_at(model, table)
-    # A line added at the end of a TOML file lands in its last table.
-    if table and name in top and not difflib.get_close_matches(name, here, 1, 0.8):
-        return f"Move {name} above the first [table] heading."
-    if name == "args" and "command" in here:
-        return 'Put the arguments in command, as ["program", "argument"].'
-    homes = [key for key in top if key not in _DEFINITIONS and name in _keys_at(model, (key,))]
-    if model is Settings and homes and not table:
-        return f"Move {name} under [{homes[0]}]."
-    nearest = difflib.get_close_matches(name, here, 1, 0)
-    return f"Did you mean {nearest[0]}?" if nearest else "Remove it."
-
-
-def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
-    for part in location:
-        if field := model.model_fields.get(str(part)):
-            kinds = (field.annotation, *get_args(field.annotation))
-            model = next((k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel)), model)
-    return [field.alias or name for name, field in model.model_fields.items()]
-
-
-def read_settings_file(path: Path) -> dict[str, Any]:
-    layer = read_toml(path) if os.path.lexists(path) else {}
-    if isinstance(version := layer.get("version"), int) and version > FORMAT_VERSION:
-        cause = f"{path} has format version {version}, newer than this CodeWave's {FORMAT_VERSION}."
-        raise UsageError(cause, "Upgrade CodeWave.")
-    validate(Settings, layer, path)
-    return layer
-
-
-def _merge(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(earlier)
-    for key, value in later.items():
-        if isinstance(value, Mapping) and isinstance(merged.get(key), Mapping):
-            merged[key] = {**merged[key], **value} if key in _DEFINITIONS else _merge(merged[key], value)
-        elif key in _ACCUMULATING and isinstance(value, list | tuple):
-            merged[key] = [*merged.get(key, ()), *value]
-        else:
-            merged[key] = value
-    return merged

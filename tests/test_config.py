@@ -6,9 +6,10 @@ import pytest
 from pydantic import BaseModel
 
 from codewave.cli.arguments import app_parser
-from codewave.config import FREE_SETTINGS, LIMITS, Folders, Settings, load_settings
+from codewave.config import Folders, Settings
 from codewave.errors import UsageError
 from codewave.llm.choice import PROVIDERS
+from codewave.project.layers import FREE_SETTINGS, LIMITS, load_settings
 from tests.manual.pages import text_of
 from tests.support.definitions import however_saved, write
 

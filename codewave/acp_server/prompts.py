@@ -10,8 +10,8 @@ from acp import schema
 from pydantic import Field
 
 from codewave.acp_server.calls import facts
-from codewave.config import validate
 from codewave.errors import UsageError
+from codewave.project.written import validate
 from codewave.protocol.requests import InView, Submit
 from codewave.records import Image, Stored
 

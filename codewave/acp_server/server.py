@@ -21,11 +21,11 @@ from codewave.acp_server.holding import hold
 from codewave.acp_server.prompts import ActiveFile, read_prompt
 from codewave.acp_server.session import Session
 from codewave.acp_server.stdio import Json, Result, Stdio
-from codewave.config import validate
 from codewave.core.workspace import saved_sessions
 from codewave.errors import CodeWaveError, UsageError
 from codewave.host.opener import live_sessions
 from codewave.host.server import ServedWorkspace
+from codewave.project.written import validate
 from codewave.protocol.requests import Background, MayShow, MeasureTasks
 from codewave.records import Stored
 

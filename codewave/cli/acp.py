@@ -45,7 +45,8 @@ def _set_up(flags: dict[str, Any]) -> int:
     if not (os.isatty(0) and os.isatty(1)):
         raise UsageError("The set-up needs a terminal.", "Run it in one, or set the model in config.toml.")
     from codewave.cli.terminal import run_dialog
-    from codewave.config import Folders, load_settings
+    from codewave.config import Folders
+    from codewave.project.layers import load_settings
     from codewave.project.trust import is_trusted
     from codewave.tui.setup.app import SetupApp
 

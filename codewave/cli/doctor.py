@@ -15,12 +15,13 @@ from codewave.base.locations import down_to
 from codewave.base.text import plain
 from codewave.cli.arguments import add_setting_flags, given_settings
 from codewave.cli.inventory import Finding, Inventory
-from codewave.config import PROJECT_FILE, Folders, Settings, is_trust_given
+from codewave.config import Folders, Settings
 from codewave.errors import CodeWaveError, UsageError
 from codewave.llm.choice import choose_model, secret_variables
 from codewave.llm.trial import try_model
 from codewave.permissions.policy import Policy
 from codewave.project.consent import forget_answers
+from codewave.project.layers import PROJECT_FILE, is_trust_given
 from codewave.project.settings import agreed_settings
 from codewave.tasks.machines.checking import check_machine
 from codewave.tasks.machines.machine import Machine

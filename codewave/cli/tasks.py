@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from codewave.base.markdown import one_line
 from codewave.base.text import plain
 from codewave.cli.terminal import replace_unprintable, run_dialog, table
-from codewave.config import Folders, load_settings
+from codewave.config import Folders
 from codewave.errors import UsageError
 from codewave.host.alarm import wait_for_holder
 from codewave.host.follow import print_lists
@@ -19,6 +19,7 @@ from codewave.host.index import TaskIndex
 from codewave.host.logs import print_log
 from codewave.host.registry import enclosing_project
 from codewave.host.source import FolderTasks
+from codewave.project.layers import load_settings
 from codewave.records import BackgroundTask, format_duration
 from codewave.tasks.sampling import Sampler
 

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from codewave.base.locations import claude_home, down_to
 from codewave.base.values import dataclass
-from codewave.config import PROJECT_FILE, Folders, PermissionMode
+from codewave.config import Folders, PermissionMode
 from codewave.files.disk import real, shown
 from codewave.files.secrets import has_secret_name, is_secret
 from codewave.permissions.rules import PathRule, Rule, naming, rule_for_path
 from codewave.permissions.sandbox.places import CONFIGURING
 from codewave.permissions.verdict import ALLOW, Verdict
 from codewave.project.claude_settings import FILE_NAMES
+from codewave.project.layers import PROJECT_FILE
 from codewave.project.saving import keys_file
 
 # What is written there runs later, or decides what may run.

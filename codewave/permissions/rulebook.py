@@ -8,11 +8,12 @@ from typing import get_args
 from codewave.base.anchoring import anchored_rule
 from codewave.base.locations import down_to
 from codewave.base.values import dataclass
-from codewave.config import PROJECT_FILE, Folders, RuleKind, Settings, read_settings_file
+from codewave.config import Folders, RuleKind, Settings
 from codewave.errors import FileError, UsageError
 from codewave.files.disk import shown
 from codewave.permissions.rules import Rule, parse_rule
 from codewave.project.claude_settings import claude_folders
+from codewave.project.layers import PROJECT_FILE, read_settings_file
 from codewave.project.restrictions import load_restrictions
 from codewave.project.saving import read_record, update_record
 

@@ -10,12 +10,13 @@ from pydantic import Field, field_validator
 
 from codewave.base.locations import claude_home
 from codewave.base.values import dataclass
-from codewave.config import Folders, Strict, validate
+from codewave.config import Folders, Strict
 from codewave.errors import UsageError
 from codewave.files.secrets import is_secret
 from codewave.project.claude_agents import read_claude_agent
 from codewave.project.front_matter import read_front_matter
 from codewave.project.places import MARKDOWN_BELOW, Guarded, Place, places, replaced
+from codewave.project.written import validate
 
 SUBAGENT_TOOLS = (
     "Bash",

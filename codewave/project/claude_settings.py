@@ -10,10 +10,11 @@ from typing import Any, get_args
 from codewave.base.anchoring import PATH_RULE, anchored_rule
 from codewave.base.locations import claude_home, down_to
 from codewave.base.values import dataclass
-from codewave.config import Folders, HookEvent, HookSettings, read_definition, validate
+from codewave.config import Folders, HookEvent, HookSettings
 from codewave.errors import UsageError
 from codewave.files import globs
 from codewave.files.disk import real
+from codewave.project.written import read_definition, validate
 
 FILE_NAMES = ("settings.json", "settings.local.json")
 

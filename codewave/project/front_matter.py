@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from codewave.config import Model, read_definition, validate
 from codewave.errors import UsageError
+from codewave.project.written import Model, read_definition, validate
 
 MAX_FRONT_MATTER = 20_000
 

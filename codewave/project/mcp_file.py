@@ -7,8 +7,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from codewave.config import McpServerSettings, read_definition, validate
+from codewave.config import McpServerSettings
 from codewave.errors import UsageError
+from codewave.project.written import read_definition, validate
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 

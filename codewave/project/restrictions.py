@@ -6,9 +6,10 @@ from typing import Literal
 
 from codewave.base.locations import claude_home, down_to
 from codewave.base.values import dataclass
-from codewave.config import PROJECT_FILE, Folders, read_settings_file
+from codewave.config import Folders
 from codewave.errors import UsageError
 from codewave.project.claude_settings import FILE_NAMES, read_claude_file, rules_in
+from codewave.project.layers import PROJECT_FILE, read_settings_file
 
 _KINDS: tuple[Literal["deny", "ask"], ...] = ("deny", "ask")
 

@@ -10,9 +10,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from codewave.config import Folders, Settings, read_toml, validate
+from codewave.config import Folders, Settings
 from codewave.errors import FileError
 from codewave.files.disk import read_bytes, write_bytes
+from codewave.project.written import read_toml, validate
 
 _RECORD_VERSION = 1
 _LINE_END = re.compile(r"(\r\n?|\n)")

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from codewave.base.locations import down_to
-from codewave.config import Folders, McpServerSettings, Settings, is_trust_given, load_settings
+from codewave.config import Folders, McpServerSettings, Settings
 from codewave.project.claude_settings import Offer
 from codewave.project.consent import Consent, consents
+from codewave.project.layers import is_trust_given, load_settings
 from codewave.project.mcp_file import load_mcp_file
 from codewave.project.trust import trusted_folders
 

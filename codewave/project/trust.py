@@ -14,12 +14,14 @@ from pathlib import Path
 from typing import Any
 
 from codewave.base.locations import down_to
-from codewave.config import Folders, HookSettings, read_definition, settings_needing_trust
+from codewave.config import Folders, HookSettings
 from codewave.errors import CodeWaveError
 from codewave.project.agent_types import types_needing_trust
 from codewave.project.claude_settings import hook_in_words
+from codewave.project.layers import settings_needing_trust
 from codewave.project.mcp_file import read_entries
 from codewave.project.saving import read_record, update_record
+from codewave.project.written import read_definition
 
 # An entry of that version is a bare list of digests, of these settings alone.
 _ASKED_IN_VERSION_1 = (

@@ -7,8 +7,9 @@ from pathlib import Path
 from pydantic import Field, field_validator
 
 from codewave.base.locations import down_to
-from codewave.config import Folders, Strict, read_toml, validate
+from codewave.config import Folders, Strict
 from codewave.errors import UsageError
+from codewave.project.written import read_toml, validate
 from codewave.records import WorkflowStep
 
 MAX_STEPS = 100

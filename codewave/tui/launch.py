@@ -68,8 +68,9 @@ def _settle_trust(
     folder: str, flags: dict[str, Any], typed_so_far: Callable[[], bytes]
 ) -> Callable[[], bytes]:
     """Asks about the settings that need a yes. Gives what was typed before and during the questions."""
-    from codewave.config import Folders, is_trust_given
+    from codewave.config import Folders
     from codewave.project.consent import consents
+    from codewave.project.layers import is_trust_given
     from codewave.project.trust import is_trust_settled, needs_trust
 
     folders = Folders.of(folder)

@@ -13,9 +13,10 @@ from textual.app import App
 from textual.color import Color
 from textual.theme import Theme
 
-from codewave.config import Strict, read_toml, validate
+from codewave.config import Strict
 from codewave.errors import UsageError
 from codewave.files.disk import real
+from codewave.project.written import read_toml, validate
 from codewave.tui.disk_watch import DiskWatch
 
 DEFAULT_THEME = "dark"

@@ -4,11 +4,12 @@ import subprocess
 import pytest
 
 from codewave import Workspace
-from codewave.config import Folders, load_settings
+from codewave.config import Folders
 from codewave.errors import UsageError
 from codewave.events import Approval
 from codewave.permissions.actions import EditPath, FetchUrl, RunCommand, UseOutsideTool
 from codewave.permissions.sandbox import Sandbox
+from codewave.project.layers import load_settings
 from codewave.project.trust import needs_trust
 from codewave.protocol import requests as r
 from codewave.records import ToolResult

@@ -2,9 +2,10 @@ import stat
 
 import pytest
 
-from codewave.config import Folders, Settings, load_settings
+from codewave.config import Folders, Settings
 from codewave.errors import UsageError
 from codewave.llm.choice import PROVIDERS, choose_model, store_key
+from codewave.project.layers import load_settings
 from codewave.project.saving import keys_file, save_setting
 from tests.support.definitions import however_saved, write
 

@@ -11,11 +11,12 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from codewave.base.values import dataclass
-from codewave.config import Folders, Settings, read_toml
+from codewave.config import Folders, Settings
 from codewave.errors import CodeWaveError, UsageError
 from codewave.llm.choice import PROVIDERS, ModelChoice, choose_model, key_variable, store_key, stored_key
 from codewave.project.known_agents import KNOWN_AGENTS, KnownAgent
 from codewave.project.saving import save_settings
+from codewave.project.written import read_toml
 
 # Stands for a server that needs no key, so that it is not sent the one for OpenAI.
 _NO_KEY = "none"

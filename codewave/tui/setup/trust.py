@@ -14,9 +14,10 @@ from textual.content import Content
 from textual.widgets import Static
 
 from codewave.base.values import dataclass
-from codewave.config import Folders, Settings, load_settings
+from codewave.config import Folders, Settings
 from codewave.errors import FileError
 from codewave.project.consent import Consent, remember_answer
+from codewave.project.layers import load_settings
 from codewave.project.trust import needs_trust, remember_trust
 from codewave.tui.asking.question import REACTION_SECONDS
 from codewave.tui.compat.driver import TerminalApp

@@ -6,8 +6,9 @@ from contextlib import asynccontextmanager
 import pytest
 from textual.app import App
 
-from codewave.config import Folders, Settings, load_settings
+from codewave.config import Folders, Settings
 from codewave.llm.choice import choose_model
+from codewave.project.layers import load_settings
 from codewave.tui.setup import pages
 from codewave.tui.setup.dialog import SetupDialog
 from codewave.tui.setup.offers import ModelOffer, ModelOffers, server_at

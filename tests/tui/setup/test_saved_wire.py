@@ -1,7 +1,8 @@
 import pytest
 
-from codewave.config import Folders, Settings, read_toml
+from codewave.config import Folders, Settings
 from codewave.project.saving import save_settings
+from codewave.project.written import read_toml
 from codewave.tui.setup.offers import ModelOffer, ModelOffers
 
 
