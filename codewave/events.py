@@ -94,6 +94,12 @@ class WentBack(Event):
     then: tuple[Record, ...] = ()
 
 
+class Recalled(Event):
+    """The records that the client's snapshot had left out."""
+
+    records: tuple[Record, ...]
+
+
 class CallStarted(Event):
     """A call of the last reply began. It ends with a `Recorded` result."""
 

@@ -159,6 +159,14 @@ class ToolCall(Stored):
         keys = ("command", "file_path", "pattern", "description", "task_id", "url")
         return next((str(self.arguments[key]) for key in keys if self.arguments.get(key)), "")
 
+    @property
+    def todos(self) -> list[tuple[str, str]] | None:
+        """The text and status of each entry, if it writes the to-do list."""
+        todos = self.arguments.get("todos") if self.name == "TodoWrite" else None
+        if not isinstance(todos, list) or not all(isinstance(todo, dict) for todo in todos):
+            return None
+        return [(str(todo.get("content", "")), str(todo.get("status", "pending"))) for todo in todos]
+
 
 class UserMessage(Stored):
     kind: Literal["user"] = "user"

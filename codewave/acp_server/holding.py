@@ -56,7 +56,7 @@ async def hold(
     async with contextlib.AsyncExitStack() as stack:
         if hosted or resume:
             kept = {key: value for key, value in flags.items() if not (resume and key in _FOR_NEW_ONES)}
-            opener = await stack.enter_async_context(HostOpener(folder, kept))
+            opener = await stack.enter_async_context(HostOpener(folder, kept, recent=None))
             lender = await stack.enter_async_context(_Lender(buffers, listener))
             client = await opener.join(lender.hear, resume) if resume else None
             if hosted and not client:

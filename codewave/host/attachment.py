@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Any
 
 from codewave import events
@@ -17,21 +17,26 @@ from codewave.protocol.snapshot import Activity
 _MAX_UNREAD_CHARACTERS, _CHARACTERS_OF_AN_EVENT = 250_000, 250
 _SECONDS_FOR_LAST_WORDS = 2
 _STREAMED = (events.TextDelta, events.ReasoningDelta, events.CallProgress)
+_HISTORIES = (events.Recalled, events.WentBack)
 
 
 @dataclass(eq=False)
 class Attachment:
-    """A client that stops reading loses its events, and gets a fresh snapshot once it reads again."""
+    """A client that stops reading loses its events, and gets a fresh snapshot once it reads again.
+
+    Its snapshots have only about so many `recent` records, until it recalls the others.
+    """
 
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
     is_screen: bool
+    recent: int | None
     connect: Callable[[events.Listener], Client]
 
     def __post_init__(self) -> None:
         self.client = self.connect(self._hear)
         self._unsent: list[events.Event | Activity | str] = []
-        self._unread = 0
+        self._unread = self._left_out = 0
         self._is_following = self._needs_snapshot = True
         self._is_blocked = self._is_ending = False
         self._due = asyncio.Event()
@@ -60,6 +65,11 @@ class Attachment:
             self._queue(self.client.snapshot.activity.copy())
         self._is_following = streams
 
+    def recall(self) -> None:
+        if self._left_out and not self._needs_snapshot:
+            self._queue(events.Recalled(tuple(self.client.snapshot.records[: self._left_out])))
+        self.recent, self._left_out = None, 0
+
     def tell(self, event: events.Event) -> None:
         """An event for this client alone."""
         self._queue(event)
@@ -78,6 +88,8 @@ class Attachment:
         )
         if self._needs_snapshot or (is_streamed and not self._is_following):
             return
+        if isinstance(event, events.WentBack) and self._left_out:
+            event, self._left_out = events.WentBack(0, tuple(self.client.snapshot.records)), 0
         match self._unsent[-1:], event:
             case [events.TextDelta(before)], events.TextDelta(text) if len(before) < 1 << 16:
                 self._unsent[-1] = events.TextDelta(before + text)
@@ -105,15 +117,18 @@ class Attachment:
                         False,
                         [m for m in self._unsent if isinstance(m, str)],
                     )
-                    self.writer.write(
-                        f"{await asyncio.to_thread(codec.encode, self.client.snapshot.copy())}\n".encode()
-                    )
+                    snapshot = self.client.snapshot.copy(self.recent)
+                    self._left_out = snapshot.left_out
+                    self.writer.write(await asyncio.to_thread(_lines, [snapshot]))
                 batch, self._unsent, self._unread = self._unsent, [], 0
-                self.writer.write(
-                    "".join(f"{m if isinstance(m, str) else codec.encode(m)}\n" for m in batch).encode()
-                )
+                is_long = any(isinstance(message, _HISTORIES) for message in batch)
+                self.writer.write(await asyncio.to_thread(_lines, batch) if is_long else _lines(batch))
                 self._is_blocked = True
                 await self.writer.drain()
                 self._is_blocked = False
             self.writer.close()
             await self.writer.wait_closed()
+
+
+def _lines(messages: Iterable[codec.Message | str]) -> bytes:
+    return "".join(f"{m if isinstance(m, str) else codec.encode(m)}\n" for m in messages).encode()

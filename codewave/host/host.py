@@ -19,6 +19,7 @@ from codewave.host.listing import Listing
 from codewave.host.server import ServedWorkspace
 from codewave.protocol import codec, requests
 from codewave.protocol.buffers import AnswerBuffer, OfferBuffers
+from codewave.protocol.codec import Greeting
 from codewave.records import format_duration
 
 _SECONDS_BETWEEN_SAVES = _SECONDS_FOR_LAST_ANSWERS = 1
@@ -36,7 +37,7 @@ async def serve(first: socket.socket, signals: Iterable[int] = ()) -> None:
             host = Host(launch["folder"], launch["flags"])
             for number in signals:
                 asyncio.get_running_loop().add_signal_handler(number, host.end)
-            await host.run(reader, writer, launch["screen"])
+            await host.run(reader, writer, launch)
         except CodeWaveError as error:
             writer.write(f"{codec.encode_refusal(0, error)}\n".encode())
             await writer.drain()
@@ -63,7 +64,9 @@ class Host(ServedWorkspace):
         self._keeps_commands = self.settings.tasks.on_exit == "keep"
         self._stop()
 
-    async def run(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, is_screen: bool) -> None:
+    async def run(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, greeting: Greeting
+    ) -> None:
         try:
             async with self:
                 conversation = await self.open_conversation(
@@ -71,7 +74,7 @@ class Host(ServedWorkspace):
                 )
                 async with Listing(self, conversation, self.list_as) as listing:
                     conversation.audience.listeners.append(self._hear)
-                    self._own(self._attend(self._attach(reader, writer, is_screen)))
+                    self._own(self._attend(self._attach(reader, writer, greeting)))
                     await self._until_over(conversation)
                     self._stop()
                     listing.mark_closing()
@@ -91,17 +94,19 @@ class Host(ServedWorkspace):
         return bool(self.conversations) and not self._is_ending
 
     async def take_client(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bool:
-        is_screen = (await reader.readline()).strip() == b'{"screen": true}'
+        greeting: Greeting = {"screen": False, "recent": None}
+        with contextlib.suppress(ValueError, TypeError):
+            greeting.update(json.loads(await reader.readline()))
         if is_taken := self.takes_clients():
-            self._own(self._attend(self._attach(reader, writer, is_screen)))
+            self._own(self._attend(self._attach(reader, writer, greeting)))
         return is_taken
 
     def _attach(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, is_screen: bool
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, greeting: Greeting
     ) -> Attachment:
         warnings = tuple(self.warnings)
         connect = partial(LocalClient, self, self.conversation, more_warnings=warnings)
-        attachment = Attachment(reader, writer, is_screen, connect)
+        attachment = Attachment(reader, writer, greeting["screen"], greeting["recent"], connect)
         self._attached.add(attachment)
         self._connections.add(attachment)
         self._news.announce()
@@ -127,6 +132,9 @@ class Host(ServedWorkspace):
         match request:
             case requests.Follow(streams):
                 attachment.follow(streams)
+                return None
+            case requests.Recall():
+                attachment.recall()
                 return None
             case OfferBuffers():
                 if attachment in self._attached:

@@ -80,7 +80,7 @@ class Listing:
     def _update(self, **figures: object) -> None:
         snapshot = self._client.snapshot
         question = next(iter(snapshot.activity.approvals.values()), None)
-        first = next((record.text for record in snapshot.records if isinstance(record, UserMessage)), "")
+        first = snapshot.first_prompt
         if self._outcome and (snapshot.state == "idle" or self._outcome in ("failed", "limit")):
             figures |= {"finished_ms": now_ms(), "outcome": self._outcome}
             self._outcome = ""

@@ -23,13 +23,19 @@ from codewave.protocol import codec
 from codewave.protocol.requests import Leave, SetOptions
 from codewave.records import LiveConversation, SessionSummary, UnmergedWorktree
 
+# Many screens' worth, and a few milliseconds to send.
+RECENT_RECORDS = 300
+
 _TRIES_WHILE_IT_CHANGES_HANDS, _SECONDS_BETWEEN_TRIES = 300, 0.1
 # What a person gave for one folder must not widen another's.
 _OF_ONE_FOLDER = ("trust", "allow", "add_dir")
 
 
 class HostOpener:
-    """`start` gives the connection to a new host. A script passes `is_screen=False`."""
+    """`start` gives the connection to a new host. A script passes `is_screen=False`.
+
+    Clients begin with about so many `recent` records, or with all.
+    """
 
     def __init__(
         self,
@@ -38,6 +44,7 @@ class HostOpener:
         start: Callable[[], socket.socket] = start_host,
         *,
         is_screen: bool = True,
+        recent: int | None = RECENT_RECORDS,
     ) -> None:
         self.folders, self._flags, self._start, self._is_screen = (
             Folders.of(path),
@@ -45,6 +52,7 @@ class HostOpener:
             start,
             is_screen,
         )
+        self._recent = recent
         self.registry = self.folders.state / "apps"
         self._held, self._moved_from = HeldFolder(self.folders.project), set[Path]()
         self.reload_settings()
@@ -199,8 +207,11 @@ class HostOpener:
         apps = await asyncio.to_thread(running_apps, self.folders.state)
         return next((app for app in apps if app.conversation and app.conversation.id == session_id), None)
 
+    def _greeting(self) -> codec.Greeting:
+        return {"screen": self._is_screen, "recent": self._recent}
+
     def _launch_line(self, project: Path, flags: Mapping[str, Any]) -> bytes:
-        launch = {"folder": project, "flags": flags, "screen": self._is_screen}
+        launch = {"folder": project, "flags": flags, **self._greeting()}
         return f"{json.dumps(launch, default=os.fspath)}\n".encode()
 
     async def _launch(self, project: Path, flags: Mapping[str, Any], listener: Listener) -> RemoteClient:
@@ -238,7 +249,7 @@ class HostOpener:
             ) from None
         except OSError:
             raise HostGone from None
-        writer.write(f"{json.dumps({'screen': self._is_screen})}\n".encode())
+        writer.write(f"{json.dumps(self._greeting())}\n".encode())
         return await RemoteClient.after_greeting(reader, writer, listener)
 
     def _own(self, client: RemoteClient) -> RemoteClient:

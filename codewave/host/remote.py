@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 PATIENCE_SECONDS = 5
 
+_LONG_LINE_BYTES = 1 << 19
+
 
 class HostGone(SessionError):
     def __init__(self) -> None:
@@ -81,8 +83,10 @@ class RemoteClient:
             with contextlib.suppress(ConnectionError, ValueError):
                 while (line := await self._reader.readline()).endswith(b"\n"):
                     self._lines_read += 1
-                    if line != b"\n":
-                        self._take(json.loads(line))
+                    if len(line) > _LONG_LINE_BYTES:
+                        self._take(await asyncio.to_thread(_parse, line))
+                    elif line != b"\n":
+                        self._take(_parse(line))
         finally:
             self._writer.close()
             for answer in self._answers.values():
@@ -90,11 +94,11 @@ class RemoteClient:
                     answer.set_result(None)
         self._tell(Disconnected())
 
-    def _take(self, fields: dict[str, Any]) -> None:
-        if "type" not in fields:
-            if answer := self._answers.get(fields["number"]):
-                answer.set_result(fields)
-        elif isinstance(message := codec.load(fields), Activity):
+    def _take(self, message: dict[str, Any] | Activity | Snapshot | Event) -> None:
+        if isinstance(message, dict):
+            if answer := self._answers.get(message["number"]):
+                answer.set_result(message)
+        elif isinstance(message, Activity):
             self.snapshot.activity = message
         elif isinstance(message, Snapshot):
             self.snapshot = message
@@ -110,3 +114,9 @@ class RemoteClient:
             asyncio.get_running_loop().call_exception_handler(
                 {"message": "A listener failed", "exception": error}
             )
+
+
+def _parse(line: bytes) -> Any:
+    """An answer stays as its fields, since only its request tells its type."""
+    fields = json.loads(line)
+    return codec.load(fields) if "type" in fields else fields

@@ -4,7 +4,7 @@ import functools
 import json
 import os
 from collections.abc import Callable, Iterable
-from typing import Any, get_args
+from typing import Any, TypedDict, get_args
 
 from pydantic import TypeAdapter
 
@@ -26,7 +26,7 @@ from codewave.protocol.snapshot import Activity, Snapshot
 Message = Event | Request[Any] | Snapshot | Activity
 
 # Raised with each change that a host or a screen of the earlier one would misread.
-PROTOCOL = "codewave/6"
+PROTOCOL = "codewave/7"
 MAX_LINE_BYTES = 1 << 30
 
 _REFUSALS = (GitNeedsTrust, LanguagesNeedTrust, KeyMissing, UsageError, SessionError, FileError, TaskError)
@@ -34,6 +34,13 @@ _KINDS = {k.__name__: k for k in (*Event.__subclasses__(), *Request.__subclasses
 # Left to first use, these would delay a cancel or a notice; the others would cost memory.
 _URGENT = ("Cancel", "Background", "StatusChanged", "Recorded", "TurnEnded", "Noticed", "TaskChanged")
 _adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
+
+
+class Greeting(TypedDict):
+    """A client's first line. `recent` is about how many records it wants, if not all."""
+
+    screen: bool
+    recent: int | None
 
 
 def prepare(names: Iterable[str] = _URGENT) -> None:

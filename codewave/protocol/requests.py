@@ -161,6 +161,10 @@ class Follow(Request[None]):
     streams: bool
 
 
+class Recall(Request[None]):
+    """To a host. The records that it had left out come as `Recalled`, ahead of the answer."""
+
+
 class Leave(Request[tuple[str, ...]]):
     """To a host, as a client's last request. If that ends the host, it is answered once all has closed.
 

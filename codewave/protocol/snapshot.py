@@ -7,6 +7,7 @@ from codewave import events
 from codewave.base.values import dataclass
 from codewave.config import Effort, PermissionMode
 from codewave.protocol.mcp import CommandsChanged
+from codewave.protocol.recent import start_of_recent
 from codewave.protocol.slash import SlashCommand
 from codewave.records import (
     BackgroundTask,
@@ -20,6 +21,7 @@ from codewave.records import (
     ToolResult,
     Usage,
     UserCommand,
+    UserMessage,
 )
 
 
@@ -100,7 +102,10 @@ class Activity:
 
 @dataclass
 class Snapshot:
-    """`folder` is where it works. `usage` counts what was rewound too. `warnings` are from its opening."""
+    """`folder` is where it works. `usage` counts what was rewound too. `warnings` are from its opening.
+
+    `left_out` counts the records ahead of `records`, which the host holds until they are recalled.
+    """
 
     session_id: str
     name: str
@@ -114,6 +119,13 @@ class Snapshot:
     own_commands: dict[str, SlashCommand]
     warnings: tuple[str, ...]
     activity: Activity
+    left_out: int = 0
+    first_prompt_left_out: str = ""
+
+    @property
+    def first_prompt(self) -> str:
+        prompts = (record.text for record in self.records if isinstance(record, UserMessage))
+        return self.first_prompt_left_out or next(prompts, "")
 
     @property
     def tasks(self) -> list[BackgroundTask]:
@@ -139,10 +151,14 @@ class Snapshot:
         is_busy = self.activity.status in ("running", "terminating") or self.activity.commands
         return "working" if is_busy or any(not (t.service or t.leftover) for t in running) else "idle"
 
-    def copy(self) -> "Snapshot":
+    def copy(self, recent: int | None = None) -> "Snapshot":
+        """With about so many of the `recent` records, or with all."""
+        start = start_of_recent(self.records, recent, self.activity.calls) if recent else 0
         return replace(
             self,
-            records=self.records.copy(),
+            records=self.records[start:],
+            left_out=start,
+            first_prompt_left_out=self.first_prompt if start else "",
             tasks_by_id=self.tasks_by_id.copy(),
             activity=self.activity.copy(),
         )
@@ -156,6 +172,10 @@ class Snapshot:
                     self.usage += record.usage
             case events.WentBack(records_left, then):
                 self.records[records_left:] = then
+                self.left_out, self.first_prompt_left_out = 0, ""  # A host then sends all.
+            case events.Recalled(records):
+                self.records[:0] = records
+                self.left_out, self.first_prompt_left_out = 0, ""
             case events.TaskChanged(task):
                 self.tasks_by_id[task.id] = task
             case CommandsChanged(commands):

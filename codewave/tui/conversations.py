@@ -13,7 +13,7 @@ from codewave.errors import CodeWaveError, UsageError
 from codewave.protocol import requests
 from codewave.protocol.client import Client, Opener
 from codewave.protocol.snapshot import Activity, Snapshot
-from codewave.records import BackgroundTask, UserMessage
+from codewave.records import BackgroundTask
 from codewave.tui.patience import Patience
 from codewave.tui.text import one_line
 
@@ -77,6 +77,11 @@ class Conversations:
     async def ask(self, client: Client, request: requests.Request[T]) -> T:
         async with self.patience.limit():
             return await client.request(request)
+
+    async def recall(self) -> None:
+        """Returns once the conversation on screen has its whole history."""
+        if self.snapshot.left_out:
+            await self.request(requests.Recall())
 
     async def take_back(self) -> bool:
         """Has the latest prompt that this screen queued returned, if there is one."""
@@ -240,5 +245,4 @@ TASK_NEWS = (events.TaskChanged, events.StatusChanged, events.Disconnected, even
 
 def title_of(snapshot: Snapshot) -> str:
     """Its name, else its first prompt."""
-    prompts = (record.text for record in snapshot.records if isinstance(record, UserMessage))
-    return one_line(snapshot.name or next(prompts, "")[:200]).strip()[:40] or snapshot.session_id
+    return one_line(snapshot.name or snapshot.first_prompt[:200]).strip()[:40] or snapshot.session_id

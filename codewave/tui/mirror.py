@@ -33,6 +33,7 @@ class Mirror:
         self._pricing = asyncio.Lock()
         self._chats: dict[Client, _Chat] = {}
         composer.completion.client = lambda: conversations.shown
+        chat.on_near_unloaded = lambda: conversations.start(conversations.recall())
         conversations.listeners.append(self._hear)
         conversations.on_switch.append(self._switched)
 
@@ -87,7 +88,7 @@ class Mirror:
 
     def _build(self, client: Client) -> _Chat:
         snapshot = client.snapshot
-        chat = self._chats[client] = _Chat(snapshot, Transcript(snapshot.records))
+        chat = self._chats[client] = _Chat(snapshot, Transcript(snapshot.records, snapshot.left_out))
         for event in (*snapshot.activity.as_events(), *[events.Compacting()] * snapshot.activity.compacting):
             chat.transcript.apply(event)
         return chat

@@ -36,14 +36,17 @@ class ChatActions:
             self.chat.find("")
 
         self.to_prompt()
+        await self.conversations.recall()
         bar = FindBar(
             "Find in the conversation", lambda query, step: self.chat.find(query, step < 1), text, -1
         )
         await self.app.push_screen(bar, closed)
 
-    def copy(self, what: str) -> None:
+    async def copy(self, what: str) -> None:
         if what not in ("", "all"):
             raise UsageError(f"/copy does not know {what}.", "Type /copy for the last reply, or /copy all.")
+        if what or not self.chat.last_reply():
+            await self.conversations.recall()
         if not (text := self.chat.to_markdown() if what else self.chat.last_reply()):
             raise UsageError("There is nothing to copy yet.")
         self.to_clipboard(text)
@@ -55,6 +58,7 @@ class ChatActions:
     async def export(self, name: str) -> None:
         name = name.strip("\"'") or f"conversation-{self.conversations.snapshot.session_id}.md"
         path = locate(self.conversations.folder, name)
+        await self.conversations.recall()
         await asyncio.to_thread(_write_new, path, self.chat.to_markdown())
         self.chat.note(f"Saved the conversation as {path}.")
 

@@ -90,12 +90,7 @@ class Call(Block):
 
     @property
     def todos(self) -> list[tuple[str, str]] | None:
-        todos = self.call.arguments.get("todos")
-        if self.call.name != "TodoWrite" or (self.result and self.result.is_error):
-            return None
-        if not isinstance(todos, list) or not all(isinstance(todo, dict) for todo in todos):
-            return None
-        return [(str(todo.get("content", "")), str(todo.get("status", "pending"))) for todo in todos]
+        return None if self.result and self.result.is_error else self.call.todos
 
     def build(self, folded: bool) -> Sequence[Part]:
         result = self.result

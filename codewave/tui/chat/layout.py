@@ -26,6 +26,9 @@ class Position(NamedTuple):
         """Stands in for the line number in Textual's selections: it has the same order."""
         return (self.block * _FIELD + self.part) * _FIELD + self.line
 
+    def moved(self, blocks: int) -> "Position":
+        return self._replace(block=self.block + blocks)
+
     @classmethod
     def numbered(cls, number: int) -> "Position":
         rest, line = divmod(number, _FIELD)
@@ -41,6 +44,7 @@ class Layout:
 
     def __init__(self, blocks: list[Block]) -> None:
         self.blocks = blocks
+        self.unloaded = 0  # About how many blocks come before these.
         self.width = 80
         self.height = 24
         self.top: Position | None = None  # None follows the end.
@@ -110,10 +114,10 @@ class Layout:
     def fraction(self, position: Position) -> float:
         """Roughly how far into the conversation a position is."""
         within = position.part / (len(self.blocks[position.block].parts) + 1)
-        return (position.block + within) / len(self.blocks)
+        return (self.unloaded + position.block + within) / (self.unloaded + len(self.blocks))
 
     def jump(self, fraction: float) -> None:
-        block, within = divmod(max(0, fraction) * len(self.blocks), 1)
+        block, within = divmod(max(0, fraction * (self.unloaded + len(self.blocks)) - self.unloaded), 1)
         if block < len(self.blocks):
             self.top = Position(int(block), int(within * len(self.blocks[int(block)].parts)))
         else:

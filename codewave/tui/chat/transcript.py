@@ -8,11 +8,15 @@ from codewave.tui.chat.blocks import Answer, Aside, Block, News, Note, PromptBlo
 from codewave.tui.chat.calls import Call, CommandBlock
 
 NOTE_LOOKS = {"info": ("muted", "·"), "warning": ("warning", "!"), "error": ("error", "✗")}
+_NOT_LOADED = "Earlier messages are not loaded yet. If the conversation has ended, Enter resumes it."
 
 
 class Transcript:
-    def __init__(self, history: Iterable[records.Record] = ()) -> None:
-        self.blocks: list[Block] = []
+    """While some records are `left_out` ahead of its history, its first block stands for them."""
+
+    def __init__(self, history: Iterable[records.Record] = (), left_out: int = 0) -> None:
+        self.left_out = left_out
+        self.blocks: list[Block] = [Note(_NOT_LOADED, *NOTE_LOOKS["info"])] if left_out else []
         self.running: set[Block] = set()
         self.last_reply = ""
         self.todos: list[tuple[str, str]] = []
@@ -39,6 +43,10 @@ class Transcript:
                 self._end_stream("", "")
             case events.Recorded(record):
                 self._record(record)
+            case events.Recalled(history):
+                earlier = Transcript(history)
+                self.blocks[:1], self.left_out = earlier.blocks, 0
+                self.last_reply = self.last_reply or earlier.last_reply
             case events.CallStarted(call):
                 block = self._calls.get(call.id) or self._add_call(call)
                 block.started = time.monotonic()

@@ -1,6 +1,6 @@
 """The chat pane: what the app calls, and what keys and the mouse do."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Literal
@@ -10,7 +10,15 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.timer import Timer
 
-from codewave.events import CallProgress, CommandProgress, Event, ReasoningDelta, Recorded, TextDelta
+from codewave.events import (
+    CallProgress,
+    CommandProgress,
+    Event,
+    ReasoningDelta,
+    Recalled,
+    Recorded,
+    TextDelta,
+)
 from codewave.records import UserMessage
 from codewave.tui.chat.blocks import Block, MarkdownNote, Note
 from codewave.tui.chat.canvas import Canvas
@@ -26,6 +34,8 @@ from codewave.tui.text import encodable
 SCROLL_LINES = 3
 # A frame for each of very many calls would take more time than the calls.
 _CALLS_LIKE_A_STREAM = 20
+# Earlier messages are asked for this far ahead, so that scrolling does not wait for them.
+_BLOCKS_AHEAD = 50
 _STREAMED = (TextDelta, ReasoningDelta, CallProgress, CommandProgress)
 
 
@@ -55,6 +65,8 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
         self._transcript = Transcript()
         super().__init__(self._transcript.blocks, greeting)
         self._clock: Timer | None = None
+        self._aim: tuple[float, Position | None] | None = None
+        self.on_near_unloaded: Callable[[], None] = lambda: None
 
     @property
     def following(self) -> bool:
@@ -65,8 +77,11 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
         return self._transcript.todos
 
     def show(self, event: Event) -> None:
+        count = len(self._page.blocks)
         if not self._transcript.apply(event):
             return
+        if isinstance(event, Recalled):
+            self._keep_place(len(self._page.blocks) - count)
         if isinstance(event, _STREAMED) or self._transcript.open_calls > _CALLS_LIKE_A_STREAM:
             self._pacer.soon()
         else:
@@ -81,9 +96,9 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
 
     def load(self, transcript: Transcript) -> None:
         self._transcript = transcript
-        self._page.blocks = self._transcript.blocks
+        self._page.blocks, self._page.unloaded = transcript.blocks, transcript.left_out
         self._page.forget()
-        self._search = None
+        self._search = self._aim = None
         if self.is_attached and self.text_selection:
             self.screen.clear_selection()
         self._keep_time()
@@ -141,7 +156,7 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
         self.scroll_lines(max(1, self.size.height - 2))
 
     def action_scroll_home(self) -> None:
-        self._page.top, self._cursor = START, 0
+        self._page.top, self._cursor, self._aim = START, 0, (0, START)
         self._redraw()
 
     def action_scroll_end(self) -> None:
@@ -229,7 +244,10 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
 
     def on_mouse_move(self, event: ui.MouseEvent) -> None:
         if self.app.mouse_captured is self:
-            self._page.jump((event.screen_y - self.content_region.y) / max(1, self.size.height - 1))
+            self._page.jump(
+                fraction := (event.screen_y - self.content_region.y) / max(1, self.size.height - 1)
+            )
+            self._aim = fraction, self._page.top
             self._redraw()
 
     def on_mouse_up(self) -> None:
@@ -254,6 +272,24 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
             if position.part == 1:
                 self.action_toggle_fold()
             self._redraw()
+
+    def _lay_out(self) -> None:
+        super()._lay_out()
+        if self._page.unloaded and self._first_shown().block < _BLOCKS_AHEAD:
+            self.on_near_unloaded()
+
+    def _keep_place(self, added: int) -> None:
+        """What shows stays, now that earlier blocks have come, unless a jump had aimed at those."""
+        page = self._page
+        page.unloaded = 0
+        if self._aim and self._aim[1] == page.top:
+            page.jump(self._aim[0])
+        else:
+            page.top = page.top and page.top.moved(added)
+            self._cursor = None if self._cursor is None else self._cursor + added
+        self._link = self._aim = None
+        if self.text_selection:
+            self.screen.clear_selection()
 
     def _append(self, block: Block) -> None:
         self._transcript.blocks.append(block)
