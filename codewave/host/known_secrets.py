@@ -25,6 +25,6 @@ def known_secrets(folders: Folders) -> set[str]:
     with contextlib.suppress(CodeWaveError):
         settings = agreed_settings(folders, {})[0]
         found.add(settings.api_key.get_secret_value().strip() if settings.api_key else "")
-        for program in (*all_mcp_servers(folders, settings)[0].values(), *settings.agents.values()):
-            found |= program.secrets
+        found.update(*(server.secrets for server in all_mcp_servers(folders, settings)[0].values()))
+        found.update(*(agent.secrets for agent in settings.agents.values()))
     return {secret for secret in found if len(secret) >= SHORTEST_SECRET}

@@ -40,7 +40,7 @@ async def test_scrolling_up_fetches_the_rest_and_keeps_its_place(ui):
     assert "Answer 170." in before and held(ui) != EVERYTHING
     await until(lambda: held(ui) == EVERYTHING)
     assert ui.text == before
-    ui.send(PAGE_UP * 4)
+    ui.send(PAGE_UP * 3)
     await ui.sees("Answer 149.", "Question 150?", without="not loaded")
 
 
