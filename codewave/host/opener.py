@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
+from codewave.base.concurrency import load_module
 from codewave.base.moving import HeldFolder
 from codewave.config import Folders
 from codewave.errors import SessionError
@@ -229,6 +230,7 @@ class HostOpener:
             ) from None
 
     async def _join(self, app: App, listener: Listener) -> RemoteClient:
+        await load_module("codewave.host.http")
         from codewave.host.http import upgrade
 
         try:

@@ -230,6 +230,7 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
 
     async def _follow_others(self) -> None:
         await until_there_is_another(self.opener, self._shown_id)
+        self.chat.prepare()  # A switch to that one would wait for it.
         await self._overview.follow()
 
     async def _warm_up(self) -> None:

@@ -241,3 +241,13 @@ async def test_a_key_that_changes_the_colour_of_other_lines_redraws_them(project
         await until(lambda: colour() != as_keyword)
         ui.send("\x7f")
         await until(lambda: colour() == as_keyword)
+
+
+async def test_a_line_that_was_gone_to_stays_in_the_middle_while_the_size_settles(ui, project):
+    write(project, {"long.txt": "line\n" * 200})
+    ui.send(ESC + "/open long.txt:100" + ENTER)
+    await ui.sees("long.txt:100:1")
+    area = ui.app.panes.editor.current.area
+    for rows in (40, 30):
+        await ui.resize(80, rows)
+        await until(lambda: area.size.height > 20 and area.scroll_offset.y == 99 - area.size.height // 2)

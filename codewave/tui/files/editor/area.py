@@ -47,9 +47,10 @@ class CodeArea(PaintedArea, inherit_bindings=False):
         super().__init__(path)
         self._step = _indent_step(path, sample)
         self._centring_is_due = False
+        self._centred: tuple[int, int] | None = None
 
     def on_resize(self) -> None:
-        self.call_next(self._centre if self._centring_is_due else self.scroll_cursor_visible)
+        self.call_next(self._adapt_view)
 
     def on_show(self) -> None:
         self.on_resize()
@@ -134,12 +135,23 @@ class CodeArea(PaintedArea, inherit_bindings=False):
     def action_paste(self) -> None:
         self.write(self.app.clipboard)
 
+    def _adapt_view(self) -> None:
+        """Its size may settle in steps, so a line stays in the middle until the cursor or the view moves."""
+        if self._centring_is_due or self._centred == self._place():
+            self._centre()
+        else:
+            self.scroll_cursor_visible()
+
     def _centre(self) -> None:
         self._centring_is_due = not self.size
         if self.size:
             top = self.cursor_location[0] - self.size.height // 2
             self.scroll_to(0, top, animate=False, immediate=True, force=True)
             self.scroll_cursor_visible()
+        self._centred = self._place()
+
+    def _place(self) -> tuple[int, int]:
+        return self.cursor_location[0], self.scroll_offset.y
 
     def _shift(self, pattern: str, indent: str) -> None:
         (first, _), (last, column) = sorted(self.selection)
