@@ -41,7 +41,9 @@ class Checkpoints:
         listener: Listener,
         snapshots: Snapshots,
     ) -> None:
-        self.watcher = Watcher(snapshots, self._use, self._take_recent, prompt_number, listener)
+        self.watcher = Watcher(
+            snapshots, self._use, self._take_recent, self._has_recent, prompt_number, listener
+        )
         self._store, self._prompt_number = Store(folder), prompt_number
         self._writing, self._listener = writing, listener
         self._unsaved: deque[tuple[int, FileChange, int | None]] = deque()
@@ -150,6 +152,9 @@ class Checkpoints:
             return changed
 
         return await self._change(redo)
+
+    def _has_recent(self) -> bool:
+        return bool(self._unsaved or self._recent)
 
     def _take_recent(self) -> list[Edit]:
         """What tools edited since this was last asked."""

@@ -35,12 +35,13 @@ class Watcher:
         snapshots: Snapshots,
         use_store: Callable[[Callable[[Store], Any]], Awaitable[Any]],
         take_tool_edits: Callable[[], list[Edit]],
+        has_tool_edits: Callable[[], bool],
         prompt_number: Callable[[], int],
         listener: Listener,
     ) -> None:
         self.uncovered = ""
         self._snapshots, self._use_store, self._take_tool_edits = snapshots, use_store, take_tool_edits
-        self._prompt_number, self._listener = prompt_number, listener
+        self._has_tool_edits, self._prompt_number, self._listener = has_tool_edits, prompt_number, listener
         self._claims = Claims(snapshots.store.folder)
         self._calls = 0
         self._looking = asyncio.Lock()
@@ -143,7 +144,7 @@ class Watcher:
                 lost = await self._use_store(lambda store: self._record(store, differences, like, claimed))
                 self._listener(FilesChanged(tuple(Path(each.path) for each in differences[:_MAX_TOLD])))
                 self._tell_of(lost if author == "agent" else [])
-            else:  # Through the store, which first saves those that wait.
+            elif not self._has_base or self._has_tool_edits():  # The store first saves those that wait.
                 await self._use_store(lambda _store: self._take_tool_edits())
         except (NoSnapshot, FileError) as error:
             self._refuse(error.cause.rstrip(".") if isinstance(error, FileError) else str(error), prompt)

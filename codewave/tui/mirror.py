@@ -13,6 +13,7 @@ from codewave.tui.chat.transcript import Transcript
 from codewave.tui.chat.view import ChatView
 from codewave.tui.conversations import TASK_NEWS, Conversations, title_of
 from codewave.tui.prompt.composer import Composer
+from codewave.tui.right_of_way import HOLD_SECONDS
 from codewave.tui.status_bar import StatusBar
 
 _WAYS_ON = "Enter resumes it, and /new starts another."
@@ -79,6 +80,8 @@ class Mirror:
                 self._composer.show_queue(event)
             case events.Recorded(UserCommand()):
                 self._bar.check_branch()
+            case events.Recorded(Reply(calls=[_, *_])):
+                self._show_meter(HOLD_SECONDS)  # The host has its calls to start first.
             case events.Recorded(Reply() | SubagentUsage() | Compacted()):
                 self._show_meter()
             case events.ModelChanged() | events.TurnEnded():  # A subagent may have used another model.
@@ -133,12 +136,13 @@ class Mirror:
         self._bar.running_tasks = len(running)
         self._composer.strip.show(running)
 
-    def _show_meter(self) -> None:
+    def _show_meter(self, delay: float = 0) -> None:
         self._bar.context_tokens = self._conversations.snapshot.context_tokens
-        self._conversations.start(self._show_figures())
+        self._conversations.start(self._show_figures(delay))
 
-    async def _show_figures(self) -> None:
+    async def _show_figures(self, delay: float) -> None:
         """They need the table of prices, which is not loaded before the first reply."""
+        await asyncio.sleep(delay)
         async with self._pricing:  # So that the latest answer is the last to show.
             has_spent = self._conversations.snapshot.usage != Usage()
             figures = await self._conversations.shown.request(GetFigures()) if has_spent else (0, 0.0)
