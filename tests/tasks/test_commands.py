@@ -138,10 +138,11 @@ async def test_a_stop_lets_a_command_clean_up_and_is_still_a_kill(tasks, project
     assert "bye" in (await task.output()).text
 
 
-async def test_a_stop_before_the_start_is_heeded(tasks):
-    task = tasks.scope.start_command(ShellCommand("sleep 300"))
+async def test_a_stop_before_the_start_is_heeded(tasks, project):
+    task = tasks.scope.start_command(ShellCommand(f": > {project}/ran; sleep 300"))
     task.stop("user")
     await task.ended()
+    assert not (project / "ran").exists()
     assert (task.state.status, task.state.exit_code) == ("killed", 128 + signal.SIGTERM)
 
 

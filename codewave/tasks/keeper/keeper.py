@@ -65,13 +65,14 @@ class Keeper:
         self._is_prepared = not order["script"].startswith("\0")
         self._shell = Shell(
             order["shell"],
-            order["script"],
             record["folder"],
             self._environment,
             task["interactive"],
             None if order["confinement"] is None else Confinement(**order["confinement"]),
             order["loopback"],
         )
+        # A stop that came with the order is obeyed first, and the command then never runs.
+        self._loop.after(0, lambda: self._shell.begin("" if self._stopping_since else order["script"]))
         for descriptor in self._shell.outputs:
             self._loop.watch(descriptor, functools.partial(self._copy, descriptor, 1))
         if (terminal := self._shell.terminal) is not None:

@@ -21,7 +21,7 @@ _ROWS, _COLUMNS = 40, 120
 class Shell:
     """`outputs` maps each descriptor to read to its stream's name; `terminal` takes input.
 
-    `script` is what prepares the shell, a NUL, and the command. `pid` is None if bash could not start.
+    It runs nothing until `begin`. `pid` is None if bash could not start.
     If it `is_wrapped`, `pid` is bubblewrap, whose child is the sandbox's init, whose child is bash.
     Bubblewrap ends with bash, and the init with the last process inside.
     """
@@ -29,7 +29,6 @@ class Shell:
     def __init__(
         self,
         program: str,
-        script: str,
         folder: str,
         environment: dict[str, str],
         interactive: bool,
@@ -48,7 +47,7 @@ class Shell:
             (stdout, stdout_inside), (stderr, stderr_inside) = os.pipe(), os.pipe()
             given = [os.open(os.devnull, os.O_RDONLY), stdout_inside, stderr_inside]
             self.outputs = {stdout: "stdout", stderr: "stderr"}
-        (command_inside, command_pipe), (state, state_inside) = os.pipe(), os.pipe()
+        (command_inside, self._command_pipe), (state, state_inside) = os.pipe(), os.pipe()
         passed = [os.dup2(command_inside, COMMAND_FD), os.dup2(state_inside, STATE_FD)]
         self.outputs[state] = "state"
         self.pid: int | None = None
@@ -99,10 +98,13 @@ class Shell:
             )
         for descriptor in {*given, *passed, command_inside, state_inside}:
             os.close(descriptor)
-        with contextlib.suppress(BrokenPipeError), open(command_pipe, "wb") as pipe:
-            pipe.write(os.fsencode(script))
         for descriptor in self.outputs:
             os.set_blocking(descriptor, False)
+
+    def begin(self, script: str) -> None:
+        """`script` is what prepares the shell, a NUL, and the command."""
+        with contextlib.suppress(BrokenPipeError), open(self._command_pipe, "wb") as pipe:
+            pipe.write(os.fsencode(script))
 
     def close(self) -> None:
         """Takes away what the sandbox needed, once its last process is gone."""
