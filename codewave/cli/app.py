@@ -26,21 +26,22 @@ def run_screen(folder: str, flags: dict[str, Any], *, pick_session: bool = False
         gc.disable()  # Start-up makes little garbage, and collecting it would stall keys.
         from codewave.config import Settings
         from codewave.host.opener import HostOpener
-        from codewave.host.starting import fork_host, start_host
+        from codewave.host.starting import fork_host
         from codewave.protocol import codec
 
         # Both processes need these before the first prompt.
         Settings.model_rebuild()
         codec.prepare(("Snapshot", "Submit", "Recorded", "StatusChanged"))
-        spare = []
+        host = None
         if os.isatty(0) and os.isatty(1):
             # It loads the rest on another core, and opens nothing until the folder's trust is settled.
             with early.without_thread():
-                spare.append(fork_host())
+                host = fork_host()
 
         def make_opener() -> "Opener":
-            opener = HostOpener(folder, flags, lambda: spare.pop() if spare else start_host())
-            opener.launch_ahead()
+            opener = HostOpener(folder, flags)
+            if host:
+                opener.launch_ahead(host)
             return opener
 
         from codewave.tui.launch import run_app

@@ -60,15 +60,16 @@ class HostOpener:
         self._clients: list[RemoteClient] = []
         self._has_opened_one = False
         self._launched_ahead: socket.socket | None = None
+        self._spare: socket.socket | None = None
 
-    def launch_ahead(self) -> None:
-        """Has a new first conversation opened while the screen is still being built. Blocks."""
-        if not (self.settings.resume or self.settings.continue_last):
-            self._launched_ahead = self._start()
-            with contextlib.suppress(ConnectionError):  # `connect` reports a host that has died.
-                self._launched_ahead.sendall(
-                    self._launch_line(self.folders.project, {**self._flags, "resume": None})
-                )
+    def launch_ahead(self, host: socket.socket) -> None:
+        """Takes a new host for the first conversation, and has a new one opened at once. Blocks."""
+        if self.settings.resume or self.settings.continue_last:
+            self._spare = host
+            return
+        self._launched_ahead = host
+        with contextlib.suppress(ConnectionError):  # `connect` reports a host that has died.
+            host.sendall(self._launch_line(self.folders.project, {**self._flags, "resume": None}))
 
     def reload_settings(self) -> None:
         self.settings = agreed_settings(self.folders, self._flags)[0]
@@ -169,6 +170,9 @@ class HostOpener:
             with contextlib.suppress(HostGone):
                 if app := await self._host_of(session_id):
                     client = self._own(await self._join(app, listener))
+                    if spare := self._spare:  # It exits, rather than idle beside the screen.
+                        self._spare = None
+                        spare.close()
                     if self._is_screen and ("model" in flags or "permission_mode" in flags):
                         await client.request(SetOptions(flags.get("model"), flags.get("permission_mode")))
                     return client
@@ -216,9 +220,9 @@ class HostOpener:
         return f"{json.dumps(launch, default=os.fspath)}\n".encode()
 
     async def _launch(self, project: Path, flags: Mapping[str, Any], listener: Listener) -> RemoteClient:
-        ahead, self._launched_ahead = self._launched_ahead, None
+        ahead, spare, self._launched_ahead, self._spare = self._launched_ahead, self._spare, None, None
         reader, writer = await asyncio.open_unix_connection(
-            sock=ahead or self._start(), limit=codec.MAX_LINE_BYTES
+            sock=ahead or spare or self._start(), limit=codec.MAX_LINE_BYTES
         )
         if not ahead:
             writer.write(self._launch_line(project, flags))

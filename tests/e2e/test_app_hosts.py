@@ -66,6 +66,7 @@ def test_leaving_work_running_prints_how_to_return(project, model, home, way):
         (session_id,) = printed(terminal)
     with Terminal("--resume", session_id, cwd=project) as terminal:
         terminal.sees("Partial", "Working")
+        wait_until(lambda: not psutil.Process(terminal.process.pid).children(), "the unused host's exit")
         gate.set()
         terminal.sees("Partial and the rest.")
     assert len(model.requests) == 1
