@@ -3,6 +3,8 @@ BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Tests spend much of their time waiting for other processes.
 WORKERS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
+# Without stored bytecode, every worker compiles all the tests anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint snapshots interop vscode test-vscode jetbrains test-jetbrains test-machines bench soak
 

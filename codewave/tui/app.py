@@ -146,6 +146,8 @@ class CodeWaveApp(TerminalApp[None], inherit_bindings=False):
 
     async def on_mount(self) -> None:
         """Keys wait in the queue until this returns, so each of them finds a conversation."""
+        if self.has_keys_typed_ahead:  # They may send a prompt, which need not wait for the first frame.
+            self.right_of_way.give()
         if not await self.lifetime.open():
             return
         await self.composer.histories[self.opener.folders.project].load()

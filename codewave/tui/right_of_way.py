@@ -8,6 +8,8 @@ from typing import Any
 
 from textual.app import App
 
+from codewave.tui.compat.drawing import without_drawing
+
 # Long enough for a trivial command on a slow machine.
 HOLD_SECONDS = 1 / 30
 # Time for a frame between two holds, so that a run of them cannot freeze the screen.
@@ -28,7 +30,7 @@ class RightOfWay:
             return
         self._hold = contextlib.ExitStack()
         if time.monotonic() - self._ended > GAP_SECONDS:
-            self._hold.enter_context(self._app.batch_update())
+            self._hold.enter_context(without_drawing(self._app))
         self._hold.callback(asyncio.get_running_loop().call_later(HOLD_SECONDS, self.take_back).cancel)
 
     def take_back(self) -> None:

@@ -1,6 +1,11 @@
 """Draws a widget without Textual's round of messages, its frame timer, and all that lies behind it."""
 
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
 from textual._compositor import LayoutUpdate
+from textual.app import App
 from textual.geometry import Region
 from textual.widget import Widget
 
@@ -33,3 +38,27 @@ def _is_covered(widget: Widget, area: Region) -> bool:
     return widget is not next(
         each for each, (whole, clip) in front_first if area.overlaps(whole.intersection(clip))
     )
+
+
+@contextlib.contextmanager
+def without_drawing(app: App[Any]) -> Iterator[None]:
+    """Textual's own batch still renders each new layout, and then throws that frame away."""
+    screen, is_held, is_due = app.screen, True, False
+    render = screen._compositor_refresh
+
+    def render_unless_held() -> None:
+        nonlocal is_due
+        if is_held:
+            is_due = True
+        else:
+            render()
+
+    vars(screen)["_compositor_refresh"] = render_unless_held
+    try:
+        with app.batch_update():
+            yield
+    finally:
+        is_held = False
+        del vars(screen)["_compositor_refresh"]
+        if is_due:
+            screen.call_later(screen._compositor_refresh)
