@@ -29,6 +29,12 @@ async def despite_cancel(work: Awaitable[T]) -> T:
     raise cancelled from (None if future.cancelled() else future.exception())
 
 
+async def wait_at_most(seconds: float, work: Awaitable[object]) -> None:
+    """For the clean-up after a cancel, where `asyncio.timeout` of Python 3.11.2 would cancel once more."""
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(work, seconds)
+
+
 class Changes:
     """Lets any number of tasks wait for a condition on state that plain calls change."""
 

@@ -13,7 +13,7 @@ from acp.connection import Connection
 from pydantic import BaseModel, ValidationError
 
 from codewave.agent.turn import Turn
-from codewave.base.concurrency import Changes, despite_cancel
+from codewave.base.concurrency import Changes, despite_cancel, wait_at_most
 from codewave.engines.acp.client import Client
 from codewave.engines.acp.engine import Loan
 from codewave.engines.acp.narration import Narration
@@ -139,9 +139,8 @@ class AgentConnection:
 
     async def _stop_own_commands(self, narration: Narration) -> None:
         """The protocol has no way to stop just them."""
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(LATE_REPORT_SECONDS):
-                await self._changes.until(lambda: self._ending or not narration.own_commands)
+        reported = self._changes.until(lambda: self._ending or not narration.own_commands)
+        await wait_at_most(LATE_REPORT_SECONDS, reported)
         if narration.own_commands and self._program and not self._ending:
             self._program.kill()
             self.end()

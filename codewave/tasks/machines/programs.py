@@ -7,6 +7,7 @@ import signal
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Mapping, Sequence
 
+from codewave.base.concurrency import wait_at_most
 from codewave.base.text import decode, last_lines, plain
 from codewave.errors import TaskError
 
@@ -38,12 +39,15 @@ async def end(process: Process) -> bytes:
             os.killpg(process.pid, signal.SIGKILL)
     if process.stdin:
         process.stdin.close()
-    assert process.stderr
     said = b""
-    with contextlib.suppress(TimeoutError):  # A shared connection may still hold its pipes.
-        async with asyncio.timeout(_SECONDS_FOR_LAST_WORDS):
-            said = await process.stderr.read()
-            await process.wait()
+
+    async def hear_out() -> None:
+        nonlocal said
+        assert process.stderr
+        said = await process.stderr.read()
+        await process.wait()
+
+    await wait_at_most(_SECONDS_FOR_LAST_WORDS, hear_out())  # A shared connection may still hold its pipes.
     return said
 
 

@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path
 
+from codewave.base.concurrency import wait_at_most
 from codewave.errors import TaskError
 from codewave.records import Stopper, now_ms
 from codewave.tasks.command import CommandTask
@@ -67,9 +68,9 @@ class RemoteTask(CommandTask):
             is_stored = self.record.remote and self.record.remote.stop_by
             return not self.is_stopping or bool(is_stored and self.state.machine_state == "unreachable")
 
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_SECONDS_FOR_ESC if is_urgent else _SECONDS_FOR_A_STOP):
-                await self.changes.until(is_settled)
+        await wait_at_most(
+            _SECONDS_FOR_ESC if is_urgent else _SECONDS_FOR_A_STOP, self.changes.until(is_settled)
+        )
         self.release()
 
     async def stop_and_wait(self, by: Stopper) -> None:
