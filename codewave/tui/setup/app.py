@@ -23,11 +23,8 @@ class SetupApp(TerminalApp[str]):
         self._dialog = SetupDialog(folders, settings, has_prompt=False)
 
     async def on_event(self, event: events.Event) -> None:
-        """Text is written at once. In the input's own queue, the Enter after it would overtake it."""
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
-            text = event.text if isinstance(event, events.Paste) else event.is_printable and event.character
-            if text and isinstance(self.focused, LineInput):
-                self.focused.write(text)
+            if isinstance(self.focused, LineInput) and self.focused.take_text(event):
                 return
         await super().on_event(event)
 
