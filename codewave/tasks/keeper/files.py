@@ -71,6 +71,7 @@ class TaskFiles:
     def _check(self, data: bytes, streams: Collection[str], final: bool) -> None:
         try:
             for stream in () if self._garbled else streams:
-                self._decoders[stream].decode(data, final)
+                # ASCII can only be wrong at its start, after half a character.
+                self._decoders[stream].decode(data[:1] if data.isascii() else data, final)
         except UnicodeDecodeError:
             self._garbled = True

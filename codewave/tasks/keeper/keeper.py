@@ -18,7 +18,7 @@ from codewave.tasks.keeper.files import MEND_SECONDS
 from codewave.tasks.keeper.held import HeldTask
 from codewave.tasks.keeper.loop import Loop, Outbox
 from codewave.tasks.keeper.peer import Message, Peer
-from codewave.tasks.keeper.shell import Shell
+from codewave.tasks.keeper.shell import Shell, widen_if_full
 from codewave.tasks.keeper.state import MAX_STATE_BYTES, changes
 
 SECONDS_UNTIL_SIGKILL = 1.0
@@ -27,7 +27,7 @@ _SECONDS_UNTIL_GIVING_UP = 5.0
 # A process substitution or a pipeline's last words may trail the shell by a moment.
 _STRAGGLER_SECONDS = 0.1
 _PROGRESS_SECONDS = 0.05
-_READS_TO_DRAIN = 32
+_READ_BYTES, _READS_TO_DRAIN = 1 << 18, 32
 _SANDBOX_PROCESSES = 2  # bubblewrap and the init
 _COULD_NOT_START = 127 << 8  # as a wait status
 
@@ -139,7 +139,7 @@ class Keeper:
     def _copy(self, descriptor: int, reads: int) -> None:
         for _ in range(reads):
             try:
-                data = os.read(descriptor, 1 << 16)
+                data = os.read(descriptor, _READ_BYTES)
             except BlockingIOError:
                 return
             except OSError:  # how Linux ends a pseudo-terminal
@@ -151,6 +151,7 @@ class Keeper:
             if (stream := self._shell.outputs[descriptor]) == "state":
                 self._state += data[: MAX_STATE_BYTES - len(self._state)]
                 continue
+            widen_if_full(descriptor, len(data))
             self._held.take(stream, data)
             if not self._held.record["background"]:
                 self._loop.within(_PROGRESS_SECONDS, self._send_progress)

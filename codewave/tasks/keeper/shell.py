@@ -16,6 +16,7 @@ from codewave.tasks.keeper.state import COMMAND_FD, STATE_FD, arguments
 
 _LOCAL_MODES = 3
 _ROWS, _COLUMNS = 40, 120
+_USUAL_PIPE_BYTES, _WIDE_PIPE_BYTES = 1 << 16, 1 << 19
 
 
 class Shell:
@@ -118,6 +119,13 @@ class Shell:
         if termios.tcgetattr(self.terminal)[_LOCAL_MODES] & termios.ICANON:
             return re.sub(rb"[^\r\n\x04]{1000}(?=[^\x04])", b"\\g<0>\x04", keys)
         return keys
+
+
+def widen_if_full(pipe: int, waiting_bytes: int) -> None:
+    """A flood then waits less. Not each pipe at its start, since Linux limits the sum of a user's."""
+    if waiting_bytes == _USUAL_PIPE_BYTES:
+        with contextlib.suppress(OSError, AttributeError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _WIDE_PIPE_BYTES)
 
 
 def _take_terminal() -> None:
