@@ -52,7 +52,7 @@ class Spawner:
         await asyncio.sleep(_SECONDS_UNTIL_SPARE)
         async with self._one_at_a_time:
             with contextlib.suppress(OSError):  # the next command tries again, and reports it
-                self._spare = await self._fork()
+                self._spare = await self._fork(is_spare=True)
 
     def _take_spare(self) -> socket.socket | None:
         if self._spare:
@@ -65,16 +65,16 @@ class Spawner:
             spare.close()
         return None
 
-    async def _fork(self) -> tuple[socket.socket, int]:
+    async def _fork(self, *, is_spare: bool = False) -> tuple[socket.socket, int]:
         """The channel, and the id of the keeper at its other end."""
         ours, theirs = socket.socketpair()
         with theirs, contextlib.ExitStack() as on_failure:
             on_failure.enter_context(ours).setblocking(False)
             try:
-                pid = await self._hand_over(theirs)
+                pid = await self._hand_over(theirs, is_spare)
             except ConnectionError:
                 await self._end_server()
-                pid = await self._hand_over(theirs)
+                pid = await self._hand_over(theirs, is_spare)
             on_failure.pop_all()
         return ours, pid
 
@@ -85,11 +85,11 @@ class Spawner:
             _wake_server(process)
             await process.wait()
 
-    async def _hand_over(self, channel: socket.socket) -> int:
+    async def _hand_over(self, channel: socket.socket, is_spare: bool) -> int:
         self._server = self._server or await _start_server()
         process, requests = self._server
         _wake_server(process)
-        socket.send_fds(requests, [b"k"], [channel.fileno()])
+        socket.send_fds(requests, [b"s" if is_spare else b"k"], [channel.fileno()])
         # macOS may discard a socket that its sender closes while it is still on its way.
         if not (pid := await asyncio.get_running_loop().sock_recv(requests, 32)):
             raise ConnectionResetError("the keeper server ended")

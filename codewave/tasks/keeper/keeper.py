@@ -54,11 +54,7 @@ class Keeper:
         self._loop.on_signal(signal.SIGCHLD, self._child_ended)
         self._loop.on_signal(signal.SIGTERM, self._terminate)
         record = {**order["record"], "keeperPid": os.getpid(), "marker": order["record"]["task"]["id"]}
-        if record["socket"]:
-            self._listen(record["socket"])
-        self._secrets: list[str] = order["secrets"]
-        self._held = HeldTask(self._loop, record, self._secrets, self._announce)
-        task = self._held.task
+        task = record["task"]
         self._marker = task["id"]
         self._leftover: dict[str, Any] | None = order["leftover"]
         self._environment = {**order["environment"], tree.MARKER: self._marker}
@@ -71,6 +67,13 @@ class Keeper:
             None if order["confinement"] is None else Confinement(**order["confinement"]),
             order["loopback"],
         )
+        # The files are made while the shell loads, and before it learns the command.
+        if self._shell.pid:
+            record.update(shellPid=self._shell.pid, shellBirth=tree.birth(self._shell.pid))
+        if record["socket"]:
+            self._listen(record["socket"])
+        self._secrets: list[str] = order["secrets"]
+        self._held = HeldTask(self._loop, record, self._secrets, self._announce)
         # A stop that came with the order is obeyed first, and the command then never runs.
         self._loop.after(0, lambda: self._shell.begin("" if self._stopping_since else order["script"]))
         for descriptor in self._shell.outputs:
@@ -78,12 +81,7 @@ class Keeper:
         if (terminal := self._shell.terminal) is not None:
             self._keyboard = Outbox(self._loop, terminal, functools.partial(self._copy, terminal, 1))
         self._started = True
-        if self._shell.pid:
-            record.update(shellPid=self._shell.pid, shellBirth=tree.birth(self._shell.pid))
-        if record["background"]:
-            self._held.change()
-        else:  # It is stored if it goes to the background.
-            self._announce()
+        self._announce()
         if self._shell.pid is None:
             self._shell_status = _COULD_NOT_START
             self._end()

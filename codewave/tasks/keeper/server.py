@@ -1,4 +1,7 @@
-"""Forks a keeper for each socket that the app passes on standard input, and ends with the app."""
+"""Forks a keeper for each socket that the app passes on standard input, and ends with the app.
+
+The byte that comes with it is `s` for a spare keeper, whose command is not yet waiting.
+"""
 
 import gc
 import os
@@ -8,6 +11,7 @@ import time
 
 from codewave.tasks.keeper import tree
 from codewave.tasks.keeper.keeper import Keeper
+from codewave.tasks.keeper.rehearsal import rehearse
 
 
 def main() -> None:
@@ -30,12 +34,12 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
     gc.freeze()  # keeps the pages that keepers share with this process shared
-    while channels := socket.recv_fds(app, 1, 1)[1]:
-        pid = 0
+    while (request := socket.recv_fds(app, 1, 1))[1]:
+        pid, is_spare = 0, request[0] == b"s"
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
-        with socket.socket(fileno=channels[0]) as channel:
+        with socket.socket(fileno=request[1][0]) as channel:
             try:
-                keepers.add(pid := os.fork() or _become_keeper(channel))
+                keepers.add(pid := os.fork() or _become_keeper(channel, is_spare))
             except OSError:
                 pass  # out of processes: the app sees the channel close, and says so
             finally:
@@ -43,7 +47,7 @@ def main() -> None:
         app.send(b"%d" % pid)
 
 
-def _become_keeper(channel: socket.socket) -> int:
+def _become_keeper(channel: socket.socket, is_spare: bool) -> int:
     code = 1
     try:
         os.setsid()
@@ -51,6 +55,8 @@ def _become_keeper(channel: socket.socket) -> int:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         channel.set_inheritable(False)
+        if is_spare:
+            rehearse()
         Keeper(channel).run()
         code = 0
     finally:
