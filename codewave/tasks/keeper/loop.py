@@ -53,7 +53,8 @@ class Loop:
     def run(self) -> None:
         while self.running:
             timeout = min(self._timers.values()) - time.monotonic() if self._timers else None
-            for key, events in self._selector.select(timeout):
+            # When both have output, stdout goes before stderr, whose descriptor is the higher.
+            for key, events in sorted(self._selector.select(timeout), key=lambda ready: ready[0].fd):
                 for event, callback in zip(
                     (selectors.EVENT_READ, selectors.EVENT_WRITE), key.data, strict=True
                 ):

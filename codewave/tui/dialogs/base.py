@@ -116,8 +116,10 @@ class LineInput(Input):
     def write(self, text: str) -> None:
         self.replace(one_line(text) if not text.isprintable() else text, *self.selection)
 
-    def take_text(self, event: events.Key | events.Paste) -> bool:
+    def take_text(self, event: events.Event) -> bool:
         """Text is written at once. In the input's own queue, the Enter after it would overtake it."""
-        if text := event.text if isinstance(event, events.Paste) else event.is_printable and event.character:
-            self.write(text)
-        return bool(text)
+        match event:
+            case events.Paste(text=text) | events.Key(is_printable=True, character=str(text)) if text:
+                self.write(text)
+                return True
+        return False

@@ -23,12 +23,8 @@ class SetupApp(TerminalApp[str]):
         self._dialog = SetupDialog(folders, settings, has_prompt=False)
 
     async def on_event(self, event: events.Event) -> None:
-        line = None if event.is_forwarded else self.focused
-        if (
-            isinstance(event, events.Key | events.Paste)
-            and isinstance(line, LineInput)
-            and line.take_text(event)
-        ):
+        is_typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
+        if is_typed and isinstance(self.focused, LineInput) and self.focused.take_text(event):
             return
         await super().on_event(event)
 
