@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from codewave.base.credentials import credentials_in
+from codewave.base.credentials import SHORTEST_SECRET, credentials_in
 from codewave.base.values import dataclass
 from codewave.errors import UsageError
 
@@ -127,7 +127,7 @@ class OutsideAgentSettings(Strict):
 
     @functools.cached_property
     def secrets(self) -> set[str]:
-        return credentials_in(self.env, [" ".join(self.command)])
+        return credentials_in(self.env, self.command)
 
 
 class OAuthSettings(Strict):
@@ -155,8 +155,8 @@ class McpServerSettings(Strict):
     @functools.cached_property
     def secrets(self) -> set[str]:
         own = given.get_secret_value() if (given := self.oauth.client_secret) else ""
-        named = {**self.env, **self.headers, "client_secret": own}
-        return credentials_in(named, [" ".join(self.command), self.url or ""])
+        found = credentials_in(self.env | self.headers, self.command, self.url or "")
+        return found | {own} if len(own) >= SHORTEST_SECRET else found
 
 
 class Settings(Strict):

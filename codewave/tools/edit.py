@@ -173,6 +173,11 @@ def _without_foreign_values(message: str, text: str) -> str:
     return _VALUES.sub(lambda found: found[0] if found[0].strip("\"'") in text else "…", message)
 
 
+def _refuse_hidden_key(given: str, text: str | None) -> None:
+    if MARK in given and MARK not in (text or ""):
+        raise FileError(f"{MARK} stands for a key that is hidden from you.", "Use Edit on the other lines.")
+
+
 def _preferring(unsaved: bytes | None, revise: Revise) -> Revise:
     """The change is made to what the person sees in their editor, so that both are saved."""
     return revise if unsaved is None else lambda _on_disk: revise(unsaved)
@@ -189,6 +194,7 @@ class EditTool(_ChangeTool[EditParameters]):
 
     def revise(self, arguments: EditParameters, text: str | None, name: str) -> tuple[str, str]:
         old, new = arguments.old_string, arguments.new_string
+        _refuse_hidden_key(old + new, text)
         if not old and not text:
             return new, f"Wrote {name}."
         if text is None:
@@ -219,12 +225,9 @@ class WriteTool(_ChangeTool[WriteParameters]):
             return TextFile.decode(before, path), TextFile.named(encoding)
 
     def revise(self, arguments: WriteParameters, text: str | None, name: str) -> tuple[str, str]:
+        _refuse_hidden_key(arguments.content, text)
         if text is None:
             return arguments.content, f"Created {name}."
-        if MARK in arguments.content and MARK not in text:
-            raise FileError(
-                f"{MARK} stands for a key that is hidden from you.", "Use Edit on the other lines."
-            )
         if LINE_CUT in arguments.content and LINE_CUT not in text:
             raise FileError(f"{LINE_CUT} stands for text that Read left out.", "Use Edit on the other lines.")
         spelled_out = "\r\n" in arguments.content

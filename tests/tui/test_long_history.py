@@ -1,6 +1,7 @@
 """A screen begins with the end of a long conversation, and gets the rest when it needs it."""
 
 import pytest
+from textual.pilot import Pilot
 
 from codewave.agent.catalog import LOG_NAME
 from codewave.agent.session import Session
@@ -8,7 +9,7 @@ from codewave.config import Folders
 from codewave.host.opener import RECENT_RECORDS
 from codewave.protocol.requests import Rewind
 from codewave.records import Reply, UserMessage
-from tests.support.terminal import TAB, ctrl
+from tests.support.terminal import ESC, TAB, ctrl
 from tests.support.waiting import until
 from tests.tui.driven import driven
 
@@ -69,11 +70,28 @@ async def test_a_rewind_may_go_back_to_what_was_left_out(ui):
     assert held(ui) == EVERYTHING[:4]
 
 
-async def test_without_a_host_no_partial_export_is_made(ui, project):
+async def test_without_a_host_no_partial_export_is_made_and_a_search_says_what_it_covers(ui, project):
     ui.host.end()
     await ui.sees("closed from elsewhere")
     ui.submit("/export talk.md")
     await ui.sees("Resume it to go on.")
     assert not (project / "talk.md").exists()
+    ui.send(ctrl("f"), "Answer 200.")
+    await ui.sees("Question 200?")
+    ui.send(ESC, ctrl("l"))
+    await ui.sees("Only the latest messages are searched")
     ui.send(TAB, HOME)
     await ui.sees("Earlier messages are not loaded")
+
+
+@pytest.mark.parametrize(("row", "is_loaded"), [(3, False), (21, True)])
+async def test_a_click_on_the_scrollbar_leads_to_one_place(ui, row, is_loaded):
+    ui.send(PAGE_UP)
+    await until(lambda: not ui.app.chat.following)
+    await Pilot(ui.app).click(ui.app.chat, (ui.app.chat.size.width - 1, row))
+    if is_loaded:
+        top = ui.text.split()[:12]
+        await ui.app.conversations.recall()
+        assert ui.text.split()[:12] == top
+    else:
+        await ui.sees(f"Answer {int(PROMPTS * row / (ui.app.chat.size.height - 1)) + 2}.")

@@ -53,7 +53,7 @@ class HeldTask:
     def redact(self, secrets: list[str]) -> None:
         """These, in the output from now on."""
         for redactor in self._redactors.values():
-            redactor.look_for(secrets)
+            redactor.secrets = secrets
 
     def change(self, **fields: object) -> None:
         self.task.update(fields)

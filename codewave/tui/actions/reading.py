@@ -8,7 +8,7 @@ from typing import Any
 from textual.app import App
 
 from codewave.base.values import dataclass
-from codewave.errors import UsageError
+from codewave.errors import SessionError, UsageError
 from codewave.files.disk import locate
 from codewave.tui.chat.view import ChatView
 from codewave.tui.clipboard import copy_text
@@ -36,10 +36,15 @@ class ChatActions:
             self.chat.find("")
 
         self.to_prompt()
-        await self.conversations.recall()
-        bar = FindBar(
-            "Find in the conversation", lambda query, step: self.chat.find(query, step < 1), text, -1
-        )
+        where = "the conversation"
+        try:
+            await self.conversations.recall()
+        except SessionError:
+            where = "the latest messages"
+            self.chat.note(
+                "Only the latest messages are searched. Resume the conversation for all.", "warning"
+            )
+        bar = FindBar(f"Find in {where}", lambda query, step: self.chat.find(query, step < 1), text, -1)
         await self.app.push_screen(bar, closed)
 
     async def copy(self, what: str) -> None:

@@ -8,7 +8,7 @@ from codewave.tui.chat.blocks import Answer, Aside, Block, News, Note, PromptBlo
 from codewave.tui.chat.calls import Call, CommandBlock
 
 NOTE_LOOKS = {"info": ("muted", "·"), "warning": ("warning", "!"), "error": ("error", "✗")}
-_NOT_LOADED = "Earlier messages are not loaded yet. If the conversation has ended, Enter resumes it."
+_NOT_LOADED = "Earlier messages are not loaded yet. If the conversation has ended, resume it to see them."
 
 
 class Transcript:

@@ -65,7 +65,7 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
         self._transcript = Transcript()
         super().__init__(self._transcript.blocks, greeting)
         self._clock: Timer | None = None
-        self._aim: tuple[float, Position | None] | None = None
+        self._aim: float | None = None  # Where among the unloaded a jump wanted to go.
         self.on_near_unloaded: Callable[[], None] = lambda: None
 
     @property
@@ -156,7 +156,7 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
         self.scroll_lines(max(1, self.size.height - 2))
 
     def action_scroll_home(self) -> None:
-        self._page.top, self._cursor, self._aim = START, 0, (0, START)
+        self._page.top, self._cursor, self._aim = START, 0, 0
         self._redraw()
 
     def action_scroll_end(self) -> None:
@@ -247,7 +247,7 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
             self._page.jump(
                 fraction := (event.screen_y - self.content_region.y) / max(1, self.size.height - 1)
             )
-            self._aim = fraction, self._page.top
+            self._aim = fraction if self._page.top == START else None
             self._redraw()
 
     def on_mouse_up(self) -> None:
@@ -282,8 +282,8 @@ class ChatView(Canvas, can_focus=True, inherit_bindings=False):
         """What shows stays, now that earlier blocks have come, unless a jump had aimed at those."""
         page = self._page
         page.unloaded = 0
-        if self._aim and self._aim[1] == page.top:
-            page.jump(self._aim[0])
+        if self._aim is not None and page.top == START:
+            page.jump(self._aim)
         else:
             page.top = page.top and page.top.moved(added)
             self._cursor = None if self._cursor is None else self._cursor + added
