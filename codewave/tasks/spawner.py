@@ -6,15 +6,20 @@ import os
 import socket
 import subprocess
 import sys
+from collections.abc import Awaitable
+from typing import TypeVar
 
 from codewave import tasks
-from codewave.tasks.survivors import wake
+from codewave.tasks.survivors import kill_with_children, wake
 
 # Isolated and without `site`, so that nothing in the project or the environment is imported.
 PYTHON = (sys.executable, "-I", "-S", "-X", "utf8", "-c")
 _PROGRAM = "import sys; sys.path.append(sys.argv[1]); from codewave.tasks.keeper.server import main; main()"
 # By then a trivial command has ended, so the fork does not slow it down.
 _SECONDS_UNTIL_SPARE = 0.03
+_PATIENCE_SECONDS = 0.5
+
+T = TypeVar("T")
 
 
 class Spawner:
@@ -32,7 +37,7 @@ class Spawner:
     async def new_keeper(self) -> socket.socket:
         """A channel to a fresh keeper, which stops its command when the channel closes. Raises OSError."""
         async with self._one_at_a_time:
-            channel = self._take_spare() or (await self._fork())[0]
+            channel, _pid = self._take_spare() or await self._fork()
         if not self._making_spare or self._making_spare.done():
             self._making_spare = asyncio.create_task(self._make_spare(), name="fork a spare keeper")
         return channel
@@ -43,9 +48,7 @@ class Spawner:
                 self._making_spare.cancel()
                 await asyncio.wait([self._making_spare])
             if spare := self._take_spare():
-                with spare, contextlib.suppress(OSError):
-                    spare.shutdown(socket.SHUT_WR)
-                    await asyncio.get_running_loop().sock_recv(spare, 1)
+                await _dismiss(*spare)
             await self._end_server()
 
     async def _make_spare(self) -> None:
@@ -54,14 +57,14 @@ class Spawner:
             with contextlib.suppress(OSError):  # the next command tries again, and reports it
                 self._spare = await self._fork(is_spare=True)
 
-    def _take_spare(self) -> socket.socket | None:
+    def _take_spare(self) -> tuple[socket.socket, int] | None:
         if self._spare:
             (spare, pid), self._spare = self._spare, None
             try:
                 spare.recv(1)  # A keeper says nothing before its start, so this is its death.
             except BlockingIOError:
                 wake(pid)
-                return spare
+                return spare, pid
             spare.close()
         return None
 
@@ -82,23 +85,46 @@ class Spawner:
         if self._server:
             (process, requests), self._server = self._server, None
             requests.close()
-            _wake_server(process)
-            await process.wait()
+            await _keeping_awake(process, process.wait())
 
     async def _hand_over(self, channel: socket.socket, is_spare: bool) -> int:
         self._server = self._server or await _start_server()
         process, requests = self._server
-        _wake_server(process)
         socket.send_fds(requests, [b"s" if is_spare else b"k"], [channel.fileno()])
         # macOS may discard a socket that its sender closes while it is still on its way.
-        if not (pid := await asyncio.get_running_loop().sock_recv(requests, 32)):
+        if not (pid := await _keeping_awake(process, _received(requests))):
             raise ConnectionResetError("the keeper server ended")
         return int(pid)
 
 
-def _wake_server(process: asyncio.subprocess.Process) -> None:
-    if process.returncode is None:
-        wake(process.pid)
+async def _received(channel: socket.socket) -> bytes:
+    return await asyncio.get_running_loop().sock_recv(channel, 32)
+
+
+async def _keeping_awake(server: asyncio.subprocess.Process, answer: Awaitable[T]) -> T:
+    """It may be suspended at any moment, also after it has begun to answer."""
+    loop = asyncio.get_running_loop()
+
+    def wake_again() -> None:
+        nonlocal timer
+        if server.returncode is None:
+            wake(server.pid)
+        timer = loop.call_later(_PATIENCE_SECONDS, wake_again)
+
+    timer: asyncio.Handle = loop.call_soon(wake_again)
+    try:
+        return await answer
+    finally:
+        timer.cancel()
+
+
+async def _dismiss(spare: socket.socket, pid: int) -> None:
+    with spare, contextlib.suppress(OSError):
+        spare.shutdown(socket.SHUT_WR)
+        try:
+            await asyncio.wait_for(_received(spare), _PATIENCE_SECONDS)
+        except TimeoutError:  # The open channel proves that the id is still the keeper's.
+            await asyncio.to_thread(kill_with_children, pid)
 
 
 async def _start_server() -> tuple[asyncio.subprocess.Process, socket.socket]:

@@ -23,6 +23,17 @@ def wake(pid: int | None) -> None:
             os.kill(pid, signal.SIGCONT)
 
 
+def kill_with_children(pid: int) -> None:
+    """For a process that is known to be ours. It blocks."""
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        for process in [parent, *parent.children()]:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+
+
 def stop_lost(record: TaskRecord, by: Stopper) -> TaskRecord:
     """Ends what a lost command left running, and stores that. It blocks."""
     if record.task.is_lost_command and end_processes(record):

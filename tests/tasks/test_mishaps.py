@@ -15,12 +15,12 @@ import pytest
 
 from codewave.base.locks import is_held
 from codewave.files.logs import read_excerpt, read_tail
-from codewave.tasks import command
+from codewave.tasks import command, spawner
 from codewave.tasks.keeper import capped_log, tree
 from codewave.tasks.keeper.capped_log import CappedLog
 from codewave.tasks.keeper.tree import birth
 from codewave.tasks.store import read_record
-from codewave.tasks.survivors import stop_lost
+from codewave.tasks.survivors import stop_lost, wake
 from tests.support.agents import pid_of, waits_for
 from tests.support.tasks import supervised
 from tests.support.waiting import alive, until
@@ -175,6 +175,25 @@ async def test_closing_is_not_held_up_by_a_suspended_keeper_spare_or_server(home
             process.suspend()
     assert task.state.stopped_by == "app"
     await until(lambda: not any(alive(process.pid) for process in processes))
+
+
+async def test_a_server_that_is_suspended_again_while_it_answers_is_woken_again(tasks, monkeypatch):
+    server = psutil.Process((await tasks.start("sleep 300")).record.keeper_pid).parent()
+    await until(lambda: len(server.children()) == 2)
+    await tasks.start("sleep 300")
+    server.suspend()
+    wakes = iter([lambda _pid: None])
+    monkeypatch.setattr(spawner, "wake", lambda pid: next(wakes, wake)(pid))
+    assert (await tasks.start("sleep 300")).running and (await tasks.start("sleep 300")).running
+
+
+async def test_a_spare_that_does_not_wake_is_killed_at_closing(home, project, monkeypatch):
+    async with supervised(home / "s", project) as tasks:
+        keeper = psutil.Process((await tasks.start("sleep 300")).record.keeper_pid)
+        (spare,) = await until(lambda: set(keeper.parent().children()) - {keeper})
+        spare.suspend()
+        monkeypatch.setattr(spawner, "wake", lambda _pid: None)
+    await until(lambda: not alive(spare.pid))
 
 
 async def orphaned(home, project, text):
