@@ -24,6 +24,8 @@ BLOCK_BYTES = 1 << 20
 MAX_OUTPUT_CHARACTERS = 50_000
 LINE_CUT = "… [line cut]"
 
+_START_BYTES = 8192
+
 
 @dataclass(frozen=True)
 class OpenedText:
@@ -54,11 +56,13 @@ def open_text(path: Path, unsaved: bytes | None = None, encoding: str = "") -> I
             if log and path.parent.name == "tasks" and not encoding:
                 yield OpenedText(file, log)
                 return
-            start = file.read(8192)
+            start = file.read(_START_BYTES)
             if not encoding:
                 refuse_binary(start, path)
             file.seek(0)
-            if os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES:
+            if len(start) < _START_BYTES:  # To ask for more would set that much memory aside.
+                yield _decoded(start, path, log, encoding)
+            elif os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES:
                 yield _decoded(file.read(MAX_FILE_BYTES), path, log, encoding)
             elif (name := marked_encoding(start) or TextFile.named(encoding or "utf-8").encoding) == "utf-8":
                 yield OpenedText(file, log)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from codewave.base.confinement import Confinement
+from codewave.base.in_order import InOrder
 from codewave.errors import Denied, FileError, UsageError
 from codewave.events import Approval, ApprovalRequest, Approver, CallDenied, Choices, Listener, Warned
 from codewave.files.disk import shown
@@ -50,7 +51,7 @@ class Gate:
         self._asker = asker
         self._read_only = read_only
         # Threads finish in any order, but calls that run side by side must begin in the order given.
-        self._in_order = asyncio.Lock()
+        self._in_order = InOrder()
 
     async def check(self, action: Action) -> None:
         await self._pass(action, confinable=False)
@@ -60,8 +61,7 @@ class Gate:
         if not verdict.is_confined:
             return None
         try:
-            async with self._in_order:
-                return await asyncio.to_thread(self._policy.confinement, action, verdict)
+            return await self._in_order.run(lambda: self._policy.confinement(action, verdict))
         except UsageError:
             if self._policy.mode == "auto":
                 raise
@@ -112,8 +112,7 @@ class Gate:
                 return final
 
     async def _judge(self, action: Action, confinable: bool) -> Verdict:
-        async with self._in_order:
-            verdict = await asyncio.to_thread(self._policy.judge, action, confinable)
+        verdict = await self._in_order.run(lambda: self._policy.judge(action, confinable))
         if verdict.kind == "deny":
             raise self._denial(action, verdict.why)
         if self._read_only and verdict.changes:
@@ -125,8 +124,7 @@ class Gate:
             return replace(verdict, kind="ask", why=why, rules=(), mode=None)
         # It lifts what bypass mode would, and no more. Like a rule, it was written for this machine.
         if ruling.allows and verdict.kind == "ask" and not _machine_of(action):
-            async with self._in_order:
-                lenient = await asyncio.to_thread(self._policy.judge, action, confinable, "bypass")
+            lenient = await self._in_order.run(lambda: self._policy.judge(action, confinable, "bypass"))
             return replace(verdict, kind="allow") if lenient.kind == "allow" else verdict
         return verdict
 
@@ -134,8 +132,7 @@ class Gate:
         offers = False
         # Only with a question that auto would not have asked.
         if self._modes and self._modes.may_offer and not ((ruling := hook_ruling.get()) and ruling.question):
-            async with self._in_order:
-                in_auto = await asyncio.to_thread(self._policy.judge, action, confinable, "auto")
+            in_auto = await self._in_order.run(lambda: self._policy.judge(action, confinable, "auto"))
             offers = in_auto.kind == "allow"
         return ApprovalRequest(
             "@".join(filter(None, [action.tool, _machine_of(action)])),
