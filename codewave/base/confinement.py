@@ -1,9 +1,9 @@
-"""How to start a program inside the sandbox. `Confinement(**json.loads(json.dumps(asdict(it))))` works."""
+"""How to start a program inside the sandbox. `Confinement(**json.loads(json.dumps(vars(it))))` works."""
 
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import field
 
 from codewave.base import placeholders
@@ -22,11 +22,15 @@ _SECRET_VALUE = re.compile(
 
 @dataclass(frozen=True)
 class Launch:
-    """For `Popen(argv, env=environment, pass_fds=descriptors)`. `argv[0]` is a whole path."""
+    """For `Popen(argv, env=environment, pass_fds=descriptors)`. `argv[0]` is a whole path.
+
+    `vacate` removes the placeholders ahead of leaving the context, which takes longer.
+    """
 
     argv: list[str]
     environment: dict[str, str]
     descriptors: tuple[int, ...] = ()
+    vacate: Callable[[], None] = field(default=lambda: None)
 
 
 @dataclass(frozen=True)
@@ -63,8 +67,7 @@ class Confinement:
             if not self.system_calls:
                 yield Launch([*self.prefix, *argv], dict(environment))
                 return
-            for path in self.placeholders:
-                stack.enter_context(placeholders.holding(path))
+            vacate = stack.enter_context(placeholders.holding(*self.placeholders))
             # Bubblewrap itself runs outside, where a variable like LD_PRELOAD must not reach it.
             settings = [word for pair in environment.items() for word in ("--setenv", *pair)]
             words = b"".join(os.fsencode(word) + b"\0" for word in (*self.prefix[1:], *settings))
@@ -73,7 +76,7 @@ class Confinement:
             arguments = stack.enter_context(_in_memory(words))
             calls = stack.enter_context(_in_memory(bytes.fromhex(self.system_calls)))
             start = [self.prefix[0], "--args", str(arguments), "--seccomp", str(calls), *options, "--"]
-            yield Launch([*start, *argv], {}, (arguments, calls))
+            yield Launch([*start, *argv], {}, (arguments, calls), vacate)
 
 
 def _looks_secret(name: str, value: str) -> bool:

@@ -50,6 +50,14 @@ class RecordFile:
         self._latest = redact(json.dumps(record).encode(), secrets)
         self._store()
 
+    def withdraw(self) -> None:
+        """Speeds up the next write, for a record that nobody reads meanwhile or after a power cut.
+
+        A file that replaces another is first written out to the disk, which takes milliseconds.
+        """
+        with contextlib.suppress(OSError):
+            os.unlink(f"{self._stem}.json")
+
     def mend(self) -> None:
         """Stores the latest record again, if the disk refused it or someone deleted it."""
         if self.fault or not all(os.path.exists(self._stem + suffix) for suffix in (".json", ".lock")):

@@ -9,7 +9,7 @@ import errno
 import fcntl
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 _MODE = stat.S_ISVTX | stat.S_IRWXU
 
@@ -22,14 +22,26 @@ def is_placeholder(path: str | os.PathLike[str]) -> bool:
 
 
 @contextlib.contextmanager
-def holding(path: str) -> Iterator[None]:
-    """Something is at `path` meanwhile, unless nothing can be made there."""
-    descriptor = _take(path)
-    try:
-        yield
-    finally:
-        if descriptor is not None:
-            _release(path, descriptor)
+def holding(*paths: str) -> Iterator[Callable[[], None]]:
+    """Something is at each path meanwhile, unless nothing can be made there.
+
+    It gives a function that removes them early, and quickly: the disk frees a folder only once it is closed.
+    """
+    held: dict[str, int] = {}
+
+    def vacate() -> None:
+        while held:
+            _release(*held.popitem())
+
+    with contextlib.ExitStack() as descriptors:
+        try:
+            for path in paths:
+                if (descriptor := _take(path)) is not None:
+                    descriptors.callback(os.close, descriptor)
+                    held[path] = descriptor
+            yield vacate
+        finally:
+            vacate()
 
 
 def _is_marked(status: os.stat_result) -> bool:
@@ -58,11 +70,18 @@ def _take(path: str) -> int | None:
             os.close(descriptor)
 
 
+def _remove(path: str, descriptor: int) -> bool:
+    with contextlib.suppress(OSError):
+        if os.path.samestat(os.fstat(descriptor), os.lstat(path)):
+            os.rmdir(path)
+            return True
+    return False
+
+
 def _release(path: str, descriptor: int) -> None:
     with contextlib.suppress(OSError):
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if os.listdir(descriptor):  # The person has put it to use.
+        if not _remove(path, descriptor) and os.listdir(descriptor):  # The person has put it to use.
             os.fchmod(descriptor, stat.S_IMODE(os.stat(os.path.dirname(path)).st_mode))
-        elif os.path.samestat(os.fstat(descriptor), os.lstat(path)):
-            os.rmdir(path)
-    os.close(descriptor)
+    with contextlib.suppress(OSError):
+        fcntl.flock(descriptor, fcntl.LOCK_UN)

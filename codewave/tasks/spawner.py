@@ -15,8 +15,8 @@ from codewave.tasks.survivors import kill_with_children, wake
 # Isolated and without `site`, so that nothing in the project or the environment is imported.
 PYTHON = (sys.executable, "-I", "-S", "-X", "utf8", "-c")
 _PROGRAM = "import sys; sys.path.append(sys.argv[1]); from codewave.tasks.keeper.server import main; main()"
-# By then a trivial command has ended, so the fork does not slow it down.
-_SECONDS_UNTIL_SPARE = 0.03
+# By then a trivial command has ended, also in the sandbox, so the fork does not slow it down.
+_SECONDS_UNTIL_SPARE = 0.05
 _PATIENCE_SECONDS = 0.5
 
 T = TypeVar("T")
@@ -104,6 +104,7 @@ async def _received(channel: socket.socket) -> bytes:
 async def _keeping_awake(server: asyncio.subprocess.Process, answer: Awaitable[T]) -> T:
     """It may be suspended at any moment, also after it has begun to answer."""
     loop = asyncio.get_running_loop()
+    timer: asyncio.Handle
 
     def wake_again() -> None:
         nonlocal timer
@@ -111,7 +112,7 @@ async def _keeping_awake(server: asyncio.subprocess.Process, answer: Awaitable[T
             wake(server.pid)
         timer = loop.call_later(_PATIENCE_SECONDS, wake_again)
 
-    timer: asyncio.Handle = loop.call_soon(wake_again)
+    timer = loop.call_soon(wake_again)
     try:
         return await answer
     finally:

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Callable, Collection, Coroutine
-from dataclasses import asdict
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
@@ -77,7 +76,7 @@ class Supervisor:
             "secrets": list(self._secrets()),
             "environment": shell.task_environment(record.task.interactive, confinement, record.is_persons),
             "leftover": self._leftover_of(record),
-            "confinement": asdict(confinement) if confinement else None,
+            "confinement": vars(confinement) if confinement else None,
         }
         self._add(task)
         self._own(self._start(task, order, shell))

@@ -1,5 +1,6 @@
 """A trivial command in the sandbox."""
 
+import contextlib
 import statistics
 
 from tests.benchmarks.desk import seated
@@ -11,18 +12,25 @@ _RUNS = 30
 
 
 def measure():
-    inside, outside = _seconds("auto"), _seconds("bypass")
+    """The two take turns, since the machine's speed drifts."""
+    with _seat("auto") as confined, _seat("bypass") as free:
+        for _ in range(_RUNS):
+            # It may write, so it gets the whole sandbox. It fails unless it runs where it should.
+            for desk, test in ((confined, "="), (free, "!=")):
+                desk.turn(call("Bash", command=f": > made; [ $PPID {test} 1 ]"))
+                desk.settle()
+        inside, outside = _seconds(confined), _seconds(free)
     basis = f"{inside * 1000:.1f} against {outside * 1000:.1f} ms"
     yield Figure("Time that the sandbox adds", (inside - outside) * 1000, "ms", 15, basis=basis)
 
 
-def _seconds(mode):
-    """The command may write, so it gets the whole sandbox. It fails unless it runs where it should."""
-    command = f": > made; [ $PPID {'=' if mode == 'auto' else '!='} 1 ]"
+@contextlib.contextmanager
+def _seat(mode):
     with staged() as stage, seated(stage, "--permission-mode", mode) as desk:
-        for _ in range(_RUNS):
-            desk.turn(call("Bash", command=command))
-            desk.settle()
-        results = [entry for entry in log_of(stage.sessions()[0]) if entry["kind"] == "result"]
+        yield desk
+
+
+def _seconds(desk):
+    results = [entry for entry in log_of(desk.stage.sessions()[0]) if entry["kind"] == "result"]
     assert [result["status"] for result in results] == ["ok"] * _RUNS
     return statistics.median(result["seconds"] for result in results)

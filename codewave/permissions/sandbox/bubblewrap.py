@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from codewave.base.confinement import Confinement
+from codewave.base.locations import home
 from codewave.permissions.sandbox import stand_ins
 from codewave.permissions.sandbox.caches import cache_variables
 from codewave.permissions.sandbox.layout import Layout, refuse_too_many
-from codewave.permissions.sandbox.places import home
 from codewave.permissions.sandbox.system_calls import system_call_filter
 
 _Access = Literal["write", "read", "hide"]

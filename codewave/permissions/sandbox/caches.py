@@ -3,7 +3,7 @@
 import contextlib
 import os
 
-from codewave.permissions.sandbox.places import home
+from codewave.base.locations import home
 
 _CACHES = {
     "XDG_CACHE_HOME": "",

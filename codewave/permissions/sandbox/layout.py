@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import field
 from pathlib import Path
 
-from codewave.base.locations import repository_root
+from codewave.base.locations import down_to, home
 from codewave.base.placeholders import is_placeholder
 from codewave.base.values import dataclass
 from codewave.config import Folders, SandboxSettings
@@ -94,7 +94,7 @@ class Planner:
                 _note_repository(found, layout)
             elif kind == "unreadable" or reach.guards(Path(found)):
                 layout.hidden |= _existing([found])
-        layout.git_settings |= _existing([places.home() / ".gitconfig", places.home() / ".config/git/config"])
+        layout.git_settings |= _existing([home() / ".gitconfig", home() / ".config/git/config"])
         return layout
 
     def _found(
@@ -109,9 +109,8 @@ class Planner:
                     layout.protect(base)
                 elif os.path.exists(base):
                     yield "suspect", base
-        root = repository_root(self._folders.project)
-        above = (folder for folder in self._folders.project.parents if folder.is_relative_to(root))
-        for folder in {*map(str, above), str(places.home()), *layout.writable} - tops:
+        above = down_to(self._folders.project)[:-1]
+        for folder in {*map(str, above), str(home()), *layout.writable} - tops:
             yield from search.within(folder)
         skipped = tops | layout.hidden
         for top in tops:

@@ -1,7 +1,8 @@
 """The names that configure an agent, and the places that hold credentials."""
 
 import os
-from pathlib import Path
+
+from codewave.base.locations import home
 
 # At the top of a writable folder, these cannot be created either.
 RESERVED = (
@@ -44,10 +45,6 @@ _NAMED_BY = (
 )
 
 
-def home() -> Path:
-    return Path(os.path.realpath(os.path.expanduser("~")))
-
-
 def credentials() -> list[str]:
     """Those that exist."""
     own, variable = str(home()), os.environ.get
@@ -58,7 +55,7 @@ def credentials() -> list[str]:
         (variable("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}", _IN_RUNTIME),
         (variable("CARGO_HOME") or f"{own}/.cargo", ("credentials", "credentials.toml")),
     )
-    paths = [f"{folder}/{name}" for folder, names in below for name in names]
+    paths = [f"{folder}/{name}" for folder, names in below if os.path.isdir(folder) for name in names]
     paths += [path for name in _NAMED_BY for path in variable(name, "").split(":") if os.path.isabs(path)]
     paths += _OF_THE_SYSTEM + (_OF_ROOT if os.getuid() == 0 else ())
     return [path for path in paths if os.access(path, os.F_OK)]

@@ -49,6 +49,9 @@ class TaskFiles:
     def save(self, record: dict[str, Any]) -> None:
         self._record.write(record, self._secrets)
 
+    def withdraw_record(self) -> None:
+        self._record.withdraw()
+
     def mend(self) -> None:
         self._record.mend()
         self.log.mend()

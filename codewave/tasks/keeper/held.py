@@ -102,6 +102,8 @@ class HeldTask:
             self._files.mend()
         else:
             # An attached command's outcome goes to its waiter, and nobody looks for it later.
+            if not (self.record["background"] or self.record.get("remote")):
+                self._files.withdraw_record()
             self.stored = self._files.finish(self.record, patient=self.record["background"])
             self.record["tails"] = self.tails
         self._loop.after(MEND_SECONDS, self._mend)

@@ -235,7 +235,7 @@ class Keeper:
         if not self._ended:
             self._ended = True
             if reason is None:
-                self._shell.close()
+                self._shell.vacate()
             self._report_end(reason=reason)
             self._leave_once_stored()
 

@@ -1,30 +1,30 @@
 """Joins the private loopback that a conversation's sandboxed commands share."""
 
-import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 # A path that opens a namespace, and the inode that it must have.
 Namespace = tuple[str, int]
 
 
-@contextlib.contextmanager
-def opened(namespaces: Sequence[Namespace]) -> Iterator[list[int]]:
-    """Raises OSError unless each is the very one that was meant."""
-    with contextlib.ExitStack() as stack:
-        descriptors = []
-        for path, inode in namespaces:
-            descriptors.append(descriptor := os.open(path, os.O_RDONLY))
-            stack.callback(os.close, descriptor)
-            if os.fstat(descriptor).st_ino != inode:
-                raise OSError(f"{path} is another namespace by now")
-        yield descriptors
+def join(namespaces: Sequence[Namespace]) -> bool:
+    """Whether this process is now in all of them. It cannot leave again.
 
-
-def join(descriptors: Sequence[int]) -> None:
-    """For a child that is about to become bubblewrap. Raises OSError."""
+    The keeper itself joins, since a child that did would have to be forked whole, which is slow.
+    That costs root its right to other users' files, which the sandbox never has.
+    """
     import ctypes
 
-    for descriptor in descriptors:
-        if ctypes.CDLL(None).setns(descriptor, 0):
-            raise OSError("the namespace cannot be joined")
+    descriptors: list[int] = []
+    try:
+        for path, inode in namespaces:
+            descriptors.append(os.open(path, os.O_RDONLY))
+            if os.fstat(descriptors[-1]).st_ino != inode:
+                return False
+        setns = ctypes.CDLL(None).setns
+        return bool(descriptors) and not any(setns(descriptor, 0) for descriptor in descriptors)
+    except OSError:
+        return False
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)

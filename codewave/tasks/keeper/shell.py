@@ -8,7 +8,7 @@ import shutil
 import struct
 import subprocess
 import termios
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from codewave.base.confinement import Confinement, Launch
 from codewave.tasks.keeper import namespaces, tree
@@ -54,44 +54,29 @@ class Shell:
         self.pid: int | None = None
         environment = {**environment, "PWD": folder}
         argv = arguments(program)
-
-        def start(launch: Launch, cwd: str, first: Callable[[], None] | None) -> subprocess.Popen[bytes]:
-            return subprocess.Popen(
-                launch.argv,
+        options: list[str] = []
+        if self.is_wrapped:
+            # In a session apart from bubblewrap's, neither Ctrl-C nor `kill 0` ends that ahead of bash.
+            if interactive:
+                argv = [shutil.which("setsid", path=os.defpath) or "setsid", "-c", *argv]
+            options = ["--new-session", "--chdir", folder, *["--share-net"] * namespaces.join(loopback)]
+        self._launch = Launch(argv, environment)
+        try:
+            if confinement:
+                self._launch = self._sandbox.enter_context(confinement.launch(argv, environment, options))
+            # Kept, because a dropped Popen would reap the shell, and its status would be lost.
+            self._process = subprocess.Popen(
+                self._launch.argv,
                 stdin=given[0],
                 stdout=given[1],
                 stderr=given[2],
-                pass_fds=[*passed, *launch.descriptors],
-                cwd=cwd,
-                env={**launch.environment, tree.MARKER: environment[tree.MARKER]},
+                pass_fds=[*passed, *self._launch.descriptors],
+                cwd="/" if self.is_wrapped else folder,
+                env={**self._launch.environment, tree.MARKER: environment[tree.MARKER]},
                 # A session of its own has no controlling terminal, so password prompts fail at once.
                 start_new_session=True,
-                preexec_fn=first,
+                preexec_fn=_take_terminal if interactive and not self.is_wrapped else None,
             )
-
-        def start_wrapped(confinement: Confinement) -> subprocess.Popen[bytes]:
-            # In a session apart from bubblewrap's, neither Ctrl-C nor `kill 0` ends that ahead of bash.
-            inside = [shutil.which("setsid", path=os.defpath) or "setsid", "-c"] * interactive + argv
-            options = ["--new-session", "--chdir", folder]
-            if loopback:
-                with (
-                    contextlib.suppress(OSError, subprocess.SubprocessError),
-                    namespaces.opened(loopback) as fds,
-                ):
-                    shared = confinement.launch(inside, environment, [*options, "--share-net"])
-                    return start(self._sandbox.enter_context(shared), "/", lambda: namespaces.join(fds))
-            alone = confinement.launch(inside, environment, options)
-            return start(self._sandbox.enter_context(alone), "/", None)
-
-        try:
-            # Kept, because a dropped Popen would reap the shell, and its status would be lost.
-            if confinement and self.is_wrapped:
-                self._process = start_wrapped(confinement)
-            else:
-                launch = Launch(argv, environment)
-                if confinement:
-                    launch = self._sandbox.enter_context(confinement.launch(argv, environment))
-                self._process = start(launch, folder, _take_terminal if interactive else None)
             self.pid = self._process.pid
         except (OSError, ValueError, subprocess.SubprocessError) as error:
             os.write(
@@ -107,10 +92,9 @@ class Shell:
         with contextlib.suppress(BrokenPipeError), open(self._command_pipe, "wb") as pipe:
             pipe.write(os.fsencode(script))
 
-    def close(self) -> None:
-        """Takes away what the sandbox needed, once its last process is gone."""
-        with contextlib.suppress(OSError):
-            self._sandbox.close()
+    def vacate(self) -> None:
+        """Takes the sandbox's placeholders out of sight, once its last process is gone."""
+        self._launch.vacate()
 
     def as_keys(self, text: str) -> bytes:
         """A terminal that edits lines drops what exceeds about 1 kB of one, unless Ctrl-D hands it over."""
