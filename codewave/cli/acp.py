@@ -1,7 +1,9 @@
 """`codewave acp`."""
 
 import argparse
+import contextlib
 import os
+from collections.abc import Iterator
 from typing import Any
 
 from codewave.cli.arguments import add_setting_flags, given_settings
@@ -35,9 +37,25 @@ def main(argv: list[str]) -> int:
 
     import asyncio
 
-    from codewave.acp_server.server import serve
+    with _loading_quickly():
+        from codewave.acp_server.server import serve
 
     return asyncio.run(serve(flags, hosted))
+
+
+@contextlib.contextmanager
+def _loading_quickly() -> Iterator[None]:
+    """The protocol's library would build validators for hundreds of types, of which a session uses a few."""
+    from pydantic import BaseModel
+
+    from codewave.base.concurrency import importing_gently
+
+    BaseModel.model_config["defer_build"] = True
+    try:
+        with importing_gently():
+            yield
+    finally:
+        del BaseModel.model_config["defer_build"]
 
 
 def _set_up(flags: dict[str, Any]) -> int:
