@@ -1,13 +1,15 @@
-"""How to start a program inside the sandbox. `Confinement(**json.loads(json.dumps(vars(it))))` works."""
+"""How to start a program inside the sandbox.
+
+These are tuples, so that they pass to a keeper as JSON, and it need not import `dataclasses`.
+"""
 
 import contextlib
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import field
+from typing import NamedTuple
 
 from codewave.base import placeholders
-from codewave.base.values import dataclass
 
 _SECRET_NAME = re.compile(
     r"SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|APIKEY|TOKEN(?!IZ|S)"
@@ -20,8 +22,7 @@ _SECRET_VALUE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     """For `Popen(argv, env=environment, pass_fds=descriptors)`. `argv[0]` is a whole path.
 
     `vacate` removes the placeholders ahead of leaving the context, which takes longer.
@@ -30,11 +31,10 @@ class Launch:
     argv: list[str]
     environment: dict[str, str]
     descriptors: tuple[int, ...] = ()
-    vacate: Callable[[], None] = field(default=lambda: None)
+    vacate: Callable[[], None] = lambda: None
 
 
-@dataclass(frozen=True)
-class Confinement:
+class Confinement(NamedTuple):
     """`prefix` is the confining program and its options. `system_calls` is bubblewrap's filter, in hex.
 
     `hidden` names the hidden files of the project. `frozen` has the folders that take no new entries.
@@ -42,7 +42,7 @@ class Confinement:
 
     prefix: Sequence[str]
     system_calls: str = ""
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = {}
     placeholders: Sequence[str] = ()
     hidden: Sequence[str] = ()
     frozen: Sequence[str] = ()

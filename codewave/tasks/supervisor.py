@@ -76,7 +76,7 @@ class Supervisor:
             "secrets": list(self._secrets()),
             "environment": shell.task_environment(record.task.interactive, confinement, record.is_persons),
             "leftover": self._leftover_of(record),
-            "confinement": vars(confinement) if confinement else None,
+            "confinement": confinement,
         }
         self._add(task)
         self._own(self._start(task, order, shell))

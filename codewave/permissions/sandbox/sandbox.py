@@ -5,7 +5,6 @@ import platform
 import shutil
 import sys
 import threading
-from dataclasses import replace
 from pathlib import Path
 
 from codewave.base.confinement import Confinement
@@ -63,7 +62,7 @@ class Sandbox:
             raise UsageError(cause, "Check its permissions and the free space.") from None
         project = f"{os.path.realpath(reach.project)}/"
         hidden = sorted(path.removeprefix(project) for path in layout.hidden if path.startswith(project))
-        return replace(confinement, hidden=hidden)
+        return confinement._replace(hidden=hidden)
 
     def _probe(self) -> str:
         if sys.platform == "darwin":

@@ -64,7 +64,7 @@ class Keeper:
             record["folder"],
             self._environment,
             task["interactive"],
-            None if order["confinement"] is None else Confinement(**order["confinement"]),
+            None if order["confinement"] is None else Confinement(*order["confinement"]),
             order["loopback"],
         )
         # The files are made while the shell loads, and before it learns the command.
