@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from codewave.base.credentials import SHORTEST_SECRET, credentials_in
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 from codewave.errors import UsageError
 
@@ -31,7 +32,7 @@ HookEvent = Literal["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolU
 
 # Half of one definition must not join half of another, as a token would another server's address.
 DEFINITIONS = ("agents", "mcp", "languages", "machines")
-_SBATCH_OPTIONS_TAKEN = re.compile(
+_SBATCH_OPTIONS_TAKEN = lazy_pattern(
     r"--(?:array|wait|wrap|output|error|chdir|job-name|clusters?|test-only|quiet)(?:=|$)|-[aWoeDJMQ]"
 )
 

@@ -80,7 +80,18 @@ async def start(model, project):
         yield lambda **settings: stack.enter_async_context(opened(project, **settings))
 
 
+def pytest_collection():
+    gc.disable()
+
+
 def pytest_collection_finish():
     """Collecting garbage among all that was imported slows every test."""
     gc.freeze()
     gc.set_threshold(50_000, 10, 10)
+    gc.enable()
+
+
+def pytest_sessionfinish():
+    """Pytest collects five times as it ends, and one pass over all that is left takes a second."""
+    gc.collect()
+    gc.freeze()

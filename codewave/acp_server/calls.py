@@ -6,6 +6,7 @@ from pathlib import Path
 
 from codewave.acp_server.stdio import Json
 from codewave.base.markdown import fenced, one_line
+from codewave.base.patterns import lazy_pattern
 from codewave.files.diff import split_lines
 from codewave.files.hunks import LEFT_OUT
 from codewave.records import ToolCall, ToolResult
@@ -21,7 +22,7 @@ _KINDS = {
     "TodoWrite": "think",
     "ExitPlanMode": "switch_mode",
 }
-_HUNK = re.compile(r"^@@ -\S+ \+(\d+).*\n", re.MULTILINE)
+_HUNK = lazy_pattern(r"^@@ -\S+ \+(\d+).*\n", re.MULTILINE)
 
 
 def text_block(text: str) -> Json:

@@ -1,14 +1,14 @@
 """The facts that must outlive a compaction or a rewind, whatever a summary says."""
 
 import json
-import re
 from collections.abc import Collection, Iterable, Sequence
 
 from codewave.agent.session import Session
+from codewave.base.patterns import lazy_pattern
 from codewave.records import BackgroundTask, Context, Notice, Record, Reply, Rewound, ToolResult, UserMessage
 
 # As `Skill.expand` begins, whether the model loaded the skill or the person typed its name.
-_SKILL = re.compile(r"Skill (\S+)\. The files that it names are in ")
+_SKILL = lazy_pattern(r"Skill (\S+)\. The files that it names are in ")
 
 
 def rewind_session(session: Session, prompt: int, tasks: Iterable[BackgroundTask]) -> None:

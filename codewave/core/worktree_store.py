@@ -7,13 +7,13 @@ import contextlib
 import fcntl
 import json
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from secrets import token_hex
 from typing import IO
 
 from codewave.base.locks import make_private_folder, open_private
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 from codewave.config import Folders
 from codewave.core.repositories import Repositories
@@ -23,7 +23,7 @@ from codewave.files.worktree import BRANCH_PREFIX, Worktree, copy_included, untr
 from codewave.records import Stored, UnmergedWorktree
 from codewave.tasks.store import read_record
 
-_NAME = re.compile(r"(?!.*(?:\.\.|\.lock(?:/|$)|\.$))\w[\w.-]*(?:/\w[\w.-]*)*")
+_NAME = lazy_pattern(r"(?!.*(?:\.\.|\.lock(?:/|$)|\.$))\w[\w.-]*(?:/\w[\w.-]*)*")
 _MAX_NAME_CHARACTERS = 60
 
 

@@ -7,11 +7,13 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from codewave.base.patterns import lazy_pattern
+
 GIT_SECONDS = 5
 _MAX_SUBMODULES = 50
 
 # Git has dozens of settings that name a program or a file, and gains more. So this lists the others.
-_INERT = re.compile(
+_INERT = lazy_pattern(
     r"core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks"
     r"|autocrlf|safecrlf|eol|longpaths|sparsecheckout(?:cone)?|untrackedcache|quotepath|whitespace"
     r"|excludesfile|abbrev|commentchar|compression|preloadindex|sharedrepository"
@@ -36,9 +38,9 @@ class NoAnswer(Exception):
 
 
 def ask_git(folder: Path, *arguments: str) -> str:
-    """Empty where git gives no answer."""
+    """About a repository. Empty where git gives no answer."""
     try:
-        return run_git(folder, *arguments)
+        return run_git(folder, *arguments) if "GIT_DIR" in os.environ or _may_be_in_repository(folder) else ""
     except NoAnswer:
         return ""
 
@@ -59,7 +61,7 @@ def run_git(folder: Path, *arguments: str, given: str = "") -> str:
 
 def work_tree(folder: Path) -> Path | None:
     """None outside a repository. Raises NoAnswer in one whose data is not in or linked to its `.git`."""
-    if not any(os.path.lexists(above / n) for above in (folder, *folder.parents) for n in (".git", "HEAD")):
+    if not _may_be_in_repository(folder):
         return None
     lines = _git(folder, ("rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir"), {}).split("\n")
     if len(lines) != 4:
@@ -128,6 +130,12 @@ def _git(folder: Path, arguments: Sequence[str], settings: Mapping[str, str], gi
     except (OSError, ValueError, subprocess.SubprocessError):
         raise NoAnswer from None
     return os.fsdecode(done.stdout)
+
+
+def _may_be_in_repository(folder: Path) -> bool:
+    """Whether git could find a repository from here. Asking it takes far longer."""
+    real = Path(os.path.realpath(folder))
+    return any(os.path.lexists(above / n) for above in (real, *real.parents) for n in (".git", "HEAD"))
 
 
 def _points_at(pointer: Path, target: Path) -> bool:

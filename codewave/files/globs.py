@@ -5,9 +5,11 @@ A shell-style library would weaken deny rules unseen: it reads `**.env` as `*.en
 
 import re
 
-_TOKEN = re.compile(r"\\.|(?<![^/{,])(?:\*\*/)+|\*+|\[[!^]?[^\]/]+\]|.", re.DOTALL)
-_SPECIAL = re.compile(r"[\\*?\[\]{}]")
-_BRACKETS = re.compile(r"\\.|\[[\[\]]\]|\[\[[^\]/]+\]\]|\[[^\]/]+\]")
+from codewave.base.patterns import lazy_pattern
+
+_TOKEN = lazy_pattern(r"\\.|(?<![^/{,])(?:\*\*/)+|\*+|\[[!^]?[^\]/]+\]|.", re.DOTALL)
+_SPECIAL = lazy_pattern(r"[\\*?\[\]{}]")
+_BRACKETS = lazy_pattern(r"\\.|\[[\[\]]\]|\[\[[^\]/]+\]\]|\[[^\]/]+\]")
 
 
 def translate(glob: str) -> str:

@@ -6,13 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 from codewave.protocol.review import FileDiff, Hunk
 
 MAX_SHOWN_CHARACTERS = 400_000
 MAX_STORED_CHARACTERS = 100_000
-LEFT_OUT = re.compile(r"\n(\[The rest is left out: ([\d,]+) added and ([\d,]+) removed lines\.\])\n\Z")
-HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)")
+LEFT_OUT = lazy_pattern(r"\n(\[The rest is left out: ([\d,]+) added and ([\d,]+) removed lines\.\])\n\Z")
+HUNK_HEADER = lazy_pattern(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)")
 
 
 @dataclass(frozen=True)

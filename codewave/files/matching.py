@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 from codewave.errors import FileError, ToolError
 from codewave.files.disk import MAX_FILE_BYTES
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 MATCH_SECONDS = 2.0
 
 # The syntax that ripgrep and `regex` read alike on ASCII text, and that cannot see past a line's end.
-_PORTABLE = re.compile(
+_PORTABLE = lazy_pattern(
     r"""(?: [\w !"#%&',\-/:;<=>@`~.^$|)] | \((?!\?|\*) | \(\?: | [*+?](?!\+) | \{\d+(?:,\d*)?\}(?!\+)
           | \\[bdsSw.*+?()\[\]{}|^$\\] | \[(?:\w-\w|[\w .,'"/]|\\[dsw])+\] )+""",
     re.VERBOSE | re.ASCII,

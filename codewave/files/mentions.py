@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 from codewave.files.look_alikes import look_alike, skeleton
 
@@ -22,9 +23,9 @@ _MENTION = (
 )
 _END_OF_NAME = rf"[,;)\]'{_PUNCTUATION}]|(?<=[!-.0-~])[{_UNSPACED}]"
 _ENDS_TRIED = 12
-_HAS_ENDING = re.compile(r"[^@]{1,250}\.[A-Za-z0-9]{1,5}")
+_HAS_ENDING = lazy_pattern(r"[^@]{1,250}\.[A-Za-z0-9]{1,5}")
 # As compilers write a place, perhaps with a column, and as editors and web pages do.
-_LINES = re.compile(r"(?::|#L)(\d{1,12})(?:-L?(\d{1,12})|:\d+)?$")
+_LINES = lazy_pattern(r"(?::|#L)(\d{1,12})(?:-L?(\d{1,12})|:\d+)?$")
 _FROM_PROJECT = "\n\nFiles that the project's prompt mentions:\n"
 
 

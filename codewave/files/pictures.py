@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 
+from codewave.base.patterns import lazy_pattern
 from codewave.errors import FileError
 from codewave.records import Image
 
@@ -13,7 +14,7 @@ MAX_SOURCE_BYTES = 50_000_000
 MAX_BYTES = 3_750_000
 MAX_SIDE = 2000
 
-_KINDS = re.compile(
+_KINDS = lazy_pattern(
     rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)", re.DOTALL
 )
 

@@ -1,24 +1,25 @@
 """Which files hold secrets: variables for deployment, private keys and credentials."""
 
 import os
-import re
 from pathlib import Path
 
-_NAMES = re.compile(
+from codewave.base.patterns import lazy_pattern
+
+_NAMES = lazy_pattern(
     r"\.env(?:rc)?(?:[._~-].*)?|.+\.env|\.dev\.vars(?:\..*)?"
     r"|id_(?:rsa|dsa|ecdsa|ed25519).*|.+\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx)"
     r"|[._]netrc|\.(?:npmrc|pypirc|pgpass|my\.cnf|htpasswd|git-credentials|vault-token|s3cfg|boto)"
     r"|\.?(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini))?|kubeconfig"
     r"|(?:client_secret|service[-_]?account|.*_credentials).*\.json|.+\.(?:tfvars|tfstate)(?:\.\w+)?"
 )
-_PLACES = re.compile(
+_PLACES = lazy_pattern(
     r"/\.(?:ssh|aws|azure|gnupg|kube|password-store|config/(?:gh|gcloud))/"
     r"|/\.(?:docker/config\.json|codex/auth\.json|git/config)\Z"
 )
-_PUBLIC = re.compile(r"[._-](?:example|sample|template|dist)(?:\.|\Z)|\.pub\Z")
+_PUBLIC = lazy_pattern(r"[._-](?:example|sample|template|dist)(?:\.|\Z)|\.pub\Z")
 # A key has no fixed name, but rarely has the ending of another kind of file.
-_MAY_BE_A_KEY = re.compile(r"\.?[^.]*|.*key.*\.(?:txt|asc|bak)")
-_KEY_START = re.compile(rb"\s*-----BEGIN [A-Z ]*PRIVATE KEY")
+_MAY_BE_A_KEY = lazy_pattern(r"\.?[^.]*|.*key.*\.(?:txt|asc|bak)")
+_KEY_START = lazy_pattern(rb"\s*-----BEGIN [A-Z ]*PRIVATE KEY")
 _MAX_PEM_BYTES = 1_000_000
 
 

@@ -1,11 +1,11 @@
 """Turns a file's bytes into text and back, without changing a byte that was not meant."""
 
 import codecs
-import re
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 from codewave.errors import FileError
 
@@ -22,7 +22,7 @@ _NAMES_WITH_BOM = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-3
 _NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 # In GBK, Big5, Shift JIS and their kin, a character's later bytes can look like these ASCII ones.
 _TRAIL = "[0-9@-~]"
-FOREIGN_RUN = re.compile(rf"(?:[^\0-\x7f]+{_TRAIL}?)+")
+FOREIGN_RUN = lazy_pattern(rf"(?:[^\0-\x7f]+{_TRAIL}?)+")
 
 
 class EncodingNeeded(FileError):

@@ -1,12 +1,12 @@
 """Copies a task's log to stdout."""
 
 import codecs
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from codewave.base.locks import is_held
+from codewave.base.patterns import lazy_pattern
 from codewave.base.text import plain
 from codewave.errors import TaskError
 from codewave.files.logs import watching
@@ -16,8 +16,8 @@ from codewave.tasks.store import TaskRecord
 
 _SECONDS_BETWEEN_LOOKS = 0.25
 _MAX_SEQUENCE_CHARACTERS = 4096
-_HARMLESS = re.compile(r"(\x1b\[[0-9;:]*m|\r)")
-_UNFINISHED = re.compile(r"\x1b(?:\[[0-?]*[ -/]*|[\]PX^_][^\x07\x1b\n]*\x1b?|[ -/]*)\Z")
+_HARMLESS = lazy_pattern(r"(\x1b\[[0-9;:]*m|\r)")
+_UNFINISHED = lazy_pattern(r"\x1b(?:\[[0-?]*[ -/]*|[\]PX^_][^\x07\x1b\n]*\x1b?|[ -/]*)\Z")
 
 
 class ColoursOnly:

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import re
 import secrets
 from abc import ABC, abstractmethod
 from dataclasses import field
@@ -10,6 +9,7 @@ from typing import Any, Literal
 
 import pydantic_core
 
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 from codewave.events import Listener, ReasoningDelta, TextDelta
 from codewave.records import Reply, ToolCall, Usage
@@ -17,7 +17,7 @@ from codewave.records import Reply, ToolCall, Usage
 Json = dict[str, Any]
 Finish = Literal["whole", "cut", "refused", "broken", "unknown"]
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = lazy_pattern("[\ud800-\udfff]")
 _CUT_OFF = "The output limit cut this call off, so it did not run. Do the work in smaller calls."
 
 

@@ -5,43 +5,48 @@ import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
+from codewave.base.patterns import lazy_pattern
 from codewave.errors import ContextTooLong, KeyRefused, ModelError, ReplyRefused
 from codewave.llm.choice import PROVIDERS, ModelChoice
 
 LONGEST_QUOTE = 300
 OTHER_WORDS = "Say it in other words, or pick another model with /model."
 
-_TOO_LONG = re.compile(
+_TOO_LONG = lazy_pattern(
     r"context[ _](length|window|size|limit)|prompt (is )?too long|input is too long|request_too_large"
     r"|exceeds the maximum number of tokens|maximum prompt length|exceeded model token limit"
     r"|reduce the length of the messages|maximum (model|allowed input) length|prompt exceeds max"
     r"|range of input length|prompt token count of|exceeds the context|too many (input )?tokens(?!,| per)"
 )
-_BAD_KEY = re.compile(r"(invalid|incorrect|valid)[ _](x-)?api[ _-]key|api key not valid|authentication_error")
-_NO_CREDIT = re.compile(r"insufficient[ _](quota|balance|credits)|credit balance|billing_error")
-_NO_MODEL = re.compile(
+_BAD_KEY = lazy_pattern(
+    r"(invalid|incorrect|valid)[ _](x-)?api[ _-]key|api key not valid|authentication_error"
+)
+_NO_CREDIT = lazy_pattern(r"insufficient[ _](quota|balance|credits)|credit balance|billing_error")
+_NO_MODEL = lazy_pattern(
     r"model_not_found|(unknown|invalid|valid|no such) model|^model: |model\S* .{0,100}(not found|not exist)"
 )
-_IMAGE = re.compile(r"\bimage|multimodal|\bvision")
-_STALE_REASONING = re.compile(r"signature|thinking`? block|encrypted[ _]content|reasoning_(content|details)")
+_IMAGE = lazy_pattern(r"\bimage|multimodal|\bvision")
+_STALE_REASONING = lazy_pattern(
+    r"signature|thinking`? block|encrypted[ _]content|reasoning_(content|details)"
+)
 # No wait helps a request that is larger than a whole minute's allowance.
-_OVER_THE_ALLOWANCE = re.compile(r"request too large.*(?<!output )tokens per min")
-_FILTERED = re.compile(r"invalid_prompt|\w+_policy(_violation)?|content_filter")
+_OVER_THE_ALLOWANCE = lazy_pattern(r"request too large.*(?<!output )tokens per min")
+_FILTERED = lazy_pattern(r"invalid_prompt|\w+_policy(_violation)?|content_filter")
 # Inside a stream there is no status, so only the code tells that the request itself is at fault.
-_LASTING = re.compile(r"invalid_\w+|\w*image\w*|\w+_mismatch|unsupported_\w+|(permission|not_found)_error")
-_WANTS_RESPONSES = re.compile(
+_LASTING = lazy_pattern(r"invalid_\w+|\w*image\w*|\w+_mismatch|unsupported_\w+|(permission|not_found)_error")
+_WANTS_RESPONSES = lazy_pattern(
     r"/responses|responses (api|endpoint)|chatcompletion operation does not work|operationnotsupported"
     r"|requested operation is unsupported|not accessible via the /chat/completions"
 )
 _OPTIONS = {
-    "stream_options": re.compile(r"stream_options"),
-    "prompt_cache_key": re.compile(r"prompt_cache_key"),
-    "summary": re.compile(r"reasoning[. ]summar"),
-    "include": re.compile(r"encrypted content is not supported|(parameter|argument|field)\W+include\b"),
+    "stream_options": lazy_pattern(r"stream_options"),
+    "prompt_cache_key": lazy_pattern(r"prompt_cache_key"),
+    "summary": lazy_pattern(r"reasoning[. ]summar"),
+    "include": lazy_pattern(r"encrypted content is not supported|(parameter|argument|field)\W+include\b"),
 }
-_TOOL_PLACE = re.compile(r"function_declarations\[(\d+)\]|\btools(?:\.|\[)(\d+)\b(?!\]\.function_decl)")
-_TOOL_NAME = re.compile(r"(?:schema|parameters) (?:for|of) (?:function|tool) \W?([\w-]+)", re.IGNORECASE)
-_OUTPUT_LIMIT = re.compile(r"(?:max_tokens: \d+ >|model limit of|supports at most|equal to) `?(\d{3,9})")
+_TOOL_PLACE = lazy_pattern(r"function_declarations\[(\d+)\]|\btools(?:\.|\[)(\d+)\b(?!\]\.function_decl)")
+_TOOL_NAME = lazy_pattern(r"(?:schema|parameters) (?:for|of) (?:function|tool) \W?([\w-]+)", re.IGNORECASE)
+_OUTPUT_LIMIT = lazy_pattern(r"(?:max_tokens: \d+ >|model limit of|supports at most|equal to) `?(\d{3,9})")
 
 
 class Transient(ModelError):

@@ -2,15 +2,15 @@
 
 import asyncio
 import contextlib
-import re
 
+from codewave.base.patterns import lazy_pattern
 from codewave.config import Settings
 from codewave.errors import CodeWaveError
 from codewave.llm.choice import PROVIDERS, ModelChoice, choose_model
 from codewave.llm.trial import model_names
 
 _MOST_LISTED = 200
-_NOT_FOR_CHAT = re.compile(r"embed|whisper|dall-e|moderation|transcribe|realtime|\b(tts|imagen|veo|sora)\b")
+_NOT_FOR_CHAT = lazy_pattern(r"embed|whisper|dall-e|moderation|transcribe|realtime|\b(tts|imagen|veo|sora)\b")
 
 
 async def chat_models(choice: ModelChoice) -> list[str]:

@@ -1,7 +1,6 @@
 """Anthropic Messages."""
 
-import re
-
+from codewave.base.patterns import lazy_pattern
 from codewave.llm.choice import ModelChoice
 from codewave.llm.draft import CallDraft, Draft, Finish, Json
 from codewave.llm.limits import expected_output_limit
@@ -10,7 +9,7 @@ from codewave.records import Reply, ToolCall, ToolResult, Usage, UserMessage
 
 _CACHE_POINT = {"cache_control": {"type": "ephemeral"}}
 # Models before 4.6 take a budget of thinking tokens instead of an effort.
-_TAKES_BUDGET = re.compile(r"claude-(3|[a-z]+-4-([015]\b|20))")
+_TAKES_BUDGET = lazy_pattern(r"claude-(3|[a-z]+-4-([015]\b|20))")
 _BUDGETS = {"low": 2_000, "medium": 8_000, "high": 16_000, "xhigh": 24_000, "max": 24_000}
 _LEAST_BUDGET = 1024
 _FINISHES: dict[str, Finish] = {

@@ -7,13 +7,14 @@ import hashlib
 import re
 from collections.abc import Callable, Sequence
 
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 from codewave.llm.draft import Json
 from codewave.records import Image, Reply, ToolCall, ToolResult, UserMessage
 
 Message = UserMessage | Reply | ToolResult
 
-_PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_PORTABLE_ID = lazy_pattern(r"[A-Za-z0-9_-]{1,40}")
 _GO_ON = UserMessage(text="Continue.")
 _IMAGE_LEFT_OUT = "[An image is left out here, because the model's server refused it.]"
 

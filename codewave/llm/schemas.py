@@ -5,19 +5,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from codewave.base.patterns import lazy_pattern
 from codewave.llm.choice import ModelChoice
 from codewave.llm.draft import Json
 from codewave.llm.request import Message, ToolSpec
 from codewave.records import Reply
 
 # Claude takes no other names for arguments, through whichever server it is asked.
-_CLAUDES_KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+_CLAUDES_KEY = lazy_pattern(r"[A-Za-z0-9_.-]{1,64}")
 _NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 _LISTED_SCHEMAS = ("anyOf", "oneOf", "allOf", "prefixItems")
 _ONE_SCHEMA = ("items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else")
 _MAY_BE_NULL = ("const", "default")
 _BOUNDS = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
-_TUPLE_PLACE = re.compile(r"(?<!/properties)/items(?=/\d+(/|$))")
+_TUPLE_PLACE = lazy_pattern(r"(?<!/properties)/items(?=/\d+(/|$))")
 
 
 class FittedTools:

@@ -5,7 +5,6 @@ fast stream's time, and a tenth of a print run went to importing it.
 """
 
 import asyncio
-import re
 import ssl
 import time
 from collections.abc import AsyncIterator, Callable
@@ -13,10 +12,12 @@ from collections.abc import AsyncIterator, Callable
 import httptools
 import httpx2
 
+from codewave.base.patterns import lazy_pattern
+
 _IDLE_SECONDS = 5
 _SECONDS_UNTIL_NEXT_ADDRESS = 0.25
 _MAX_HEAD_BYTES, _MAX_UNREAD_BYTES = 100_000, 1 << 18
-_HEADER = re.compile(rb"[!#-'*+.^-`|~\w-]+: [^\0\r\n]*")
+_HEADER = lazy_pattern(rb"[!#-'*+.^-`|~\w-]+: [^\0\r\n]*")
 
 
 class DirectTransport(httpx2.AsyncBaseTransport):

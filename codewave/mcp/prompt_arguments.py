@@ -1,11 +1,10 @@
 """Reads what was typed after a prompt's command: values in order, or as `name=value`."""
 
-import re
-
+from codewave.base.patterns import lazy_pattern
 from codewave.mcp.offer import Prompt
 
 # Not a shell's rules: a backslash or the apostrophe in "don't" is just text.
-_WORD = re.compile(r"""(?:([\w-]+)=)?(?:"([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S*))""")
+_WORD = lazy_pattern(r"""(?:([\w-]+)=)?(?:"([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S*))""")
 
 
 def usage(prompt: Prompt) -> str:

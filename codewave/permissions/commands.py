@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from codewave.base.patterns import lazy_pattern
 from codewave.files.disk import real
 from codewave.files.secrets import has_secret_name
 from codewave.permissions.actions import RunCommand
@@ -25,16 +26,16 @@ from codewave.permissions.wrappers import Words, unwrap
 _MAX_NESTING = 8
 _MAX_FOLDERS = 16
 _MAX_INNER_WORDS = 50
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
+_ASSIGNMENT = lazy_pattern(r"[A-Za-z_]\w*\+?=")
 # Other variables can change what a program is or loads, also for later commands.
-_HARMLESS_ASSIGNMENT = re.compile(
+_HARMLESS_ASSIGNMENT = lazy_pattern(
     r"(?:[a-z][a-z0-9]*|LANG|LC_[A-Z]+|TZ|CI|TERM|COLUMNS|NO_COLOR|FORCE_COLOR|NODE_ENV"
     r"|PYTHONUNBUFFERED|PYTHONDONTWRITEBYTECODE|RUST_BACKTRACE|RUST_LOG)="
 )
-_RUNS_ITS_INPUT = re.compile(r"(?:.*[/ ])?(?:python[\d.]*|node|ruby|perl|php)(?: -(?: .*)?)?")
+_RUNS_ITS_INPUT = lazy_pattern(r"(?:.*[/ ])?(?:python[\d.]*|node|ruby|perl|php)(?: -(?: .*)?)?")
 _GIT_VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
-_SPELLED_IN_CODE = re.compile(r"\$'|[*?\[]")
-_NEVER_A_WILDCARD = re.compile(r'"[^"]*"|[\w=:]*\$(?:[?$!#]|\(\([\d\s+*/%-]*\)\))')
+_SPELLED_IN_CODE = lazy_pattern(r"\$'|[*?\[]")
+_NEVER_A_WILDCARD = lazy_pattern(r'"[^"]*"|[\w=:]*\$(?:[?$!#]|\(\([\d\s+*/%-]*\)\))')
 _CHANGES = Verdict("allow", changes=True)
 
 

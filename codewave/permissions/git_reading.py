@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from codewave.base.patterns import lazy_pattern
 from codewave.files.disk import real
 from codewave.files.git import NoAnswer, run_git
 
@@ -17,16 +18,16 @@ _READS = {
     *("rev-parse", "rev-list", "ls-files", "ls-tree", "merge-base"),
 }
 # Which commits and files are shown.
-_SELECTION = re.compile(
+_SELECTION = lazy_pattern(
     r"--|-n?\d*|--(?:all|cached|staged|reverse|first-parent|no-merges|merges|follow|merge-base|no-index)"
     r"|-[iE]|--(?:branches|tags|remotes|topo-order|date-order)"
     r"|--(?:max-count|skip|since|until|after|before|author|grep|diff-filter)(?:=.*)?"
 )
-_NAMES_ONLY = re.compile(
+_NAMES_ONLY = lazy_pattern(
     r"--(?:stat|shortstat|numstat|name-only|name-status|summary|no-patch|quiet|raw)(?:=[\d,]+)?|-s"
 )
-_LINES = re.compile(r"-[puW]|-U\d+|-[SG].*|--(?:patch|unified|word-diff|color-words|check)(?:=\w+)?")
-_LOOKS = re.compile(
+_LINES = lazy_pattern(r"-[puW]|-U\d+|-[SG].*|--(?:patch|unified|word-diff|color-words|check)(?:=\w+)?")
+_LOOKS = lazy_pattern(
     r"-[bwMRz]|--(?:oneline|graph|abbrev-commit|left-right|exit-code|relative|find-renames|ignore-[\w-]*space[\w-]*)"
     r"|--no-(?:color|ext-diff|decorate|prefix|renames)"
     r"|--(?:format|pretty|date|color|decorate)(?:=.*)?"

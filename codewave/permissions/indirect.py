@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
+from codewave.base.patterns import lazy_pattern
 from codewave.permissions.words import Word
 
 # These run a command, but their options are too many to tell where it starts.
@@ -14,8 +15,8 @@ _RUNNERS = {
 }
 _CHANGE_ALL = {"rm", "rmdir", "unlink", "mv", "tee", "touch", "mkdir", "truncate", "shred", "chmod", "chown"}
 _CHANGE_LAST = {"cp", "ln", "install", "rsync"}
-_IN_PLACE = re.compile(r"-[a-zA-Z]*i|--in-place")
-_BEFORE_LITERAL_END = re.compile(r".*(?:\$\w+|[)}`])/?", re.DOTALL)
+_IN_PLACE = lazy_pattern(r"-[a-zA-Z]*i|--in-place")
+_BEFORE_LITERAL_END = lazy_pattern(r".*(?:\$\w+|[)}`])/?", re.DOTALL)
 
 
 def words_run_by(texts: Sequence[str]) -> list[str]:

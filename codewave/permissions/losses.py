@@ -5,13 +5,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from codewave.base.patterns import lazy_pattern
 from codewave.files.disk import real, shown
 from codewave.files.git import ask_git
 from codewave.permissions.git_reading import moved
 from codewave.permissions.wrappers import Words
 
 # The next run makes these again, and nearly every folder of a Python project has one.
-_CACHE = re.compile(r"(?:\A|/)(?:__pycache__|\.(?:pytest|mypy|ruff)_cache)(?:/|\Z)|\.pyc\Z")
+_CACHE = lazy_pattern(r"(?:\A|/)(?:__pycache__|\.(?:pytest|mypy|ruff)_cache)(?:/|\Z)|\.pyc\Z")
 
 
 def loss(words: Words, folder: Path, open_folders: Sequence[Path]) -> str:

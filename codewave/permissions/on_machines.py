@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from codewave.base.patterns import lazy_pattern
 from codewave.permissions.actions import RunCommand
 from codewave.permissions.commands import judge_command, proposed_rule
 from codewave.permissions.paths import PathJudge, denied_by
@@ -13,7 +14,7 @@ from codewave.permissions.rules import CommandRule, MachineRule, Rule
 from codewave.permissions.shell import Redirect, parse
 from codewave.permissions.verdict import Verdict
 
-_WORD = re.compile(r"[^\s<>|;&()=`,\0]{1,255}")
+_WORD = lazy_pattern(r"[^\s<>|;&()=`,\0]{1,255}")
 
 
 def judge_on_machine(action: RunCommand, paths: PathJudge) -> Verdict:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 from codewave.files.disk import real
 from codewave.files.git import NoAnswer, foreign_setting, work_tree
@@ -17,7 +18,7 @@ from codewave.permissions.readonly import Reader
 from codewave.permissions.verdict import ALLOW, Verdict
 from codewave.project.saving import keys_file
 
-STREAM = re.compile(r"/dev/(?:null|stdin|stdout|stderr|fd/[012])")
+STREAM = lazy_pattern(r"/dev/(?:null|stdin|stdout|stderr|fd/[012])")
 _MAX_FILES_LOOKED_AT = 5000
 
 

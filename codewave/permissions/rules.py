@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 from codewave.files import globs
 from codewave.files.disk import real
@@ -30,10 +31,10 @@ _TOOLS = (
     "Network",
     "FindSymbol",
 )
-_RULE = re.compile(r"\s*([\w*-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
+_RULE = lazy_pattern(r"\s*([\w*-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 # `mcp__SERVER__*` is how people bring `mcp__SERVER` from other agents.
-_ALL_OF_A_SERVER = re.compile(r"^(\s*(?:mcp|acp)__[\w-]+)__\*\s*$")
-_COMMAND_TOKEN = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\s+|.""", re.DOTALL)
+_ALL_OF_A_SERVER = lazy_pattern(r"^(\s*(?:mcp|acp)__[\w-]+)__\*\s*$")
+_COMMAND_TOKEN = lazy_pattern(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\s+|.""", re.DOTALL)
 # No argument can hold this, so words joined by it cannot be mistaken for other words.
 _GAP = "\0"
 

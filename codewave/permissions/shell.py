@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import field
 from typing import TYPE_CHECKING
 
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 from codewave.permissions.words import Word, read_word
 
@@ -41,15 +42,15 @@ _TEXT = {
 }
 _INERT = {"raw_string", "ansi_c_string", "comment", "heredoc_start", "heredoc_end"}
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
-_BLANK = re.compile(rb"(?:[ \t\n](?:[ \t\n]|\\\n)*|\\\n[ \t](?:[ \t\n]|\\\n)*)?")
+_CONTROL = lazy_pattern(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+_BLANK = lazy_pattern(rb"(?:[ \t\n](?:[ \t\n]|\\\n)*|\\\n[ \t](?:[ \t\n]|\\\n)*)?")
 # The grammar drops the dash in `python - <<EOF`.
-_LOST_DASH = re.compile(rb" - ")
-_AND = re.compile(rb"[ \t]*&&")
-_SUBSTITUTION = re.compile(r"`|\$[({\[]")
-_PLAIN_EXPANSION = re.compile(r"""\$\{#?\w+(?:(?::?[-+?]|[#%/^,])[^`'"\\(){}\[\]]*)?\}""")
-_VARIABLE = re.compile(r"\$[A-Za-z_{]")
-_PLAIN_ARITHMETIC = re.compile(r"\$\(\([\d\s+\-*/%]*\)\)")
+_LOST_DASH = lazy_pattern(rb" - ")
+_AND = lazy_pattern(rb"[ \t]*&&")
+_SUBSTITUTION = lazy_pattern(r"`|\$[({\[]")
+_PLAIN_EXPANSION = lazy_pattern(r"""\$\{#?\w+(?:(?::?[-+?]|[#%/^,])[^`'"\\(){}\[\]]*)?\}""")
+_VARIABLE = lazy_pattern(r"\$[A-Za-z_{]")
+_PLAIN_ARITHMETIC = lazy_pattern(r"\$\(\([\d\s+\-*/%]*\)\)")
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,14 @@ import os
 import re
 from pathlib import Path
 
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 
-_PIECE = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^'"\\]+|.""", re.DOTALL)
-_ESCAPED_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
-_EXPANSION = re.compile(r"""`|\$[\w@*#?!$({\['"\\-]""")
+_PIECE = lazy_pattern(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^'"\\]+|.""", re.DOTALL)
+_ESCAPED_IN_QUOTES = lazy_pattern(r'\\(?:\n|([$`"\\]))')
+_EXPANSION = lazy_pattern(r"""`|\$[\w@*#?!$({\['"\\-]""")
 # Braces, `~-`, bracket classes and `.*` (which may match `..`) are the shell's alone to expand.
-_BEYOND_GLOB = re.compile(
+_BEYOND_GLOB = lazy_pattern(
     r"^(?>.*?\{)(?>.*?(?:,|\.\.)).*\}|^[^\[]*\[.*\]|^~[-+\d]|=~|(?:^|/)\.[*?]|[()]", re.DOTALL
 )
 _MAX_MATCHES = 2000

@@ -2,18 +2,19 @@
 
 import re
 
+from codewave.base.patterns import lazy_pattern
 from codewave.errors import UsageError
 
 MAX_EXPANDED_CHARACTERS = 10_000_000
 
-_ALL = re.compile(r"\$(ARGUMENTS)\b")
+_ALL = lazy_pattern(r"\$(ARGUMENTS)\b")
 # "$5.00", "$1,000" and "$10" are prices, and within an awk program `$2` is a field.
-_ALL_OR_ONE = re.compile(r"\$(ARGUMENTS\b|[1-9](?![.,]?\d))")
-_AWK_PROGRAM = re.compile(
+_ALL_OR_ONE = lazy_pattern(r"\$(ARGUMENTS\b|[1-9](?![.,]?\d))")
+_AWK_PROGRAM = lazy_pattern(
     r"""\b[gmn]?awk(?: +-[Fv] *(?:'[^'\n]{0,80}'|[^\s']\S{0,80})){0,9} +('[^']{0,4000}')"""
 )
 # Not a shell's rules: a backslash or the apostrophe in "don't" is just text.
-_WORD = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
+_WORD = lazy_pattern(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
 
 
 def fill_in(template: str, arguments: str, numbered: bool = True) -> str:

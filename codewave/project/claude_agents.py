@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
+from codewave.base.patterns import lazy_pattern
 from codewave.config import Strict
 from codewave.errors import UsageError
 from codewave.project.front_matter import known_fields, read_front_matter
@@ -19,7 +20,7 @@ _OUR_NAMES = {
     "KillBash": "TaskStop",
     "KillShell": "TaskStop",
 }
-_TOOL = re.compile(r"[^\s,(]+(?:\s*\([^)]*\)?)?")
+_TOOL = lazy_pattern(r"[^\s,(]+(?:\s*\([^)]*\)?)?")
 _UNUSED = ("skills", "mcpServers", "memory", "maxTurns", "background", "effort", "initialPrompt")
 
 

@@ -7,15 +7,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from codewave.base.patterns import lazy_pattern
 from codewave.errors import UsageError
 from codewave.project.written import Model, read_definition, validate
 
 MAX_FRONT_MATTER = 20_000
 
-_OPENING = re.compile(r"\s*---[ \t]*\n")
-_CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)
+_OPENING = lazy_pattern(r"\s*---[ \t]*\n")
+_CLOSING = lazy_pattern(r"^---[ \t]*$", re.MULTILINE)
 # People write `description: Use when: ...` and `argument-hint: [a] [b]`, which are not YAML, but plain.
-_PROSE = re.compile(r"""^(description|argument-hint):[ \t]+([^\s"'|>].*)$(?!\n+[ \t]+\S)""", re.MULTILINE)
+_PROSE = lazy_pattern(r"""^(description|argument-hint):[ \t]+([^\s"'|>].*)$(?!\n+[ \t]+\S)""", re.MULTILINE)
 
 
 def read_front_matter(path: Path, keys: Sequence[str] = ()) -> tuple[dict[str, Any], str]:

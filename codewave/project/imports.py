@@ -1,16 +1,16 @@
 """Finds the files that an instruction file names as `@path`."""
 
 import os
-import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from codewave.base.patterns import lazy_pattern
 from codewave.files.disk import real
 
-_MENTION = re.compile(r"(?<!\S)@((?:\\ |[^\s\0]){1,1000})")
+_MENTION = lazy_pattern(r"(?<!\S)@((?:\\ |[^\s\0]){1,1000})")
 # What may follow a path in a sentence, or lead to one of its headings.
-_TAIL = re.compile(r"""[#，。、；：）].*|[.,;:!?)\]*"']{1,9}\Z""")
+_TAIL = lazy_pattern(r"""[#，。、；：）].*|[.,;:!?)\]*"']{1,9}\Z""")
 _MAX_MENTIONS = 2000
 
 

@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from codewave.base.patterns import lazy_pattern
 from codewave.config import McpServerSettings
 from codewave.errors import UsageError
 from codewave.project.written import read_definition, validate
 
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_VARIABLE = lazy_pattern(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
 class _OAuth(BaseModel):

@@ -5,18 +5,18 @@ import contextlib
 import fcntl
 import json
 import os
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from codewave.base.patterns import lazy_pattern
 from codewave.config import Folders, Settings
 from codewave.errors import FileError
 from codewave.files.disk import read_bytes, write_bytes
 from codewave.project.written import read_toml, validate
 
 _RECORD_VERSION = 1
-_LINE_END = re.compile(r"(\r\n?|\n)")
+_LINE_END = lazy_pattern(r"(\r\n?|\n)")
 
 
 def save_setting(folders: Folders, key: str, value: object) -> None:

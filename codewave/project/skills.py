@@ -1,13 +1,13 @@
 """Skills: folders with a SKILL.md, whose text is loaded only when it is wanted."""
 
 import os
-import re
 from functools import partial
 from pathlib import Path
 
 from pydantic import Field
 
 from codewave.base.locations import claude_home, codex_home
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 from codewave.config import Folders, Strict
 from codewave.errors import UsageError
@@ -20,7 +20,7 @@ from codewave.project.places import Guarded, Place, places, replaced
 
 MAX_DESCRIPTION = 1024
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_CONTROL = lazy_pattern(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class PromptFields(Strict):

@@ -1,7 +1,6 @@
 """What front ends know of MCP servers: their prompts, which are slash commands, and their resources."""
 
-import re
-
+from codewave.base.patterns import lazy_pattern
 from codewave.events import Event, Frozen
 from codewave.protocol.requests import Request
 from codewave.protocol.slash import SlashCommand
@@ -9,7 +8,7 @@ from codewave.protocol.slash import SlashCommand
 PROMPT_PREFIX = "/mcp__"
 
 # `@SERVER:URI`. The URI's scheme tells it from `@file:12`.
-_RESOURCE = re.compile(r"(?<![^\s(\[])@([\w-]{1,30}):([A-Za-z][\w+.-]{0,40}:\S{1,2000})")
+_RESOURCE = lazy_pattern(r"(?<![^\s(\[])@([\w-]{1,30}):([A-Za-z][\w+.-]{0,40}:\S{1,2000})")
 
 
 class CommandsChanged(Event):

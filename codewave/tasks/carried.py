@@ -9,6 +9,7 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import field
 
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 from codewave.tasks.keeper.state import Changed
 from codewave.tasks.keeper.tree import MARKER
@@ -29,16 +30,16 @@ UNASKED_NAMES = frozenset(
 # pyenv and conda have a program of this name, which only says to use the function.
 OVER_A_PROGRAM = "deactivate"
 # With these, bash, the loader or one of those programs runs other code, or reads other files.
-_STEERING = re.compile(
+_STEERING = lazy_pattern(
     r"BASH\w*|ENV|SHELLOPTS|PS4|POSIXLY_CORRECT|IFS|CDPATH|GLOBIGNORE|EXECIGNORE|(?:DY)?LD_\w+|GCONV_PATH"
     r"|GIT_(?!AUTHOR_|COMMITTER_)\w+|HOME|XDG_CONFIG_HOME|PAGER|GNUPGHOME|DEVELOPER_DIR"
     r"|RIPGREP_CONFIG_PATH|GREP_OPTIONS|MAGIC"
 )
 # Setting some of these evaluates the value.
-_SET_BY_EACH_SHELL = re.compile(
+_SET_BY_EACH_SHELL = lazy_pattern(
     rf"_|PWD|SHLVL|{MARKER}|S?RANDOM|SECONDS|LINENO|OPTIND|HISTCMD|MAILCHECK|EPOCH\w+|E?UID|PPID"
 )
-_ALSO_IF_UNEXPORTED = re.compile(
+_ALSO_IF_UNEXPORTED = lazy_pattern(
     r"BASH\w*|ZSH\w*|SHELLOPTS|IFS|PATH|FUNCNAME|PIPESTATUS|GROUPS|DIRSTACK|OPTERR|PS4|HOSTNAME|\w+TYPE"
 )
 _LEAST_BYTES = 64  # Bounds the number of variables too, as bubblewrap takes only so many.

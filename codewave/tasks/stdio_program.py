@@ -4,7 +4,6 @@ import asyncio
 import collections
 import contextlib
 import json
-import re
 import socket
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from codewave.base.concurrency import despite_cancel
+from codewave.base.patterns import lazy_pattern
 from codewave.base.text import decode, last_lines, plain
 from codewave.errors import TaskError
 from codewave.tasks.keeper.tether import STARTED
@@ -24,7 +24,7 @@ _TETHER = (
     "import sys; sys.path.append(sys.argv[1]); "
     "from codewave.tasks.keeper.tether import main; main(sys.argv[2:])"
 )
-_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_SURROGATE = lazy_pattern(rb"\\u[dD][89a-fA-F]")
 _READ_BYTES = 1 << 16
 _SECONDS_TO_EXIT = 1.0
 _SECONDS_TO_BE_KILLED = 4.0

@@ -1,12 +1,12 @@
 """The Bash tool."""
 
 import asyncio
-import re
 
 from pydantic import Field
 
 from codewave.agent.protocols import Call, ToolOutput
 from codewave.base.concurrency import despite_cancel
+from codewave.base.patterns import lazy_pattern
 from codewave.base.text import plain
 from codewave.errors import ToolError
 from codewave.permissions.actions import Permit, RunCommand
@@ -18,7 +18,7 @@ from codewave.tasks.store import MAIN
 from codewave.tasks.task import OUTPUT_CHARACTERS, OUTPUT_SO_FAR_CHARACTERS, Task, reach_of_ports, whereabouts
 from codewave.tools.typed import Parameters, TypedTool
 
-_ONLY_WAITS = re.compile(r"\s*sleep(?![^\s;&|])")
+_ONLY_WAITS = lazy_pattern(r"\s*sleep(?![^\s;&|])")
 _WILL_BE_NOTIFIED = "You will be notified when it ends; do not poll."
 _FOR_A_SERVICE = "You will be notified if it dies. To wait until it is ready, use TaskOutput with until."
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import dataclasses
-import re
 from abc import abstractmethod
 from pathlib import Path
 from typing import ClassVar, TypeVar
@@ -11,6 +10,7 @@ from pydantic import Field
 
 from codewave.agent.protocols import Call, ToolOutput
 from codewave.base.concurrency import despite_cancel
+from codewave.base.patterns import lazy_pattern
 from codewave.base.redaction import MARK
 from codewave.base.values import dataclass
 from codewave.errors import FileError
@@ -30,7 +30,7 @@ from codewave.tools.typed import Parameters, TypedTool
 
 MAX_ERRORS_TOLD = 10
 # As Python's, TypeScript's and Go's servers write them.
-_VALUES = re.compile(
+_VALUES = lazy_pattern(
     r"""(?<=Literal\[)(?:"[^"]*"|'[^']*'|[^\]])*|(?<=')".*?"(?=')|(?<=constant )(?:".*?"|\d+)"""
 )
 NEW_ERRORS = "The language server finds these new errors:"

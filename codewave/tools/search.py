@@ -12,6 +12,7 @@ from pydantic import AliasChoices, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from codewave.agent.protocols import Call, ToolOutput
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 from codewave.errors import FileError
 from codewave.files import globs
@@ -27,7 +28,7 @@ MAX_LINES = 300
 MAX_LINE_CHARACTERS = 400
 MAX_PATTERN_CHARACTERS = 10_000
 
-_SEEKS_LINE_END = re.compile(r"\n|(?<![\\^])\\n|\\s\\S|\(\?[a-z]*s")
+_SEEKS_LINE_END = lazy_pattern(r"\n|(?<![\\^])\\n|\\s\\S|\(\?[a-z]*s")
 
 
 class GlobParameters(Parameters):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from codewave.agent.protocols import Call, ToolOutput
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 from codewave.errors import FileError, ToolError
 from codewave.files.reading import MAX_OUTPUT_CHARACTERS
@@ -21,9 +22,9 @@ MAX_REDIRECTS = 10
 MAX_SECONDS = 30
 
 _HEADERS = {"User-Agent": "CodeWave", "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8"}
-_HOST = re.compile(rb"[\w.:-]+")
-_NOT_TEXT = re.compile(r"(image|audio|video|font)/(?!svg)|application/(pdf|zip|gzip|wasm)")
-_HTML_START = re.compile(r"\s*<(!doctype html|html)", re.IGNORECASE)
+_HOST = lazy_pattern(rb"[\w.:-]+")
+_NOT_TEXT = lazy_pattern(r"(image|audio|video|font)/(?!svg)|application/(pdf|zip|gzip|wasm)")
+_HTML_START = lazy_pattern(r"\s*<(!doctype html|html)", re.IGNORECASE)
 
 
 class WebFetchParameters(Parameters):

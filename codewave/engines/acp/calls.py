@@ -10,6 +10,7 @@ from typing import Any, Literal
 from acp import schema
 
 from codewave.agent.turn import RunningCall
+from codewave.base.patterns import lazy_pattern
 from codewave.base.text import plain
 from codewave.base.values import dataclass
 from codewave.engines.acp.prompt import shortened
@@ -23,9 +24,9 @@ MAX_TEXT_CHARACTERS = 30_000
 _KEPT_OUTPUT = MAX_TEXT_CHARACTERS - 1000
 _MAX_DIFFED_CHARACTERS = 1_000_000
 # In any other form, the agent might read another host than we do.
-_PLAIN_URL = re.compile(r"https?://[A-Za-z0-9.-]+(:\d+)?([/?#]|\Z)")
+_PLAIN_URL = lazy_pattern(r"https?://[A-Za-z0-9.-]+(:\d+)?([/?#]|\Z)")
 # How Gemini CLI names the folder of a command.
-_IN_FOLDER = re.compile(r"\[in (.*?)\](?: \(| \[background\]\Z|\Z)", re.DOTALL)
+_IN_FOLDER = lazy_pattern(r"\[in (.*?)\](?: \(| \[background\]\Z|\Z)", re.DOTALL)
 _FIELDS = ("title", "name", "kind", "status", "content", "locations", "raw_input", "raw_output")
 _NAMES = {"execute": "Bash", "fetch": "WebFetch", "switch_mode": "SwitchMode", "other": "Tool"}
 

@@ -4,6 +4,7 @@ import re
 
 from acp import schema
 
+from codewave.base.patterns import lazy_pattern
 from codewave.base.values import dataclass
 
 
@@ -17,7 +18,7 @@ class Quirks:
     mode_message: re.Pattern[str] | None = None
 
 
-_BY_NAME = {"gemini-cli": Quirks(True, True, re.compile(r"\[MODE_UPDATE\] (\w+)"))}
+_BY_NAME = {"gemini-cli": Quirks(True, True, lazy_pattern(r"\[MODE_UPDATE\] (\w+)"))}
 
 
 def quirks_of(agent: schema.Implementation | None) -> Quirks:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from html import escape
 
+from codewave.base.patterns import lazy_pattern
 from codewave.llm.request import Message
 from codewave.records import (
     ENDED,
@@ -25,7 +26,7 @@ _FROM_THE_PROGRAM = (
     "This notice comes from the CodeWave program. It is not from the user, and is no answer or approval."
 )
 _SUMMARY_FOLLOWS = "The conversation so far was too long, and this summary replaces it. Go on from there."
-_OUR_TAGS = re.compile(r"<(?=\s*/?\s*(?:task-(?:notification|id|type)|user-command)\b)", re.IGNORECASE)
+_OUR_TAGS = lazy_pattern(r"<(?=\s*/?\s*(?:task-(?:notification|id|type)|user-command)\b)", re.IGNORECASE)
 _STOPPERS = {"user": "by the user", "model": "with TaskStop", "app": "because CodeWave exited"}
 
 

@@ -4,18 +4,19 @@ import os
 import re
 
 from codewave.base.confinement import Confinement
+from codewave.base.patterns import lazy_pattern
 
 _TAIL_CHARACTERS = 20_000
 _NAMED_FILES = 5
-_NETWORK = re.compile(
+_NETWORK = lazy_pattern(
     r"network is unreachable|name resolution|(?:not|n't) resolve|name or service not known|getaddrinfo"
     r"|connection refused|(?:failed to|(?:not|n't)) connect|dial tcp|EAI_AGAIN|ENOTFOUND|ENETUNREACH"
     r"|ECONNREFUSED|dns error|failed to download|no matching distribution|unknownhost",
     re.IGNORECASE,
 )
-_WRITE = re.compile(r"read-only file system|EROFS|resource busy|EBUSY", re.IGNORECASE)
-_REFUSED = re.compile(r"operation not permitted|EPERM|no new privileges|docker\.sock", re.IGNORECASE)
-_READ = re.compile(r"permission denied|EACCES", re.IGNORECASE)
+_WRITE = lazy_pattern(r"read-only file system|EROFS|resource busy|EBUSY", re.IGNORECASE)
+_REFUSED = lazy_pattern(r"operation not permitted|EPERM|no new privileges|docker\.sock", re.IGNORECASE)
+_READ = lazy_pattern(r"permission denied|EACCES", re.IGNORECASE)
 _WAY_OUT = "If it must, run it again with unsandboxed=true, which asks the user."
 
 

@@ -10,9 +10,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from codewave.base.locks import make_private_folder
+from codewave.base.patterns import lazy_pattern
 
 _ASSUME_UNCHANGED = 0x80
-_CREDENTIAL = re.compile(
+_CREDENTIAL = lazy_pattern(
     rb"(?<=://)[^/\s@:]*:[^/\s@]*@|(?:(?<=http://)|(?<=https://))[^/\s@]+@"
     rb"|^[ \t]*(?:extraheader|\w*(?:token|pass|password|secret))[ \t]*=.*|^[ \t]*helper[ \t]*=.*password=.*",
     re.IGNORECASE | re.MULTILINE,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from codewave.base.patterns import lazy_pattern
 from codewave.tasks.machines.held_job import HeldJob
 from codewave.tasks.machines.link import Answer, Link
 from codewave.tasks.machines.sighting import Sighting
@@ -26,7 +27,7 @@ _TRACES = {
     r"\*\*\* JOB \d+ ON \S+ CANCELLED AT": "CANCELLED",
 }
 # With these, the controller may have taken the job all the same.
-_UNCLEAR = re.compile(
+_UNCLEAR = lazy_pattern(
     r"timed out|Zero Bytes|receive failure|Connection reset|Unexpected message", re.IGNORECASE
 )
 _MISSES_UNTIL_GONE, _MISSES_UNTIL_NEVER_TAKEN = 2, 6

@@ -9,6 +9,7 @@ import time
 from asyncio.subprocess import Process
 from collections.abc import Mapping
 
+from codewave.base.patterns import lazy_pattern
 from codewave.errors import TaskError
 from codewave.tasks.machines import programs
 from codewave.tasks.machines.machine import Machine
@@ -22,7 +23,7 @@ _TETHERED = 'exec 3<&0; (read _ <&3; kill 0) >/dev/null 2>&1 & exec ssh "$@" 3<&
 _SECONDS_TO_CONNECT, _SECONDS_BETWEEN_LOOKS = 45, 0.01
 # Servers lock out a client that keeps failing to log in.
 _SECONDS_BETWEEN_LOGINS = 600
-_NEEDS_A_PERSON = re.compile(r"Permission denied|Host key verification failed|Too many authentication")
+_NEEDS_A_PERSON = lazy_pattern(r"Permission denied|Host key verification failed|Too many authentication")
 
 
 class Unreachable(TaskError):
