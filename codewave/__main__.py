@@ -1,5 +1,5 @@
 import sys
 
-from codewave.cli.main import main
+from codewave.cli.main import program
 
-sys.exit(main())
+sys.exit(program())

@@ -1,15 +1,36 @@
 """The `codewave` command."""
 
+import atexit
+import contextlib
 import gc
 import importlib
 import os
 import sys
 
+from codewave.base.stand_in import do_without_pydantic_plugins
 from codewave.cli.arguments import SUBCOMMANDS, app_parser, given_settings
 from codewave.errors import CodeWaveError, UsageError
 
 
+def program() -> int:
+    """`main` as a whole process. It ends without taking its objects apart, which is slow."""
+    codes: list[int] = []
+    atexit.register(_exit_at_once, codes)  # So it comes after threads and all later handlers.
+    codes.append(main())
+    return codes[0]
+
+
+def _exit_at_once(codes: list[int]) -> None:
+    """Without a code, an exception is ending the process."""
+    with contextlib.suppress(OSError, ValueError):
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        for code in codes:
+            os._exit(code)
+
+
 def main() -> int:
+    do_without_pydantic_plugins()
     try:
         code = _dispatch(sys.argv[1:])
         if sys.stdout:
@@ -25,7 +46,6 @@ def main() -> int:
         # Otherwise Python's own last flush would complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    gc.freeze()  # Or the exit would spend a twentieth of a second on taking objects apart.
     return code
 
 

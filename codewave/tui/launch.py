@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from codewave.base.concurrency import give_back_large_buffers
 from codewave.errors import UsageError
+from codewave.tui.compat.palette import leave_out_palette
 from codewave.tui.pauses import LONG_PAUSE
 
 if TYPE_CHECKING:
@@ -103,6 +104,7 @@ def _import_textual() -> None:
 
     for name in ours:
         del os.environ[name]
+    leave_out_palette()
 
 
 def _resume_collecting() -> None:

@@ -75,7 +75,7 @@ def test_no_pane_is_loaded_at_launch_and_another_terminal_can_cancel(project, mo
         assert terminal.exit_code() == 0
     loaded = (project / "loaded").read_text()
     assert set(re.findall(r"codewave\.tui\.files\.(\w+)", loaded)) == {"panes", "trusting"}
-    assert "watchfiles" not in loaded
+    assert "watchfiles" not in loaded and "textual.widgets._directory_tree" not in loaded
 
 
 def test_editor_text_outlives_kill_9_though_the_typing_never_paused(project, model):
