@@ -20,9 +20,10 @@ def stand_in_for(name: str, **members: object) -> None:
     sys.modules.setdefault(name, module)
 
 
-def do_without_pydantic_plugins() -> None:
-    """Only for our own processes. The search reads every installed package, and a plug-in would see keys.
-
-    Pydantic's switch for this is a variable, which commands would inherit.
-    """
+def slim_pydantic() -> None:
+    """Only for our own processes, and ahead of its import."""
+    # The search reads every installed package, and a plug-in would see keys. Pydantic's own switch for it
+    # is a variable, which commands would inherit.
     stand_in_for("pydantic.plugin._loader", get_plugins=tuple)
+    # ACP's library has the source of each of its types parsed, for descriptions that nothing here shows.
+    stand_in_for("pydantic._internal._docs_extraction", extract_docstrings_from_cls=lambda *_, **__: {})

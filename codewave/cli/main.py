@@ -7,7 +7,7 @@ import importlib
 import os
 import sys
 
-from codewave.base.stand_in import do_without_pydantic_plugins
+from codewave.base.stand_in import slim_pydantic
 from codewave.cli.arguments import SUBCOMMANDS, app_parser, given_settings
 from codewave.errors import CodeWaveError, UsageError
 
@@ -30,7 +30,7 @@ def _exit_at_once(codes: list[int]) -> None:
 
 
 def main() -> int:
-    do_without_pydantic_plugins()
+    slim_pydantic()
     try:
         code = _dispatch(sys.argv[1:])
         if sys.stdout:

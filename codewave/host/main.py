@@ -11,14 +11,14 @@ import threading
 
 from codewave.base.concurrency import give_back_large_buffers
 from codewave.base.locks import make_private_folder, open_private
-from codewave.base.stand_in import do_without_pydantic_plugins
+from codewave.base.stand_in import slim_pydantic
 
 
 def main(has_time_to_spare: bool = False) -> None:
     """There is time to spare while the screen is still loading."""
     gc.disable()  # Start-up makes little garbage.
     give_back_large_buffers()
-    do_without_pydantic_plugins()
+    slim_pydantic()
     first = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     from codewave.config import Folders
