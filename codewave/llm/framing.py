@@ -3,7 +3,6 @@
 import asyncio
 import codecs
 import contextlib
-import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 
 import httpx2
@@ -13,7 +12,7 @@ WHOLE = "whole"
 # Older llama.cpp servers put an error in a field of that name, which no event has.
 _ERROR_FIELD = b"error:"
 # Chunks that have already arrived are read without ever waiting, so reading must make way by itself.
-_SLICE_SECONDS, _BATCH_BYTES = 0.001, 1 << 15
+_BYTES_BETWEEN_PAUSES, _BATCH_BYTES = 1 << 14, 1 << 15
 
 
 @contextlib.asynccontextmanager
@@ -29,15 +28,15 @@ async def events_of(
 
 async def _batches(response: httpx2.Response, after_batch: Callable[[], None]) -> AsyncGenerator[bytes, None]:
     """What has arrived, in pieces that are quick to read. No chunk waits for a later one."""
-    pause_at = 0.0
+    room = 0
     async with contextlib.aclosing(response.aiter_bytes()) as chunks:
         async for chunk in chunks:
             for start in range(0, len(chunk), _BATCH_BYTES):
-                yield chunk[start : start + _BATCH_BYTES]
+                yield (batch := chunk[start : start + _BATCH_BYTES])
                 after_batch()
-                if time.monotonic() > pause_at:
+                if (room := room - len(batch)) <= 0:
                     await asyncio.sleep(0)
-                    pause_at = time.monotonic() + _SLICE_SECONDS
+                    room = _BYTES_BETWEEN_PAUSES
 
 
 async def _framed(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
