@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from pytest_textual_snapshot import SVGImageExtension
+from textual.css.stylesheet import Stylesheet
 
 from codewave import records
 from codewave.tui.chat.highlight import Highlighter
@@ -34,6 +35,22 @@ def utc(home):
         time.tzset()
         yield
     time.tzset()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def styles_parsed_once():
+    """Textual remembers parsed styles only for one app, and here are hundreds."""
+    parse, known = Stylesheet._parse_rules, {}
+
+    def parse_once(sheet, *arguments, **named):
+        key = (*sheet._variables.items(), *arguments, *named.items())
+        if key not in known:
+            known[key] = parse(sheet, *arguments, **named)
+        return known[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Stylesheet, "_parse_rules", parse_once)
+        yield
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The app on the real core, without a terminal, fed the bytes that a terminal would send."""
 
+import time
 from contextlib import asynccontextmanager
 
 from textual.pilot import Pilot
@@ -13,11 +14,17 @@ from tests.support.waiting import until
 from tests.tui.nearby import NearbyOpener
 
 ANSWERABLE = "Esc decide later"
+_SECONDS_BETWEEN_LOOKS = 0.2
 
 
 class Driven:
     def __init__(self, app):
         self.app = app
+        self._frames = 0
+        app.post_display_hook = self._count_frame
+
+    def _count_frame(self):
+        self._frames += 1
 
     @property
     def text(self):
@@ -68,7 +75,14 @@ class Driven:
         self.send(line + ENTER)
 
     async def sees(self, *texts, without=None):
+        looked_at, look_anyway = None, 0
+
         def shown():
+            nonlocal looked_at, look_anyway
+            # A look draws the whole screen, so it is worth it only after a new frame.
+            if looked_at == self._frames and time.monotonic() < look_anyway:
+                return False
+            looked_at, look_anyway = self._frames, time.monotonic() + _SECONDS_BETWEEN_LOOKS
             screen = self.text
             return all(shows(screen, text) for text in texts) and not (without and shows(screen, without))
 
