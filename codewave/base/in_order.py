@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-# No result waits much longer than this for the work that follows it.
+# No further job joins a trip after this time. Results come back only when the trip ends.
 _BATCH_SECONDS = 0.01
 
 

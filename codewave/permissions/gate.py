@@ -94,6 +94,8 @@ class Gate:
         judge = functools.partial(self._judge, action, confinable)
         while True:
             revision, verdict = self._policy.revision, await judge()
+            if self._policy.revision != revision:  # A rule or the mode has changed meanwhile.
+                continue
             if verdict.kind == "allow":
                 return verdict
             if self.approver is None:

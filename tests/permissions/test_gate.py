@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -115,3 +116,18 @@ async def test_plan_mode_holds_for_a_question_that_was_already_open(policy, run)
 
     with pytest.raises(Denied, match="Plan mode"):
         await Gate(rules, switch_then_approve, lambda event: None).check(run("make"))
+
+
+async def test_plan_mode_holds_for_a_call_whose_verdict_was_on_its_way(policy, run, monkeypatch):
+    rules, loop = policy(), asyncio.get_running_loop()
+    rules.mode, judge = "bypass", rules.judge
+
+    def judge_then_switch(*arguments):
+        verdict = judge(*arguments)
+        loop.call_soon_threadsafe(setattr, rules, "mode", "plan")
+        monkeypatch.setattr(rules, "judge", judge)
+        return verdict
+
+    monkeypatch.setattr(rules, "judge", judge_then_switch)
+    with pytest.raises(Denied, match="Plan mode"):
+        await Gate(rules, None, lambda event: None).check(run("make"))
