@@ -34,14 +34,15 @@ def is_held(stem: str) -> bool:
 class RecordFile:
     """Holds the lock until closed. A disk that cannot be written never stops the task.
 
-    `fault` says why the latest record is not stored.
+    `fault` says why the latest record is not stored. One that `is_fleeting` may be missing for a moment,
+    and empty after a power cut.
     """
 
     def __init__(self, stem: str) -> None:
         self._stem = stem
         self._lock: int | None = None
         self._latest = b""
-        self._is_closed = False
+        self._is_closed = self.is_fleeting = False
         self.fault: OSError | None = None
         with contextlib.suppress(OSError):
             self._take_lock()
@@ -49,14 +50,6 @@ class RecordFile:
     def write(self, record: object, secrets: Collection[str] = ()) -> None:
         self._latest = redact(json.dumps(record).encode(), secrets)
         self._store()
-
-    def withdraw(self) -> None:
-        """Speeds up the next write, for a record that nobody reads meanwhile or after a power cut.
-
-        A file that replaces another is first written out to the disk, which takes milliseconds.
-        """
-        with contextlib.suppress(OSError):
-            os.unlink(f"{self._stem}.json")
 
     def mend(self) -> None:
         """Stores the latest record again, if the disk refused it or someone deleted it."""
@@ -87,6 +80,9 @@ class RecordFile:
                 self._take_lock()
             with open(f"{self._stem}.new", "wb", opener=open_private) as file:
                 file.write(self._latest)
+            if self.is_fleeting:  # A file that replaces another is first written out, which is slow.
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(f"{self._stem}.json")
             os.replace(f"{self._stem}.new", f"{self._stem}.json")
         except OSError as error:
             self.fault = error.with_traceback(None)

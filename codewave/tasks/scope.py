@@ -38,6 +38,8 @@ class ShellCommand:
     unsandboxed: bool = False
     is_persons: bool = False
     machine: str = ""
+    # If it ends attached, nobody reads its record later, as a resumed workflow does a step's.
+    is_fleeting: bool = False
 
     def __post_init__(self) -> None:
         if not self.text.strip():
@@ -161,7 +163,9 @@ class TaskScope:
             }
         )
         if not command.machine:
-            return self._supervisor.start_command(record, command.text, self.shell, confinement)
+            return self._supervisor.start_command(
+                record, command.text, self.shell, confinement, command.is_fleeting
+            )
         if record.task.command != command.text:
             raise TaskError("The command holds a key, which is not sent to another machine.", "Leave it out.")
         return self._supervisor.start_on_machine(record, command.machine, self.shell.root)

@@ -65,7 +65,12 @@ class Supervisor:
         )
 
     def start_command(
-        self, record: TaskRecord, command: str, shell: Shell, confinement: Confinement | None
+        self,
+        record: TaskRecord,
+        command: str,
+        shell: Shell,
+        confinement: Confinement | None,
+        is_fleeting: bool,
     ) -> CommandTask:
         task = CommandTask(record, self._changed, KeeperConnection())
         task.confinement, task.explain = confinement, self._explain
@@ -77,6 +82,7 @@ class Supervisor:
             "environment": shell.task_environment(record.task.interactive, confinement, record.is_persons),
             "leftover": self._leftover_of(record),
             "confinement": confinement,
+            "fleeting": is_fleeting,
         }
         self._add(task)
         self._own(self._start(task, order, shell))

@@ -66,6 +66,7 @@ class BashTool(TypedTool[BashParameters]):
             notify_on=arguments.notify_on or None,
             unsandboxed=arguments.unsandboxed,
             machine=arguments.machine,
+            is_fleeting=True,
         )
         self._tasks.check_machine(command)
         folder = self._tasks.shell.root if command.machine else self._tasks.shell.folder_for_model()

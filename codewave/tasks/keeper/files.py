@@ -49,15 +49,13 @@ class TaskFiles:
     def save(self, record: dict[str, Any]) -> None:
         self._record.write(record, self._secrets)
 
-    def withdraw_record(self) -> None:
-        self._record.withdraw()
-
     def mend(self) -> None:
         self._record.mend()
         self.log.mend()
 
-    def finish(self, record: dict[str, Any], patient: bool) -> bool:
+    def finish(self, record: dict[str, Any], patient: bool, is_fleeting: bool = False) -> bool:
         """Stores the ended record with its tails, and lets go. If `patient`, a full disk gives False."""
+        self._record.is_fleeting = is_fleeting
         self._check(b"", self._decoders, final=True)
         if not self.log.unlogged:  # otherwise, what little room there is goes to the outcome first
             self.log.mend()

@@ -28,6 +28,7 @@ class HeldTask:
         secrets: list[str],
         on_change: Callable[[], None],
         is_resumed: bool = False,
+        is_fleeting: bool = False,
     ) -> None:
         self.record = record
         self.task: dict[str, Any] = record["task"]
@@ -37,7 +38,7 @@ class HeldTask:
         self._watch = Watch(record["notifyOn"]) if record["notifyOn"] and not record["news"] else None
         self._answer_until = 0.0
         self._typed, self._since_input = "", b""
-        self.stored = False
+        self.stored, self._is_fleeting = False, is_fleeting
         self._files.save(record)
         loop.after(MEND_SECONDS, self._mend)
 
@@ -101,10 +102,9 @@ class HeldTask:
         if self.task["status"] == "running":
             self._files.mend()
         else:
-            # An attached command's outcome goes to its waiter, and nobody looks for it later.
-            if not (self.record["background"] or self.record.get("remote")):
-                self._files.withdraw_record()
-            self.stored = self._files.finish(self.record, patient=self.record["background"])
+            # An attached command's outcome goes to its waiter, which must not wait for room on the disk.
+            patient = self.record["background"]
+            self.stored = self._files.finish(self.record, patient, self._is_fleeting and not patient)
             self.record["tails"] = self.tails
         self._loop.after(MEND_SECONDS, self._mend)
 

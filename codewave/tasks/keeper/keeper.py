@@ -73,7 +73,9 @@ class Keeper:
         if record["socket"]:
             self._listen(record["socket"])
         self._secrets: list[str] = order["secrets"]
-        self._held = HeldTask(self._loop, record, self._secrets, self._announce)
+        self._held = HeldTask(
+            self._loop, record, self._secrets, self._announce, is_fleeting=order["fleeting"]
+        )
         # A stop that came with the order is obeyed first, and the command then never runs.
         self._loop.after(0, lambda: self._shell.begin("" if self._stopping_since else order["script"]))
         for descriptor in self._shell.outputs:
