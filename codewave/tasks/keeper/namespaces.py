@@ -11,7 +11,8 @@ def join(namespaces: Sequence[Namespace]) -> bool:
     """Whether this process is now in all of them. It cannot leave again.
 
     The keeper itself joins, since a child that did would have to be forked whole, which is slow.
-    That costs root its right to other users' files, which the sandbox never has.
+    That costs root its right to other users' files, which bubblewrap lacks too: it cannot start
+    unless the state folder, where the keeper writes, is within reach.
     """
     import ctypes
 
