@@ -145,6 +145,7 @@ async def test_what_the_last_screens_leaving_does(
         await gone(screen)
     assert alive(command) == command_lives
     (project / "a").touch()
+    await until(lambda: not alive(command))
 
 
 async def test_a_dead_host_stops_its_commands_and_loses_no_queued_prompt(join, model, project, home):

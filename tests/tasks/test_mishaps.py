@@ -170,9 +170,13 @@ async def test_closing_is_not_held_up_by_a_suspended_keeper_spare_or_server(home
         task = await tasks.start("sleep 300")
         server = psutil.Process(task.record.keeper_pid).parent()
         await until(lambda: len(server.children()) == 2)
+        lasting = [server, *server.children(), psutil.Process(task.record.shell_pid)]
+        for process in lasting:
+            process.suspend()
         processes = [server, *server.children(recursive=True)]
         for process in processes:
-            process.suspend()
+            with contextlib.suppress(psutil.NoSuchProcess):  # The spare's rehearsal may have ended.
+                process.suspend()
     assert task.state.stopped_by == "app"
     await until(lambda: not any(alive(process.pid) for process in processes))
 
