@@ -14,7 +14,7 @@ from codewave.base.values import dataclass
 from codewave.tui.actions.table import ACTIONS, OF_EDITOR
 from codewave.tui.approvals import Approvals
 from codewave.tui.chat.view import ChatView
-from codewave.tui.compat.drawing import draw_now
+from codewave.tui.compat.drawing import draw_now, lay_out_now
 from codewave.tui.dialogs.base import Dialog, LineInput
 from codewave.tui.files.panes import Panes
 from codewave.tui.keymap import Keymap
@@ -75,6 +75,7 @@ class KeyRouter:
             self.panes.write(text)
             return True
         if pane != "chat" and press:
+            lay_out_now(self.app.focused or self.panes)  # How far a key moves depends on the pane's size.
             if action == "cancel":
                 self.panes.leave()
                 return True

@@ -33,6 +33,12 @@ def draw_now(widget: Widget) -> None:
         app._driver.let_writer_go_first()
 
 
+def lay_out_now(widget: Widget) -> None:
+    """Gives a widget that was just shown its size, which it would otherwise get with the next frame."""
+    if not widget.region:
+        widget.screen._refresh_layout()
+
+
 def _is_covered(widget: Widget, area: Region) -> bool:
     front_first = widget.screen._compositor.visible_widgets.items()
     return widget is not next(

@@ -128,7 +128,8 @@ class ChangesPane(Pane):
         place = scopes.index(self._scope) if self._scope in scopes else 0
         await self._update(scopes[(place + step) % len(scopes)])
 
-    def action_page(self, direction: int) -> None:
+    async def action_page(self, direction: int) -> None:
+        await self._follow_cursor()
         self._diff.turn_page(direction)
 
     async def action_cross(self) -> None:
@@ -230,6 +231,7 @@ class ChangesPane(Pane):
         async with self._updating:
             if self._shown[0] != self._subject:
                 await self._show_diff()
+        self._diff.on_resize()  # A key may overtake that event, and the width decides which lines share a row.
 
     @property
     def _subject(self) -> object:
