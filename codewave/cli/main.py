@@ -6,6 +6,7 @@ import gc
 import importlib
 import os
 import sys
+from collections.abc import Iterator
 
 from codewave.base.stand_in import slim_pydantic
 from codewave.cli.arguments import SUBCOMMANDS, app_parser, given_settings
@@ -49,9 +50,20 @@ def main() -> int:
     return code
 
 
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Imports make little garbage, and what they make stays to the end."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
+
+
 def _dispatch(argv: list[str]) -> int:
     if argv and argv[0] in SUBCOMMANDS:
-        return int(importlib.import_module(f"codewave.cli.{argv[0]}").main(argv[1:]))
+        with _without_collecting():
+            command = importlib.import_module(f"codewave.cli.{argv[0]}")
+        return int(command.main(argv[1:]))
     arguments = app_parser().parse_args(argv)
     if arguments.version:
         from importlib.metadata import version
@@ -67,19 +79,16 @@ def _dispatch(argv: list[str]) -> int:
                 f"With {flag} there is nobody to pick a session.", "Give --resume an id, or use --continue."
             )
     if arguments.prompt is not None:
-        gc.disable()  # Imports make little garbage.
-        from codewave.headless.run import run_print
-
-        gc.freeze()
-        gc.enable()
+        with _without_collecting():
+            from codewave.headless.run import run_print
         return run_print(arguments.folder, flags, arguments.prompt)
     if for_print := [name for name in ("output_format", "max_time") if name in flags]:
         raise UsageError(f"--{for_print[0].replace('_', '-')} belongs to print mode.", "Add -p PROMPT.")
     if arguments.background is not None:
-        import asyncio
+        with _without_collecting():
+            import asyncio
 
-        from codewave.cli.sending import start_in_background
-
+            from codewave.cli.sending import start_in_background
         return asyncio.run(start_in_background(arguments.folder, flags, arguments.background))
 
     from codewave.cli.app import run_screen

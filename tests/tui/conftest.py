@@ -40,10 +40,14 @@ def utc(home):
 @pytest.fixture(scope="session", autouse=True)
 def styles_parsed_once():
     """Textual remembers parsed styles only for one app, and here are hundreds."""
-    parse, known = Stylesheet._parse_rules, {}
+    parse, by_theme, variables, known = Stylesheet._parse_rules, {}, None, None
 
     def parse_once(sheet, *arguments, **named):
-        key = (*sheet._variables.items(), *arguments, *named.items())
+        nonlocal variables, known
+        if sheet._variables is not variables:
+            variables = sheet._variables
+            known = by_theme.setdefault(tuple(variables.items()), {})
+        key = (*arguments, *named.items())
         if key not in known:
             known[key] = parse(sheet, *arguments, **named)
         return known[key]

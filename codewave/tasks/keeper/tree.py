@@ -3,7 +3,6 @@
 import contextlib
 import os
 import signal
-import subprocess
 import sys
 from collections.abc import Collection
 
@@ -100,6 +99,8 @@ def _read(path: str) -> bytes:
 
 def marked(marker: str) -> list[int]:
     """Without a subreaper: this process's descendants, and whatever carries the marker in its environment."""
+    import subprocess  # At the top, it would be a third of a tether's start.
+
     argv = ["/bin/ps", "axeww", "-o", "pid=,ppid=,stat=,command="]
     with subprocess.Popen(argv, stdout=subprocess.PIPE, env={}) as listing:
         rows = [line.split() for line in listing.communicate()[0].split(b"\n")]

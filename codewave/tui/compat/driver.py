@@ -17,7 +17,7 @@ from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
-import codewave.tui.compat.fixes  # noqa: F401 - every app uses this driver
+from codewave.tui.compat import fixes, savings  # noqa: F401 - every app uses this driver
 from codewave.tui.compat.input_decoder import InputDecoder
 from codewave.tui.text import safe
 

@@ -231,7 +231,7 @@ class ChangesPane(Pane):
         async with self._updating:
             if self._shown[0] != self._subject:
                 await self._show_diff()
-        self._diff.on_resize()  # A key may overtake that event, and the width decides which lines share a row.
+        self._diff.on_resize()  # A key may overtake that event. The width decides which lines share a row.
 
     @property
     def _subject(self) -> object:
