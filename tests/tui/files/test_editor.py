@@ -64,6 +64,17 @@ async def test_a_clean_file_follows_the_disk_and_keeps_its_cursor(ui, file):
     await holds(file, "one\n2\n3\nfour\n")
 
 
+async def test_the_place_outlasts_a_writer_that_empties_the_file_first(ui, file):
+    file.write_text(long := "".join(f"line {number}\n" for number in range(1, 201)))
+    await ui.sees("line 3")
+    ui.send(ctrl("g") + "150" + ENTER)
+    await ui.sees("a.txt:150:1", "line 145", "line 155")
+    file.write_text("")
+    await ui.sees("a.txt:1:1")
+    file.write_text(long.upper())
+    await ui.sees("a.txt:150:1", "LINE 145", "LINE 155")
+
+
 async def test_a_file_is_followed_after_its_folder_is_made_anew(ui, project):
     write(project, {"sub/b.txt": "first\n"})
     ui.send(ESC, "/open sub/b.txt" + ENTER)
