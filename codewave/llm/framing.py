@@ -12,7 +12,7 @@ WHOLE = "whole"
 # Older llama.cpp servers put an error in a field of that name, which no event has.
 _ERROR_FIELD = b"error:"
 # Chunks that have already arrived are read without ever waiting, so reading must make way by itself.
-_BYTES_BETWEEN_PAUSES, _BATCH_BYTES = 1 << 14, 1 << 15
+_BYTES_BETWEEN_PAUSES = 1 << 15
 
 
 @contextlib.asynccontextmanager
@@ -28,15 +28,16 @@ async def events_of(
 
 async def _batches(response: httpx2.Response, after_batch: Callable[[], None]) -> AsyncGenerator[bytes, None]:
     """What has arrived, in pieces that are quick to read. No chunk waits for a later one."""
-    room = 0
+    room = _BYTES_BETWEEN_PAUSES
     async with contextlib.aclosing(response.aiter_bytes()) as chunks:
         async for chunk in chunks:
-            for start in range(0, len(chunk), _BATCH_BYTES):
-                yield (batch := chunk[start : start + _BATCH_BYTES])
-                after_batch()
-                if (room := room - len(batch)) <= 0:
+            for start in range(0, len(chunk), _BYTES_BETWEEN_PAUSES):
+                if len(batch := chunk[start : start + _BYTES_BETWEEN_PAUSES]) > room:
                     await asyncio.sleep(0)
                     room = _BYTES_BETWEEN_PAUSES
+                room -= len(batch)
+                yield batch
+                after_batch()
 
 
 async def _framed(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

@@ -21,10 +21,15 @@ class Client:
         self.label = choice.label
         self.key = choice.api_key
         self.events = []
+        self.has_heard = asyncio.Event()
 
     async def ask(self, *messages, system="Be brief.", tools=(), spent=None):
         request = Request(system, messages or [UserMessage(text="Hello")], [BASH, *tools], "session-1")
-        return await self.model.reply(request, self.events.append, spent)
+        return await self.model.reply(request, self._hear, spent)
+
+    def _hear(self, event):
+        self.events.append(event)
+        self.has_heard.set()
 
     def start(self):
         return asyncio.create_task(self.ask())

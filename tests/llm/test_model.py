@@ -6,9 +6,11 @@ import subprocess
 import sys
 import threading
 
+import httpx2
 import pytest
 
 from codewave.events import ReasoningDelta, TextDelta
+from codewave.llm.framing import events_of
 from codewave.llm.trial import model_names
 from codewave.records import Reply, ToolCall, ToolResult, Usage, UserMessage
 from tests.support.model_server import call, calls, fail, say
@@ -132,14 +134,38 @@ async def test_a_flood_of_chunks_leaves_room_for_other_work_and_for_a_cancel(mod
     client = connect()
     model.script(say(["x"] * 20_000))
     asking = client.start()
+    await client.has_heard.wait()
+    wait_until(lambda: model.requests[0].pieces_sent > len(client.shown) + 600)  # They pile up, unread.
     longest_run = 0
     while (seen := len(client.shown)) < 3000:
-        await asyncio.sleep(0)
+        await client.has_heard.wait()  # A loop that spun would starve the server's thread.
+        client.has_heard.clear()
         longest_run = max(longest_run, len(client.shown) - seen)
     asking.cancel()
     await asyncio.wait([asking])
     assert longest_run < 400
     assert len(client.events) < len(client.shown) == seen
+
+
+async def test_reading_makes_way_as_often_when_a_flood_follows_a_trickle():
+    event = b"data: %s\n\n" % (b"x" * 92)
+
+    async def arrived():
+        for count in (1, 150, 1000):
+            yield event * count
+
+    async def read():
+        response = httpx2.Response(200, content=arrived(), request=httpx2.Request("POST", "http://localhost"))
+        async with events_of(response, 1000, lambda: None) as events:
+            async for each in events:
+                taken.append(each)
+
+    taken, longest_run, reading = [], 0, asyncio.create_task(read())
+    while not reading.done():
+        seen = len(taken)
+        await asyncio.sleep(0)
+        longest_run = max(longest_run, len(taken) - seen)
+    assert len(taken) == 1151 and longest_run < 400
 
 
 async def test_prepare_may_be_repeated_and_cancelled(connect):

@@ -16,6 +16,7 @@ class JsonClient:
 
     def __init__(self):
         self.events = []
+        self.has_heard = asyncio.Event()
 
     async def connect(self, workspace, conversation=None):
         self.inner = (
@@ -30,6 +31,7 @@ class JsonClient:
         self.events.append(codec.load(json.loads(codec.encode(event))))
         assert self.events[-1] == event
         self.snapshot.apply(self.events[-1])
+        self.has_heard.set()
 
     def seen(self, kind):
         return [event for event in self.events if isinstance(event, kind)]

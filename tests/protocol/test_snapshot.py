@@ -67,16 +67,14 @@ async def test_every_client_comes_to_the_same_whenever_it_joined(served, model, 
         for step in range(2000):
             if step >= 60 and has_seen_enough():  # A slow machine gets less done in a step.
                 break
-            heard = len(first.events)
+            first.has_heard.clear()
             requests.create_task(asked(chance.choice(clients), any_request(chance.choice, first.snapshot)))
             for _ in range(chance.randrange(1, 6)):
-                with contextlib.suppress(
-                    TimeoutError
-                ):  # Any moment will do, but those after an event differ most.
+                # Any moment will do, but those after an event differ most.
+                with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(0.01):
-                        while len(first.events) == heard:
-                            await asyncio.sleep(0)
-                heard = len(first.events)
+                        await first.has_heard.wait()
+                first.has_heard.clear()
                 latest = await join()
                 assert as_json(latest) == as_json(first)
                 clients.append(latest) if chance.random() < 0.05 else latest.inner.detach()

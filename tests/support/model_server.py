@@ -76,6 +76,7 @@ class Received:
         self.turns = list(WIRES[self.path].turns(body))
         self.rows = [row for _, _, rows in self.turns for row in rows]
         self.hung_up = threading.Event()
+        self.pieces_sent = 0
 
     def said(self, *roles):
         """The text of the given roles: system, user, assistant, call or tool."""
@@ -171,20 +172,19 @@ class _Handler(BaseHTTPRequestHandler):
         self._send_head(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
         usage = reply.usage or (sum(len(row.text) for row in request.rows) // 4, 5)
         events = WIRES[request.path].events(reply, usage) if reply.events is None else reply.events
-        sent = 0
         for event in events:
             if event is not BOUNDARY:
                 self._send_event(event)
                 continue
-            if sent == reply.held_after:
+            if request.pieces_sent == reply.held_after:
                 self._wait_for(reply.gate)
-            if sent == reply.dropped_after:
+            if request.pieces_sent == reply.dropped_after:
                 self.close_connection = True
                 return
-            if sent == len(reply.chunks) + len(reply.calls):
+            if request.pieces_sent == len(reply.chunks) + len(reply.calls):
                 # The client may ask again as soon as it has the end, so stop counting before that.
                 self.server.release(self)
-            sent += 1
+            request.pieces_sent += 1
         self.wfile.write(b"0\r\n\r\n")
 
     def _send_event(self, event):
@@ -219,7 +219,8 @@ class ModelServer(ThreadingHTTPServer):
         self._streaming = set()
         self._connections = set()
         self._lock = threading.Lock()
-        self._thread = threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True)
+        self._is_closing = False
+        self._thread = threading.Thread(target=self._serve, daemon=True)
 
     def script(self, *replies):
         self._replies.extend(replies)
@@ -229,12 +230,21 @@ class ModelServer(ThreadingHTTPServer):
         return self
 
     def __exit__(self, *_):
-        self.shutdown()
+        self._is_closing = True
+        socket.create_connection(self.server_address).close()
         self._thread.join()
         for connection in list(self._connections):
             with contextlib.suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
         self.server_close()
+
+    def _serve(self):
+        """`serve_forever` polls for its end, and each of two thousand tests would wait for that."""
+        while not self._is_closing:
+            self.handle_request()
+
+    def verify_request(self, request, client_address):
+        return not self._is_closing
 
     def process_request(self, request, client_address):
         self._connections.add(request)

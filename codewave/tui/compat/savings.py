@@ -61,8 +61,8 @@ def _draw_what_shows(
     return pieces
 
 
-Compositor._render_chops = _draw_what_shows  # type: ignore[method-assign]
-strip.FIFOCache = _LineCache  # type: ignore[assignment,attr-defined]
+Compositor._render_chops = _draw_what_shows  # type: ignore[assignment,method-assign]
+strip.FIFOCache = _LineCache  # type: ignore[attr-defined]
 Screen._on_screen_resume = _resume_as_styled  # type: ignore[assignment,method-assign]
 # Styling one widget hashes every rule, and Textual does the same in Python.
 RuleSet.__hash__ = object.__hash__  # type: ignore[method-assign]
