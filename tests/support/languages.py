@@ -1,5 +1,7 @@
 """Two real language servers for Python: pylsp pushes its diagnostics, and ty must be asked."""
 
+import json
+import os
 import sys
 from pathlib import Path
 
@@ -9,4 +11,12 @@ COMMANDS = {"pylsp": [str(BIN / "pylsp")], "ty": [str(BIN / "ty"), "server"]}
 
 def named(name, command=None):
     """The setting `languages`."""
+    _give_ty_no_packages()
     return {name: {"command": command or COMMANDS[name], "files": ["*.py"]}}
+
+
+def _give_ty_no_packages():
+    """In the test's home. It would take ours for the project's, and read them all at the first completion."""
+    folder = Path(os.environ["CODEWAVE_HOME"]).parent / ".config" / "ty"
+    (folder / "lib/python3.11/site-packages").mkdir(parents=True, exist_ok=True)
+    (folder / "ty.toml").write_text(f"environment.python = {json.dumps(str(folder))}\n")

@@ -45,6 +45,7 @@ def main() -> None:
             finally:
                 signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
         app.send(b"%d" % pid)
+    os._exit(0)  # The app waits, and taking Python apart is slow.
 
 
 def _become_keeper(channel: socket.socket, is_spare: bool) -> int:

@@ -47,7 +47,7 @@ def main(arguments: list[str]) -> None:
     statuses = _end_all(marker)
     status = statuses.get(program) if status is None else status  # It may have been ending by itself.
     code = -signal.SIGTERM if status is None else os.waitstatus_to_exitcode(status)
-    sys.exit(code if code >= 0 else 128 - code)
+    os._exit(code if code >= 0 else 128 - code)  # The app waits, and taking Python apart is slow.
 
 
 def _end_all(marker: str) -> dict[int, int]:
