@@ -16,7 +16,7 @@ class NoAnswer(SessionError):
 
 
 class Patience:
-    """`keys_task` is the task that handles the keys. Other tasks wait as long as they like."""
+    """`keys_task` is the task that handles the keys. Most others wait as long as they like."""
 
     def __init__(self) -> None:
         self.keys_task: asyncio.Task[object] | None = None
@@ -26,16 +26,17 @@ class Patience:
     def run_out(self) -> None:
         if self._deadline is None:
             self._deadline = asyncio.get_running_loop().time() + SECONDS_FOR_AN_ANSWER
-            for wait in self._waits:
-                wait.reschedule(self._deadline)
+            self._reschedule()
 
     def renew(self) -> None:
         self._deadline = None
+        self._reschedule()
 
     @contextlib.asynccontextmanager
-    async def limit(self) -> AsyncIterator[None]:
+    async def limit(self, *, holds_keys: bool = False) -> AsyncIterator[None]:
+        """Another task `holds_keys` if a key may be waiting for it."""
         soonest = asyncio.get_running_loop().time() + _SECONDS_ONCE_OVERDUE
-        holds_keys = asyncio.current_task() is self.keys_task
+        holds_keys |= asyncio.current_task() is self.keys_task
         wait = asyncio.timeout_at(max(self._deadline, soonest) if self._deadline and holds_keys else None)
         try:
             async with wait:
@@ -45,3 +46,8 @@ class Patience:
             raise NoAnswer from None
         finally:
             self._waits.discard(wait)
+
+    def _reschedule(self) -> None:
+        for wait in self._waits:
+            if not wait.expired():
+                wait.reschedule(self._deadline)

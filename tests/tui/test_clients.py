@@ -3,13 +3,18 @@
 import asyncio
 import threading
 
+import pytest
+
 from codewave.errors import CodeWaveError
 from codewave.events import Approval
 from codewave.protocol.requests import AnswerApproval, SaveFile, Submit
+from codewave.protocol.review import GetDiff, ListReview
+from codewave.tui import patience
 from tests.support.model_server import call, say
-from tests.support.terminal import ENTER, ESC, UP, ctrl
+from tests.support.terminal import DOWN, ENTER, ESC, UP, ctrl
 from tests.support.waiting import until
 from tests.tui.driven import ANSWERABLE, driven
+from tests.tui.files.project import F4, make_shop, write
 
 
 def intercept(ui, before):
@@ -98,3 +103,30 @@ async def test_a_change_that_lands_while_a_save_is_on_its_way_is_not_overwritten
         ui.send("mine" + ctrl("s"))
         await ui.sees("It has changed on disk")
     assert (project / "a.txt").read_text() == "theirs\n"
+
+
+@pytest.mark.parametrize(("hangs", "before", "key"), [(ListReview, "", F4), (GetDiff, F4, DOWN)])
+async def test_keys_that_wait_for_a_hung_review_give_way_to_quitting(
+    project, model, monkeypatch, hangs, before, key
+):
+    monkeypatch.setattr(patience, "SECONDS_FOR_AN_ANSWER", 0.1)
+    make_shop(project)
+    write(project, {"README.md": "# Store\n", "shop/stock.py": "STOCK = []\n"})
+    stuck, released = [], asyncio.Event()
+
+    async def hang(request):
+        if isinstance(request, hangs):
+            stuck.append(request)
+            await released.wait()
+
+    async with driven(project) as ui:
+        ui.send(before)
+        await ui.sees("# Store" if before else "F1 help")
+        intercept(ui, hang)
+        ui.send(key)
+        await until(lambda: stuck)
+        ui.send(" n", ctrl("q"))
+        try:
+            await until(lambda: ui.app.lifetime.ending)
+        finally:
+            released.set()

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from textual import events, on
 from textual.app import ComposeResult
@@ -13,6 +14,7 @@ from codewave.errors import CodeWaveError, UsageError
 from codewave.events import Event, FilesChanged, Recorded, Resynced
 from codewave.files.disk import shown
 from codewave.protocol.client import Client
+from codewave.protocol.requests import Request
 from codewave.protocol.review import FileDiff, GetDiff, Hunk, ListReview, ReviewedFile, Scope, ScopeKind, Verb
 from codewave.records import Notice, UserCommand
 from codewave.tui.chat.diffs import REMARK, DiffLine, read_diff
@@ -34,6 +36,8 @@ _LETTER_COLOURS = {"A": "$success", "?": "$success", "D": "$error", "!": "$error
 _STAGED = {"": "", "partly": "  partly staged", "wholly": "  staged"}
 _NOTHING = "The agent's edits show here, and what its commands change."
 _FILES_WATCHED = 200
+
+T = TypeVar("T")
 
 
 class ChangesPane(Pane):
@@ -129,7 +133,8 @@ class ChangesPane(Pane):
         await self._update(scopes[(place + step) % len(scopes)])
 
     async def action_page(self, direction: int) -> None:
-        await self._follow_cursor()
+        if self._shown[0] != self._subject:  # Reading on need not wait for a mere refresh.
+            await self._follow_cursor()
         self._diff.turn_page(direction)
 
     async def action_cross(self) -> None:
@@ -216,7 +221,7 @@ class ChangesPane(Pane):
         async with self._updating:
             self._is_due = False
             try:
-                review = await self._conversations.request(ListReview(scope or self._scope))
+                review = await self._ask(ListReview(scope or self._scope))
             except CodeWaveError as error:
                 self._shown = (None, FileDiff(), [])
                 self._diff.show([DiffLine(REMARK, one_line(str(error)))])
@@ -226,6 +231,11 @@ class ChangesPane(Pane):
             self._describe(review.title, review.scope)
             self._watch_folders()
             await self._show_diff()
+
+    async def _ask(self, request: Request[T]) -> T:
+        """Keys wait for an update, whichever task makes it."""
+        async with self._conversations.patience.limit(holds_keys=True):
+            return await self._conversations.request(request)
 
     async def _follow_cursor(self) -> None:
         async with self._updating:
@@ -242,7 +252,7 @@ class ChangesPane(Pane):
         nothing = _NOTHING if scope.kind in ("turn", "session") else "" if self._note else "Nothing differs."
         diff = FileDiff((), (nothing,))
         try:
-            diff = await self._conversations.request(GetDiff(scope, file)) if file else diff
+            diff = await self._ask(GetDiff(scope, file)) if file else diff
         except CodeWaveError as error:  # The other files may still be whole.
             diff = FileDiff((), (error.cause,))
         diff = replace(diff, remarks=tuple(filter(None, (*diff.remarks, self._note))))
