@@ -16,7 +16,7 @@ def named(name, command=None):
 
 
 def _give_ty_no_packages():
-    """In the test's home. It would take ours for the project's, and read them all at the first completion."""
+    """Points ty at an empty environment, or it reads all our packages at the first completion."""
     folder = Path(os.environ["CODEWAVE_HOME"]).parent / ".config" / "ty"
     (folder / "lib/python3.11/site-packages").mkdir(parents=True, exist_ok=True)
     (folder / "ty.toml").write_text(f"environment.python = {json.dumps(str(folder))}\n")

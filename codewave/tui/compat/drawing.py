@@ -35,8 +35,9 @@ def draw_now(widget: Widget) -> None:
 
 def lay_out_now(widget: Widget) -> None:
     """Gives a widget that was just shown its size, which it would otherwise get with the next frame."""
-    if not widget.region:
+    if not (widget.outer_size.width and widget.region.width):
         widget.screen._refresh_layout()
+        widget.screen.check_idle()  # That has paused the frame timer.
 
 
 def _is_covered(widget: Widget, area: Region) -> bool:

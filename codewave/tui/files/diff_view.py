@@ -37,7 +37,8 @@ class DiffView(ScrollView, can_focus=False, inherit_bindings=False):
             self._lay_out(width)
 
     def turn_page(self, direction: int) -> None:
-        self.scroll_relative(y=direction * max(1, self.size.height - 2), animate=False, immediate=True)
+        rows = direction * max(1, self.size.height - 2)
+        self.scroll_relative(y=rows, animate=False, immediate=True, force=True)  # It may have no bar yet.
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self.on_resize()
@@ -118,6 +119,7 @@ class DiffChooser(DiffView, can_focus=True):
         return False
 
     def turn_page(self, direction: int) -> None:
+        self.on_resize()
         y = self._page.tops[self.cursor] + direction * max(1, self.size.height - 2)
         super().turn_page(direction)
         self.cursor = self.held = max(0, min(self._page.row_at(y), len(self._page.rows) - 1))

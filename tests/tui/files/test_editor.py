@@ -73,6 +73,10 @@ async def test_the_place_outlasts_a_writer_that_empties_the_file_first(ui, file)
     await ui.sees("a.txt:1:1")
     file.write_text(long.upper())
     await ui.sees("a.txt:150:1", "LINE 145", "LINE 155")
+    file.write_text("short")
+    await ui.sees("a.txt:1:1", "short")
+    file.write_text(long)
+    await ui.sees("a.txt:1:1", "line 3")
 
 
 async def test_a_file_is_followed_after_its_folder_is_made_anew(ui, project):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.terminal import ENTER
+from codewave.tui.files.diff_view import DiffChooser
+from tests.support.terminal import DOWN, ENTER
 from tests.support.waiting import until
 from tests.tui.driven import driven
 from tests.tui.files.project import F4, FIXED, PAGE_DOWN, make_shop, write
@@ -31,3 +32,13 @@ async def test_page_down_goes_a_whole_page(ui):
         await until(lambda: "!" in buffer.area.text)
     await ui.sees("!line")
     assert 40 <= buffer.area.cursor_location[0] < 50  # what the prompt and the bars leave of 50 rows
+
+
+async def test_page_down_scrolls_a_diff_that_was_only_just_chosen(ui, project):
+    write(project, {"shop/stock.py": "".join(f"item_{number} = 0\n" for number in range(200))})
+    ui.send(F4)
+    await ui.sees("stock.py", "item.count")
+    with ui.app.batch_update():
+        ui.send(DOWN + PAGE_DOWN)
+        await until(lambda: ui.app.query_one(DiffChooser).cursor > 20)
+    await ui.sees("item_60 ", without="item_0 ")

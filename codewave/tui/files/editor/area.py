@@ -48,8 +48,7 @@ class CodeArea(PaintedArea, inherit_bindings=False):
         self._step = _indent_step(path, sample)
         self._centring_is_due = False
         self._centred: tuple[int, int] | None = None
-        # Where the cursor and the view were, by the place to which a shorter text has pushed the cursor.
-        self._pushed_from: dict[tuple[int, int], tuple[tuple[int, int], Offset]] = {}
+        self._cursor_and_view = ((0, 0), Offset())
 
     def on_resize(self) -> None:
         self.call_next(self._adapt_view)
@@ -69,16 +68,14 @@ class CodeArea(PaintedArea, inherit_bindings=False):
         self.replace(text, *self.selection, maintain_selection_offset=False)
 
     def become(self, text: str) -> None:
-        """Takes another text as one edit, which can be undone. The cursor and the view stay.
-
-        Most programs empty a file before they write it, so a place that a text lacks is kept for the next.
-        """
-        cursor, view = self._pushed_from.get(self.cursor_location, (self.cursor_location, self.scroll_offset))
+        """Takes another text as one edit, which can be undone. The cursor and the view stay."""
+        if self.text:  # Most programs empty a file before they write it.
+            self._cursor_and_view = (self.cursor_location, self.scroll_offset)
+        cursor, view = self._cursor_and_view
         self.history.checkpoint()
         self.replace(text, (0, 0), self.document.end)
         self.move_cursor(self.clamp_visitable(cursor))
         self.scroll_to(*view, animate=False, immediate=True)
-        self._pushed_from = {self.cursor_location: (cursor, view)} if self.cursor_location != cursor else {}
 
     def go_to_line(self, number: int) -> None:
         row = max(0, min(number, self.document.line_count) - 1)
