@@ -10,6 +10,7 @@ from collections.abc import Awaitable
 from typing import TypeVar
 
 from codewave import tasks
+from codewave.tasks.keeper.tree import has_died
 from codewave.tasks.survivors import kill_with_children, wake
 
 # Isolated and without `site`, so that nothing in the project or the environment is imported.
@@ -63,8 +64,9 @@ class Spawner:
             try:
                 spare.recv(1)  # A keeper says nothing before its start, so this is its death.
             except BlockingIOError:
-                wake(pid)
-                return spare, pid
+                if not has_died(pid):  # A child that it was starting may still hold the channel.
+                    wake(pid)
+                    return spare, pid
             spare.close()
         return None
 

@@ -1,6 +1,7 @@
 import asyncio
 import os
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -193,6 +194,26 @@ async def test_a_command_starts_though_the_spare_keeper_was_killed(tasks, run):
     spare.kill()
     await until(lambda: not alive(spare.pid))
     assert (await run("echo fine"))[1] == "fine\n"
+
+
+@pytest.mark.skipif(not tree.HAS_SUBREAPER, reason="needs /proc")
+async def test_a_dead_spare_is_passed_over_while_its_channel_is_still_open(tasks, run, monkeypatch):
+    """A child that the spare was just starting holds the channel for a moment. Here the test does."""
+    copies, send_fds = [], socket.send_fds
+
+    def keeping_a_copy(server, messages, descriptors):
+        copies.extend(socket.socket(fileno=os.dup(each)) for each in descriptors if messages == [b"s"])
+        return send_fds(server, messages, descriptors)
+
+    monkeypatch.setattr(socket, "send_fds", keeping_a_copy)
+    first = await tasks.start("sleep 300")
+    server = psutil.Process(first.record.keeper_pid).parent()
+    [spare] = await until(lambda: [one for one in server.children() if one.pid != first.record.keeper_pid])
+    monkeypatch.setattr(socket, "send_fds", send_fds)
+    spare.kill()
+    await until(lambda: not alive(spare.pid))
+    with copies[0]:
+        assert (await asyncio.wait_for(run("echo fine"), PATIENCE))[1] == "fine\n"
     assert first.running
 
 

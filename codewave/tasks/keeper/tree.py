@@ -64,6 +64,14 @@ def birth(pid: int) -> str | None:
     return None
 
 
+def has_died(pid: int) -> bool:
+    """False also where the system does not say."""
+    try:
+        return _read(f"/proc/{pid}/stat").rpartition(b")")[2].startswith((b" Z", b" X"))
+    except OSError:
+        return os.path.exists("/proc/self/stat")
+
+
 def may_be_reading(but: int | None) -> bool:
     """False only where the kernel shows that each descendant sleeps or waits for another."""
     try:
